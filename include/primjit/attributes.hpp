@@ -1,0 +1,106 @@
+#pragma once
+
+#include <primjit/memory_desc.hpp>
+
+#include <cstddef>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace primjit {
+
+inline constexpr std::size_t max_post_ops = 32;
+
+/// Functions of one value x, with the parameters alpha and beta.
+enum class EltwiseAlgorithm {
+  relu,         ///< x > 0 ? x : alpha x; with alpha = 0, max(x, 0)
+  elu,          ///< x > 0 ? x : alpha (exp x - 1)
+  tanh,
+  logistic,     ///< 1 / (1 + exp -x)
+  exp,
+  log,
+  sqrt,
+  square,
+  abs,
+  linear,       ///< alpha x + beta
+  clip,         ///< min(max(x, alpha), beta); needs alpha <= beta
+  pow,          ///< alpha x^beta; a NaN stays one even when beta = 0
+  round,        ///< To nearest, ties to even
+  softplus,     ///< log(1 + exp(alpha x)) / alpha; needs alpha != 0
+  swish,        ///< x logistic(alpha x)
+  mish,         ///< x tanh(log(1 + exp x))
+  gelu_erf,     ///< x (1 + erf(x / sqrt 2)) / 2
+  gelu_tanh,    ///< x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
+  hardswish,    ///< x hardsigmoid(x)
+  hardsigmoid,  ///< clip(alpha x + beta, 0, 1)
+};
+
+/// Functions of a left and a right value. Comparisons give 1 or 0.
+enum class BinaryAlgorithm {
+  add,
+  sub,
+  mul,
+  div,
+  min,
+  max,
+  right,  ///< The right operand.
+  eq,
+  ne,
+  lt,
+  le,
+  gt,
+  ge,
+  select,  ///< The left operand where a third, the condition, is not 0; otherwise the right.
+};
+
+/// The enumerator's name, as static text that ends in a null character. Throws for other values.
+PRIMJIT_API std::string_view to_string(EltwiseAlgorithm algorithm);
+PRIMJIT_API std::string_view to_string(BinaryAlgorithm algorithm);
+
+struct EltwisePostOp {
+  EltwiseAlgorithm algorithm = EltwiseAlgorithm::relu;
+  float alpha = 0;
+  float beta = 0;
+};
+
+/// The result so far is the left operand. The others broadcast to dst as in NumPy, and are given at
+/// execution as post_op_arg(position in the chain) and post_op_condition_arg(position).
+struct BinaryPostOp {
+  BinaryAlgorithm algorithm = BinaryAlgorithm::add;
+  MemoryDesc operand = {};
+  MemoryDesc condition = {};  ///< For select only.
+};
+
+/// Adds `scale` times what dst held before.
+struct SumPostOp {
+  float scale = 1;
+};
+
+using PostOp = std::variant<EltwisePostOp, BinaryPostOp, SumPostOp>;
+
+inline PostOp eltwise(EltwiseAlgorithm algorithm, float alpha = 0, float beta = 0) {
+  return EltwisePostOp{algorithm, alpha, beta};
+}
+inline PostOp relu(float negative_slope = 0) { return eltwise(EltwiseAlgorithm::relu, negative_slope); }
+inline PostOp binary(BinaryAlgorithm algorithm, const MemoryDesc& operand, const MemoryDesc& condition = {}) {
+  return BinaryPostOp{algorithm, operand, condition};
+}
+inline PostOp sum(float scale = 1) { return SumPostOp{scale}; }
+
+/// How the result reaches dst after the post-ops: =, +=, -=, *= or /=.
+enum class StoreMode { assign, add, sub, mul, div };
+
+enum class ScratchpadMode {
+  library,  ///< The library keeps scratch memory for each calling thread.
+  user,     ///< The caller passes Arg::scratchpad, of at least the size of scratchpad_desc().
+};
+
+struct Attributes {
+  std::vector<PostOp> post_ops = {};
+  StoreMode store_mode = StoreMode::assign;
+  ScratchpadMode scratchpad = ScratchpadMode::library;
+  /// The same bits for any thread count, and not only from run to run.
+  bool deterministic = false;
+};
+
+}  // namespace primjit

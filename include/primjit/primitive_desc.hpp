@@ -1,0 +1,82 @@
+#pragma once
+
+#include <primjit/arg.hpp>
+#include <primjit/attributes.hpp>
+#include <primjit/engine.hpp>
+#include <primjit/operations.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace primjit {
+
+namespace detail {
+struct Choices;
+struct Internals;
+}  // namespace detail
+
+/// An implementation that cannot run a request, and why.
+struct Declined {
+  std::string name = {};
+  std::string reason = {};
+};
+
+/// A request and a position in its list of implementations, best first. Making, copying or
+/// advancing one compiles nothing. References that it returns keep their contents while it or a
+/// copy lives, across next_impl too.
+class PRIMJIT_API PrimitiveDesc {
+ public:
+  /// Takes the thread count and the instruction-set limit in force now. Throws Error for a request
+  /// that is invalid, or that nothing can run.
+  PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine);
+  PrimitiveDesc(const Operation& operation, const Engine& engine) : PrimitiveDesc(operation, {}, engine) {}
+
+  /// backend:algorithm:target[:variant], unique within this descriptor.
+  const std::string& impl_info_str() const;
+  /// Moves to the next implementation. At the last it returns false and changes nothing.
+  bool next_impl();
+  const std::vector<Declined>& declined() const;
+
+  const Engine& engine() const;
+  const Engine& scratchpad_engine() const { return engine(); }
+  const Attributes& attributes() const;
+  PrimitiveKind kind() const { return static_cast<PrimitiveKind>(operation().index()); }
+  /// The operation, with `any` layouts and defaults as this implementation resolved them.
+  const Operation& operation() const;
+  /// The same by kind; null when it is of another.
+  template <class T> const T* operation_as() const { return std::get_if<T>(&operation()); }
+  /// Every argument that a call needs, the scratchpad apart: inputs, then outputs.
+  const std::vector<Arg>& args() const;
+  int num_inputs() const;
+  int num_outputs() const;
+  /// Seconds for one execution, from a model of this machine.
+  double time_estimate() const;
+  /// The bytes that one execution needs beyond its inputs and outputs, whoever provides them.
+  std::size_t memory_consumption() const;
+
+  /// What an argument must look like. For one that is not used, the result converts to false.
+  const MemoryDesc& arg_desc(Arg arg) const;
+  const MemoryDesc& src_desc(int index = 0) const { return indexed({Arg::src}, index); }
+  const MemoryDesc& diff_src_desc(int index = 0) const { return indexed({Arg::diff_src}, index); }
+  /// Index 1 is the bias.
+  const MemoryDesc& weights_desc(int index = 0) const { return indexed({Arg::weights, Arg::bias}, index); }
+  const MemoryDesc& diff_weights_desc(int index = 0) const {
+    return indexed({Arg::diff_weights, Arg::diff_bias}, index);
+  }
+  const MemoryDesc& dst_desc(int index = 0) const { return indexed({Arg::dst}, index); }
+  const MemoryDesc& diff_dst_desc(int index = 0) const { return indexed({Arg::diff_dst}, index); }
+  const MemoryDesc& workspace_desc(int index = 0) const { return indexed({Arg::workspace}, index); }
+  /// Under ScratchpadMode::user, a vector of u8, which may have length 0; otherwise not used.
+  const MemoryDesc& scratchpad_desc(int index = 0) const { return indexed({Arg::scratchpad}, index); }
+
+ private:
+  friend struct detail::Internals;
+  const MemoryDesc& indexed(std::initializer_list<Arg> args, int index) const;
+
+  std::shared_ptr<const detail::Choices> choices_;
+  std::size_t position_ = 0;
+};
+
+}  // namespace primjit

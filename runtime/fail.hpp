@@ -1,0 +1,20 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <primjit/error.hpp>
+
+#include <utility>
+
+namespace primjit::detail {
+
+template <class... Args>
+[[noreturn]] void fail(Status status, fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(status, fmt::format(format, std::forward<Args>(args)...));
+}
+
+// The caller's mistake. Name the argument, its value and what was expected.
+template <class... Args> [[noreturn]] void invalid(fmt::format_string<Args...> format, Args&&... args) {
+  fail(Status::invalid_argument, format, std::forward<Args>(args)...);
+}
+
+}  // namespace primjit::detail
