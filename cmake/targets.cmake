@@ -1,0 +1,42 @@
+function(primjit_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${PRIMJIT_WERROR}>:-Werror>)
+endfunction()
+
+# One folder of the library. The tests link the same objects, and so reach what the library hides.
+function(primjit_add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  primjit_warnings(${name})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${name} PUBLIC PRIMJIT_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${name} PUBLIC fmt::fmt xxhash::header Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                           C_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  set_property(GLOBAL APPEND PROPERTY PRIMJIT_PARTS ${name})
+endfunction()
+
+# Links every part into `target`.
+function(primjit_link_parts target)
+  get_property(parts GLOBAL PROPERTY PRIMJIT_PARTS)
+  target_link_libraries(${target} PRIVATE ${parts})
+endfunction()
+
+function(primjit_add_library)
+  add_library(primjit SHARED)
+  add_library(primjit::primjit ALIAS primjit)
+  primjit_link_parts(primjit)
+  get_property(parts GLOBAL PROPERTY PRIMJIT_PARTS)
+  if(NOT parts)
+    target_sources(primjit PRIVATE ${PROJECT_SOURCE_DIR}/include/primjit/export.h)
+  endif()
+  target_compile_features(primjit PUBLIC cxx_std_20)
+  target_include_directories(primjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+  # nodelete: the pool's threads and the fork handlers point into the library after dlclose.
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(primjit PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
+                                      LINKER:-z,noexecstack LINKER:-Bsymbolic-functions)
+  # Before 1.0 a minor release may change the ABI.
+  set_target_properties(primjit PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
+                                           SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endfunction()
