@@ -1,10 +1,21 @@
 #pragma once
 
-#include <cstddef>
+#include <primjit/settings.hpp>
 
+#include <cstddef>
+#include <optional>
+
+// Each reads the environment now, takes an empty variable as unset, and throws an Error that names
+// the variable when its value does not parse.
 namespace primjit::detail {
 
-// PRIMJIT_CACHE_BYTES, or the default. Throws an Error that names the variable.
+// PRIMJIT_CACHE_BYTES, or the default.
 std::size_t cache_capacity_from_environment();
+
+// PRIMJIT_NUM_THREADS, else the first number of OMP_NUM_THREADS.
+std::optional<int> num_threads_from_environment();
+
+// PRIMJIT_MAX_CPU_ISA.
+std::optional<Isa> max_cpu_isa_from_environment();
 
 }  // namespace primjit::detail

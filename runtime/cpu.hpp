@@ -1,0 +1,20 @@
+#pragma once
+
+#include <primjit/settings.hpp>
+
+#include <optional>
+#include <string>
+
+namespace primjit::detail {
+
+// The CPUs that the calling thread's affinity mask and the process's cgroups allow; at least 1.
+int available_cpus();
+
+// The tightest CPU quota of the process's cgroups (v1 or v2) and their ancestors, rounded up to whole
+// CPUs. /proc and /sys are looked for under `root`.
+std::optional<int> cgroup_cpu_quota(const std::string& root = {});
+
+// Fills in what a virtual machine may leave empty or 0.
+CpuInfo with_safe_defaults(CpuInfo info);
+
+}  // namespace primjit::detail

@@ -1,0 +1,64 @@
+#include "runtime/names.hpp"
+
+#include <primjit/arg.hpp>
+#include <primjit/attributes.hpp>
+#include <primjit/operations.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace primjit {
+
+std::size_t detail::position_of(std::string_view name, Names names, std::string_view what) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end())
+    invalid("{} is \"{:.64}\", expected one of {}", what, name, fmt::join(names, ", "));
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+std::string detail::lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view to_string(EltwiseAlgorithm algorithm) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"relu",   "elu",  "tanh",     "logistic",  "exp",       "log",        "sqrt",
+       "square", "abs",  "linear",   "clip",      "pow",       "round",      "softplus",
+       "swish",  "mish", "gelu_erf", "gelu_tanh", "hardswish", "hardsigmoid"});
+  return detail::name_of(algorithm, names, "eltwise algorithm");
+}
+
+std::string_view to_string(BinaryAlgorithm algorithm) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"add", "sub", "mul", "div", "min", "max", "right", "eq", "ne", "lt", "le", "gt", "ge", "select"});
+  return detail::name_of(algorithm, names, "binary algorithm");
+}
+
+std::string_view to_string(PrimitiveKind kind) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"convolution", "inner_product", "matmul", "gemm", "reorder"});
+  static_assert(names.size() == std::variant_size_v<Operation>);
+  return detail::name_of(kind, names, "primitive kind");
+}
+
+std::string to_string(Arg arg) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"src", "weights", "bias", "dst", "diff_src", "diff_weights",
+                                       "diff_bias", "diff_dst", "workspace", "scratchpad"});
+  // Unsigned, so that a value before `first` is far out of range.
+  const auto since = [arg](Arg first) {
+    return static_cast<std::size_t>(arg) - static_cast<std::size_t>(first);
+  };
+  if (const auto i = since(Arg::src); i < names.size()) return std::string(names[i]);
+  if (const auto i = since(post_op_arg(0)); i < max_post_ops) return fmt::format("post-op {}'s operand", i);
+  if (const auto i = since(post_op_condition_arg(0)); i < max_post_ops) {
+    return fmt::format("post-op {}'s condition", i);
+  }
+  return fmt::format("argument {}", static_cast<int>(arg));
+}
+
+}  // namespace primjit
