@@ -1,0 +1,1 @@
+primjit_add_part(primjit_cache cache.cpp)
