@@ -1,0 +1,24 @@
+add_library(primjit_problems STATIC
+  problem/drivers.cpp problem/matcher.cpp problem/options.cpp problem/post_ops.cpp problem/problem.cpp
+  problem/reader.cpp problem/shapes.cpp problem/text.cpp problem/tokens.cpp)
+target_include_directories(primjit_problems PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(primjit_problems PUBLIC primjit fmt::fmt)
+
+add_library(primjit_measure STATIC measure/data.cpp measure/progress.cpp measure/table.cpp measure/timing.cpp)
+target_link_libraries(primjit_measure PUBLIC primjit_problems)
+
+add_executable(primjit_cli
+  command/format_records.cpp command/format_table.cpp command/info.cpp command/main.cpp command/output.cpp
+  command/run.cpp)
+target_link_libraries(primjit_cli PRIVATE primjit_measure CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(primjit_cli PROPERTIES OUTPUT_NAME primjit)
+install(TARGETS primjit_cli)
+
+foreach(target primjit_problems primjit_measure primjit_cli)
+  primjit_warnings(${target})
+endforeach()
+
+set(PRIMJIT_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed; with it, primjit_versus is built")
+if(PRIMJIT_ONEDNN_PREFIX)
+  add_subdirectory(versus)
+endif()

@@ -1,0 +1,33 @@
+#include "bench/command/info.hpp"
+
+#include "bench/measure/table.hpp"
+
+#include <primjit/settings.hpp>
+
+#include <fmt/core.h>
+
+namespace primjit::bench {
+
+std::string describe_machine() {
+  const CpuInfo& cpu = cpu_info();
+  std::string supported;
+  for (int isa = 0; isa <= static_cast<int>(cpu.isa); ++isa) {
+    supported += fmt::format("{} ", to_string(static_cast<Isa>(isa)));
+  }
+  std::vector<Cells> rows = {
+      {"version", std::string(version())},
+      {"cpu", cpu.name},
+      {"data caches", fmt::format("L1 {} KiB, L2 {} KiB, L3 {} KiB", cpu.l1_bytes >> 10, cpu.l2_bytes >> 10,
+                                  cpu.l3_bytes >> 10)},
+      {"instruction sets", fmt::format("{}(using {})", supported, to_string(max_cpu_isa()))},
+      {"threads", std::to_string(num_threads())},
+      {"primitive cache", fmt::format("{} bytes", cache_capacity())},
+  };
+  for (const Backend& backend : backends()) {
+    rows.push_back({"back end " + backend.name,
+                    backend.unavailable.empty() ? "available" : "unavailable: " + backend.unavailable});
+  }
+  return format_table(rows, 2);
+}
+
+}  // namespace primjit::bench

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace primjit::bench {
+
+/// The CPU, instruction sets, settings and back ends, a line for each.
+std::string describe_machine();
+
+}  // namespace primjit::bench

@@ -1,0 +1,20 @@
+#include "bench/measure/progress.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace primjit::bench {
+
+void show_progress(std::string_view text) {
+  // Wrapping is off while the text is written: a carriage return could not take back a second line.
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\x1b[K\x1b[?7l{}\x1b[?7h", text);
+}
+
+void print_note(std::string_view text) {
+  show_progress("");
+  fmt::print(stderr, "primjit: {}\n", text);
+}
+
+}  // namespace primjit::bench

@@ -1,0 +1,44 @@
+#include "bench/measure/timing.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace primjit::bench {
+namespace {
+
+constexpr double batches_in_budget = 50;
+constexpr std::size_t fewest_batches = 3;
+/// A call that takes this many seconds gains nothing from warming up or repeating.
+constexpr double long_call = 1;
+
+double time_batch(const Work& work, std::int64_t calls) {
+  if (work.prepare) work.prepare();
+  const Stopwatch watch;
+  work.repeat(calls);
+  return watch.seconds();
+}
+
+}  // namespace
+
+double median_seconds(const Work& work, double budget) {
+  const Stopwatch total;
+  const double cold = time_batch(work, 1);
+  if (cold > long_call) return cold;
+
+  std::int64_t calls = 1;
+  std::vector<double> samples;
+  while (samples.size() < fewest_batches || total.seconds() < budget) {
+    const double seconds = time_batch(work, calls);
+    if (!work.prepare && seconds < budget / batches_in_budget / 2) {
+      calls *= 2;
+      samples.clear();
+    } else {
+      samples.push_back(seconds / static_cast<double>(calls));
+    }
+  }
+  const auto middle = samples.begin() + std::ssize(samples) / 2;
+  std::ranges::nth_element(samples, middle);
+  return *middle;
+}
+
+}  // namespace primjit::bench

@@ -1,0 +1,165 @@
+#include "bench/problem/reader.hpp"
+
+#include "bench/problem/drivers.hpp"
+#include "bench/problem/matcher.hpp"
+#include "bench/problem/shapes.hpp"
+#include "bench/problem/text.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace primjit::bench {
+namespace {
+
+bool is_shape(const Token& token) { return !token.text.starts_with('-'); }
+
+/// An option in force.
+struct Setting {
+  const Token* token = nullptr;
+  std::vector<std::string_view> values = {};
+};
+
+/// The driver and options in force. Options are keyed by their position in option_specs().
+class State {
+ public:
+  /// Takes a word that is not a shape.
+  void update(const Token& token) {
+    if (const Driver* driver = find_driver(token.text)) {
+      select(*driver);
+    } else if (token.text == "--reset") {
+      settings_.clear();
+      matcher_ = nullptr;
+    } else if (key_of(token) == "--match") {
+      require_value(token);
+      matcher_ = matcher_of(token);
+    } else {
+      const std::size_t position = find_option(key_of(token));
+      require_value(token);
+      const Setting& setting = settings_[position] = {&token, split(value_of(token), ',')};
+      if (driver_ != nullptr) check(position, setting);
+    }
+  }
+
+  bool accepts(const Problem& problem) const { return !matcher_ || matcher_(problem); }
+
+  /// How many problems a shape makes. It stops counting above max_problems.
+  std::size_t combinations() const {
+    std::size_t count = 1;
+    for (const auto& [position, setting] : settings_) {
+      if (applies(position)) count = std::min(count * setting.values.size(), max_problems + 1);
+    }
+    return count;
+  }
+
+  /// The last option varies fastest from one combination to the next.
+  Problem problem(const Token& token, std::size_t combination) const {
+    if (driver_ == nullptr) reject("a driver must come first: --conv, --ip, --matmul or --reorder");
+    Options options;
+    Problem problem{.text = fmt::format("--{} --reset", driver_->name), .where = place_of(token)};
+    std::size_t period = combinations();
+    for (const auto& [position, setting] : settings_) {
+      if (!applies(position)) continue;
+      period /= setting.values.size();
+      const std::string value =
+          read(position, setting.values[combination / period % setting.values.size()], options);
+      if (!value.empty()) problem.text += fmt::format(" {}={}", option_specs()[position].key, value);
+    }
+
+    const NamedShape named = parse_named_shape(token.text);
+    problem.shape = named.shape;
+    problem.name = named.name;
+    problem.count = named.count;
+    problem.lacking = fmt::format("the --{} driver", driver_->name);
+    if (driver_->build != nullptr) {
+      Built built = driver_->build(named.shape, options);
+      problem.shape = built.shape;
+      problem.lacking = options.lacking;
+      if (options.lacking.empty()) problem.request = std::move(built.request);
+    }
+    problem.text += ' ' + problem.shape + name_text(named);
+    return problem;
+  }
+
+ private:
+  static void require_value(const Token& token) {
+    if (key_of(token) == token.text) reject("expected {}=VALUE", token.text);
+  }
+
+  static std::string name_text(const NamedShape& named) {
+    // A star in the name must not be taken for the count's.
+    if (named.count != 1 || named.name.find('*') != std::string_view::npos) {
+      return fmt::format("n\"{}*{}\"", named.name, named.count);
+    }
+    return named.name.empty() ? "" : fmt::format("n\"{}\"", named.name);
+  }
+
+  void select(const Driver& driver) {
+    const bool first = driver_ == nullptr;
+    driver_ = &driver;
+    if (!first) return;
+    // Options that stand before any driver could not be checked until now.
+    for (const auto& entry : settings_) {
+      const Token& token = *entry.second.token;
+      located(place_of(token), token.text, [&] { check(entry.first, entry.second); });
+    }
+  }
+
+  bool applies(std::size_t position) const {
+    return driver_ == nullptr || driver_->build == nullptr ||
+           is_among(driver_->name, option_specs()[position].drivers);
+  }
+
+  std::string read(std::size_t position, std::string_view value, Options& options) const {
+    if (value.empty() || driver_->build == nullptr) return std::string(value);
+    return option_specs()[position].read(value, options);
+  }
+
+  void check(std::size_t position, const Setting& setting) const {
+    if (!applies(position)) reject("--{} does not take this option", driver_->name);
+    for (const std::string_view value : setting.values) {
+      Options options;
+      read(position, value, options);
+    }
+  }
+
+  const Driver* driver_ = nullptr;
+  std::map<std::size_t, Setting> settings_;
+  Matcher matcher_;
+};
+
+/// Calls visit(shape, state) for each shape.
+template <class Visit> void for_each_shape(std::span<const Token> tokens, const Visit& visit) {
+  State state;
+  for (const Token& token : tokens) {
+    located(place_of(token), token.text,
+            [&] { is_shape(token) ? visit(token, state) : state.update(token); });
+  }
+}
+
+}  // namespace
+
+std::vector<Problem> read_problems(std::span<const Token> tokens) {
+  // Counting first refuses too many problems before any is built.
+  std::size_t total = 0;
+  for_each_shape(tokens, [&](const Token& /*shape*/, const State& state) {
+    total += state.combinations();
+    if (total > max_problems) reject("more than the limit of {} problems", max_problems);
+  });
+  // A file may end in options for the file that includes it, but on the command line that is a slip.
+  if (total > 0 && !tokens.back().file && !is_shape(tokens.back()) && tokens.back().text != "--reset") {
+    throw InputError(
+        place_of(tokens.back()),
+        fmt::format("'{}': no problem follows; options go before their problems", tokens.back().text));
+  }
+
+  std::vector<Problem> problems;
+  for_each_shape(tokens, [&](const Token& shape, const State& state) {
+    for (std::size_t i = 0, count = state.combinations(); i < count; ++i) {
+      Problem problem = state.problem(shape, i);
+      if (state.accepts(problem)) problems.push_back(std::move(problem));
+    }
+  });
+  return problems;
+}
+
+}  // namespace primjit::bench

@@ -1,0 +1,70 @@
+#include "bench/problem/text.hpp"
+
+#include <primjit/memory_desc.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+namespace primjit::bench {
+namespace {
+
+template <class Number> bool parse_whole(std::string_view text, Number& value) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && end == text.data() + text.size();
+}
+
+}  // namespace
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+bool is_among(std::string_view word, std::string_view words) {
+  return std::ranges::count(split(words, ' '), word) > 0;
+}
+
+std::size_t parse_choice(std::string_view word, std::string_view choices) {
+  const auto names = split(choices, ' ');
+  const auto found = std::ranges::find(names, lower_case(word), lower_case);
+  if (found == names.end()) reject("expected one of {}, got '{}'", fmt::join(names, ", "), word);
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+std::int64_t parse_integer(std::string_view text, std::int64_t lowest, std::int64_t highest) {
+  std::int64_t value = 0;
+  if (!parse_whole(text, value) || value < lowest || value > highest) {
+    reject("expected a whole number from {} to {}, got '{}'", lowest, highest, text);
+  }
+  return value;
+}
+
+float parse_float(std::string_view text) {
+  float value = 0;
+  if (!parse_whole(text, value) || std::isnan(value))
+    reject("expected a number that fits f32, got '{}'", text);
+  return value;
+}
+
+Dims parse_dims(std::string_view text) {
+  Dims dims;
+  for (const std::string_view part : split(text, 'x')) dims.push_back(parse_integer(part, 0, max_elements));
+  return dims;
+}
+
+}  // namespace primjit::bench

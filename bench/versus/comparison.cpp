@@ -1,0 +1,128 @@
+#include "bench/versus/comparison.hpp"
+
+#include "bench/measure/progress.hpp"
+#include "bench/versus/contest.hpp"
+#include "bench/versus/peak.hpp"
+#include "bench/versus/report.hpp"
+
+#include <benchmark/benchmark.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <stdexcept>
+
+namespace primjit::bench {
+namespace {
+
+/// N threads that reach less than this share of N times one thread's peak are sharing cores.
+constexpr double least_scaling = 0.85;
+
+void print(std::string_view text) {
+  show_progress("");
+  fmt::print("{}", text);
+  std::fflush(stdout);
+}
+
+/// Prints a group's table once all of its cases have run.
+class GroupReporter : public benchmark::BenchmarkReporter {
+ public:
+  explicit GroupReporter(std::span<const Group> groups) : waiting_(groups) {}
+
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {
+    const auto has_run = [](const Case& each) { return each.outcome || !each.error.empty(); };
+    while (!waiting_.empty() && std::ranges::all_of(waiting_[0].cases, has_run)) print_next();
+  }
+
+  void Finalize() override {
+    while (!waiting_.empty()) print_next();
+  }
+
+ private:
+  void print_next() {
+    print(describe_cases(waiting_[0]));
+    waiting_ = waiting_.subspan(1);
+  }
+
+  std::span<const Group> waiting_;
+};
+
+/// The one iteration is the whole contest, since the two libraries' turns must alternate.
+void run_case(benchmark::State& state, Case& each, const Measure& measure, const Comparison& comparison,
+              const Threads& threads) {
+  while (state.KeepRunning()) {
+    try {
+      Threads::set_count(measure.one_thread ? 1 : comparison.threads);
+      const Effort& effort = comparison.quick ? quick_effort : full_effort;
+      const Outcome& outcome =
+          each.outcome.emplace(run_contest(request_of(each.problem), measure, effort, threads));
+      state.SetIterationTime(outcome.ours);
+      state.SetLabel(
+          fmt::format("{} against {}: {}", outcome.our_impl, outcome.peer_impl, each.problem.text));
+      state.counters["peer_us"] = outcome.peer * 1e6;
+      state.counters["ratio"] = outcome.ratio();
+    } catch (const std::exception& error) {
+      each.error = error.what();
+      state.SkipWithError(error.what());
+    }
+  }
+}
+
+Peak print_machine(const Comparison& comparison) {
+  if (!comparison.isa.empty()) set_max_cpu_isa(parse_isa(comparison.isa));
+  const Isa isa = max_cpu_isa();
+  if (isa == Isa::baseline) throw std::runtime_error("the comparison needs AVX2 at least");
+  print(fmt::format("primjit {} against {} and {} on {}; {}, {} threads\n", version(), start_onednn(isa),
+                    start_libxsmm(isa), cpu_info().name, to_string(isa), comparison.threads));
+
+  const Peak peak{measure_peak(isa, 1), measure_peak(isa, comparison.threads)};
+  print(fmt::format("Peak in f32: {:.0f} GFLOP/s on 1 thread, {:.0f} on {}\n\n", peak.one_thread * 1e-9,
+                    peak.all_threads * 1e-9, comparison.threads));
+  return peak;
+}
+
+void warn_unless_threads_scale(const Peak& peak, int threads) {
+  const double scaling = peak.all_threads / peak.one_thread;
+  if (scaling >= least_scaling * threads) return;
+  print(fmt::format(
+      "WARNING: {} threads reach only {:.2f} times the peak of one. They share a core, or something "
+      "else is running: do not trust these figures.\n\n",
+      threads, scaling));
+}
+
+}  // namespace
+
+bool run_comparison(const Comparison& comparison, const Threads& threads) {
+  Suite suite = select_suite(comparison.selection);
+  const Peak peak = print_machine(comparison);
+  warn_unless_threads_scale(peak, comparison.threads);
+
+  for (Group& group : suite.groups) {
+    for (std::size_t i = 0; i < group.cases.size(); ++i) {
+      const std::string name = fmt::format("{}/{}/{}", group.name, i + 1, group.cases[i].problem.shape);
+      const auto run = [&, name, i](benchmark::State& state) {
+        show_progress(name);
+        run_case(state, group.cases[i], *group.measure, comparison, threads);
+      };
+      benchmark::RegisterBenchmark(name.c_str(), run)
+          ->Iterations(1)
+          ->UseManualTime()
+          ->Unit(benchmark::kMicrosecond);
+    }
+  }
+  GroupReporter reporter(suite.groups);
+  benchmark::RunSpecifiedBenchmarks(&reporter);
+  benchmark::Shutdown();
+
+  warn_unless_threads_scale(peak, comparison.threads);
+  print(summarize(suite.groups, peak));
+  if (!suite.skipped.empty())
+    print(fmt::format("\nprimjit cannot run these yet: {}\n", fmt::join(suite.skipped, ", ")));
+  return std::ranges::all_of(suite.groups, [](const Group& group) {
+    return std::ranges::all_of(group.cases, [](const Case& each) { return each.error.empty(); });
+  });
+}
+
+}  // namespace primjit::bench

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "bench/versus/suite.hpp"
+#include "bench/versus/threads.hpp"
+
+namespace primjit::bench {
+
+struct Effort {
+  int rounds = 0;
+  double turn_seconds = 0;
+};
+
+inline constexpr Effort full_effort = {6, 0.08};
+inline constexpr Effort quick_effort = {3, 0.028};
+
+/// Checks that the two libraries agree, then times them turn by turn and keeps each one's best median.
+/// Throws if they differ, or if either cannot run the request.
+Outcome run_contest(const Request& request, const Measure& measure, const Effort& effort,
+                    const Threads& threads);
+
+}  // namespace primjit::bench

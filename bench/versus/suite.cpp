@@ -1,0 +1,93 @@
+#include "bench/versus/suite.hpp"
+
+#include "bench/problem/matcher.hpp"
+#include "bench/problem/reader.hpp"
+#include "bench/problem/text.hpp"
+
+#include <primjit/primitive_desc.hpp>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace primjit::bench {
+namespace {
+
+constexpr Measure execute{"execute", "oneDNN", primjit_execute, onednn_execute};
+constexpr Measure bind{
+    .name = "bind", .peer_name = "LIBXSMM", .ours = primjit_bind, .peer = libxsmm_call, .one_thread = true};
+constexpr Measure create{.name = "create",
+                         .peer_name = "oneDNN",
+                         .ours = primjit_create,
+                         .peer = onednn_create,
+                         .computes = false};
+constexpr Measure hit{
+    .name = "hit", .peer_name = "oneDNN", .ours = primjit_hit, .peer = onednn_hit, .computes = false};
+
+bool can_run(const Case& each) {
+  try {
+    const Request& request = request_of(each.problem);
+    const PrimitiveDesc desc(request.operation, request.attributes, Engine::cpu());
+    return true;
+  } catch (const Error& error) {
+    if (error.status() != Status::unimplemented) throw;
+    return false;
+  }
+}
+
+std::vector<Case> read_cases(const std::string& path, const std::string& filter) {
+  // The filter is not passed as --match, since the files begin with --reset.
+  const Matcher accepts = matcher_of({.text = "--filter=" + filter});
+  std::vector<Case> cases;
+  for (Problem& problem : read_problems(read_tokens({"--batch=" + path}))) {
+    if (accepts(problem)) cases.push_back({.problem = std::move(problem)});
+  }
+  return cases;
+}
+
+}  // namespace
+
+Suite select_suite(const Selection& selection) {
+  const bool everything = selection.sources.empty();
+  const auto wanted = [&](const Measure& measure, bool by_default) {
+    return selection.measures.empty() ? by_default : std::ranges::count(selection.measures, measure.name) > 0;
+  };
+  std::vector<std::string> sources = selection.sources;
+  if (everything) {
+    for (const Workload& workload : workloads) sources.emplace_back(workload.name);
+  }
+
+  Suite suite;
+  std::vector<Case> all;
+  for (const std::string& source : sources) {
+    const auto* known = std::ranges::find(workloads, source, &Workload::name);
+    const Workload workload = known == workloads.end() ? Workload() : *known;
+    const std::string path =
+        workload.name.empty() ? source : fmt::format("{}/{}.txt", PRIMJIT_WORKLOADS, source);
+    const std::vector<Case> cases = read_cases(path, selection.filter);
+    if (everything && !std::ranges::all_of(cases, can_run)) {
+      suite.skipped.push_back(source);
+      continue;
+    }
+    const std::string name = std::filesystem::path(source).stem().string();
+    if (wanted(execute, true)) {
+      suite.groups.push_back({name, &execute, workload.mean, workload.weighted, worst_problem_target, cases});
+    }
+    const bool has_bound_target = workload.bound_mean.then > 0;
+    if (wanted(bind, has_bound_target) && (has_bound_target || !everything)) {
+      suite.groups.push_back(
+          {.name = name + ":bind", .measure = &bind, .mean = workload.bound_mean, .cases = cases});
+    }
+    all.insert(all.end(), cases.begin(), cases.end());
+  }
+  if (wanted(create, everything)) {
+    suite.groups.push_back(
+        {.name = "new_primitive", .measure = &create, .mean = create_target, .cases = all});
+  }
+  if (wanted(hit, everything)) {
+    suite.groups.push_back({.name = "cache_hit", .measure = &hit, .mean = hit_target, .cases = all});
+  }
+  if (all.empty()) throw InputError("versus", "no problem was selected");
+  return suite;
+}
+
+}  // namespace primjit::bench

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "bench/versus/contender.hpp"
+#include "bench/versus/targets.hpp"
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace primjit::bench {
+
+/// What is compared.
+struct Measure {
+  std::string_view name = {};
+  std::string_view peer_name = {};
+  Entrant ours = nullptr;
+  Entrant peer = nullptr;
+  bool computes = true;  ///< False for making a primitive.
+  bool one_thread = false;
+};
+
+/// Seconds for one call of each library.
+struct Outcome {
+  std::string our_impl = {};
+  std::string peer_impl = {};
+  double ours = 0;
+  double peer = 0;
+
+  double ratio() const { return peer / ours; }
+};
+
+struct Case {
+  Problem problem = {};
+  std::optional<Outcome> outcome = {};  ///< Set once it has run without an error.
+  std::string error = {};
+};
+
+/// Cases that are summed up together.
+struct Group {
+  std::string name = {};
+  const Measure* measure = nullptr;
+  Target mean = {};
+  Target weighted = {};
+  Target worst = {};
+  std::vector<Case> cases = {};
+};
+
+struct Selection {
+  std::vector<std::string> sources = {};  ///< Names of workloads and paths of batch files; none means all.
+  /// Of execute, bind, create and hit. None means all, or with sources what their own targets need.
+  std::vector<std::string> measures = {};
+  std::string filter = {};  ///< As --match.
+};
+
+struct Suite {
+  std::vector<Group> groups = {};
+  std::vector<std::string> skipped = {};  ///< Workloads that the library cannot run.
+};
+
+/// Throws InputError.
+Suite select_suite(const Selection& selection);
+
+}  // namespace primjit::bench

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace primjit::bench {
+
+/// A ratio to the peer that is due with a capability, and the one due after tuning. 0 means none.
+struct Target {
+  double first = 0;
+  double then = 0;
+};
+
+struct Workload {
+  std::string_view name = {};  ///< Of its file in bench/workloads.
+  Target mean = {};
+  Target weighted = {};
+  Target bound_mean = {};  ///< Through bind, against LIBXSMM.
+};
+
+inline constexpr auto workloads = std::to_array<Workload>({
+    {"resnet50_f32", {0.95, 1.15}, {0, 1.25}},
+    {"resnet50_nchw", {0.95, 1.15}, {0, 1.25}},
+    {"bert_f32", {0.95, 1.02}},
+    {"large_gemm", {0.95, 1.02}},
+    {"small_gemm", {2.5, 3.0}, {}, {0, 1.0}},
+    {"resnet50_bf16", {0.95, 1.02}},
+    {"bert_bf16", {0.95, 1.02}},
+    {"resnet50_int8", {0.95, 1.05}},
+    {"bert_int8", {0.95, 1.05}},
+    {"mobilenet_v2_f32", {0.95, 1.15}},
+    {"mobilenet_v2_int8", {1.0, 1.3}},
+    {"llm_decode", {2.0, 2.5}},
+    {"memory_bound", {1.0, 1.25}},
+    {"training", {0.9, 1.1}},
+    {"rnn_deconv", {1.0, 1.25}},
+    {"off_the_path"},
+    {"attention"},
+});
+
+inline constexpr Target worst_problem_target = {0.7, 0.9};
+inline constexpr Target create_target = {2, 5};
+inline constexpr Target hit_target = {1.5, 3};
+/// Where the peer fell to its reference loops.
+inline constexpr Target reference_product_target = {30, 30};
+inline constexpr Target reference_other_target = {4, 4};
+
+/// No ratio counts for more in a mean.
+inline constexpr double ratio_cap = 10;
+
+}  // namespace primjit::bench
