@@ -1,0 +1,73 @@
+# A thin front to CMake, which works without it.
+
+BUILD_DIR ?= build
+JOBS ?= $(shell nproc)
+CMAKE_ARGS ?=
+CLANG_FORMAT ?= clang-format-19
+CLANG_TIDY ?= clang-tidy-19
+
+BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libxbyak-dev libxxhash-dev libcli11-dev nlohmann-json3-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev pkgconf
+VERSUS_PACKAGES := libxsmm-dev libbenchmark-dev
+LINT_PACKAGES := $(TEST_PACKAGES) $(VERSUS_PACKAGES) clang-format-19 clang-tidy-19
+
+install_missing = @bash cmake/install_missing.sh $(1)
+configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) $(2) $(CMAKE_ARGS)
+ctest = ctest --test-dir $(BUILD_DIR) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+FOLDERS := bench bindings cache examples include jit primitives runtime tests
+SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp')
+
+.PHONY: help deps demo test test-full build-tests versus lint format clean
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo       build, and time the candidates for a few real layers'
+	@echo 'make test       build, and run the tests'
+	@echo 'make test-full  the same, with the checks that build the library again'
+	@echo 'make versus     compare with oneDNN and LIBXSMM; takes ARGS and ONEDNN_PREFIX'
+	@echo 'make lint       check the format, and run clang-tidy'
+	@echo 'make format     format the sources'
+	@echo 'make deps       only install the Debian packages that demo and test need'
+	@echo 'make clean      remove $(BUILD_DIR)'
+
+deps:
+	$(call install_missing,$(TEST_PACKAGES))
+
+# GoogleTest is installed as well, so that one build folder serves every target.
+demo: deps
+	$(call configure,$(BUILD_DIR))
+	cmake --build $(BUILD_DIR) --parallel $(JOBS) --target primjit_cli
+	$(BUILD_DIR)/bin/primjit info
+	$(BUILD_DIR)/bin/primjit bench --impl=all --batch=bench/workloads/demo.txt
+
+build-tests: deps
+	$(call configure,$(BUILD_DIR),-DBUILD_TESTING=ON -DPRIMJIT_WERROR=ON)
+	cmake --build $(BUILD_DIR) --parallel $(JOBS)
+
+test: build-tests
+	$(ctest)
+
+test-full: build-tests
+	$(call install_missing,git)
+	$(ctest) --build-config full
+
+versus:
+	$(call install_missing,$(TEST_PACKAGES) $(VERSUS_PACKAGES))
+	BUILD_DIR='$(BUILD_DIR)/versus' ONEDNN_PREFIX='$(ONEDNN_PREFIX)' sh bench/versus/run.sh $(ARGS)
+
+# clang-tidy cannot read GCC's precompiled headers, so it has a build folder without them.
+lint:
+	$(call install_missing,$(LINT_PACKAGES))
+	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
+	$(call configure,$(BUILD_DIR)/lint,-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+	  -DPRIMJIT_ONEDNN_PREFIX='$(abspath $(ONEDNN_PREFIX))')
+	$(if $(ONEDNN_PREFIX),,@echo 'clang-tidy leaves out bench/versus, which needs ONEDNN_PREFIX')
+	run-$(CLANG_TIDY) -clang-tidy-binary $(CLANG_TIDY) -p $(BUILD_DIR)/lint -j $(JOBS) -quiet
+
+format:
+	$(call install_missing,clang-format-19)
+	@$(CLANG_FORMAT) -i $(SOURCES)
+
+clean:
+	rm -rf '$(BUILD_DIR)'

@@ -1,0 +1,8 @@
+foreach(source matmul.c network.cpp)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  primjit_warnings(example_${name})
+  set_target_properties(example_${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_link_libraries(example_${name} PRIVATE primjit::primjit m)
+  add_test(NAME example.${name} COMMAND example_${name})
+endforeach()
