@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(consumer C CXX)
+
+if(PRIMJIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(primjit GIT_REPOSITORY ${PRIMJIT_URL} GIT_TAG ${PRIMJIT_TAG})
+  FetchContent_MakeAvailable(primjit)
+  if(TARGET primjit_tests OR TARGET primjit_cli)
+    message(FATAL_ERROR "primjit brought more than its library")
+  endif()
+else()
+  find_package(primjit 0.1 REQUIRED)
+endif()
+
+add_executable(matmul matmul.c)
+target_link_libraries(matmul PRIVATE primjit::primjit m)
+add_executable(network network.cpp)
+target_link_libraries(network PRIVATE primjit::primjit)

@@ -1,0 +1,30 @@
+# Usage: exports.sh LIBRARY HEADER_DIR
+# The library exports what the public headers declare and nothing else, and needs no peer.
+set -euo pipefail
+library=$1 headers=$2
+status=0
+fail() {
+  echo "$1" >&2
+  status=1
+}
+
+symbols=$(nm --dynamic --defined-only --demangle "$library" | cut -d' ' -f3-)
+while read -r symbol; do
+  name=${symbol%%[([]*}
+  name=${name#* for }
+  last=${name##*::}
+  if [[ $name != primjit[:_]* || $name == *::detail::* ]] || ! grep -rqwF -- "${last#\~}" "$headers"; then
+    fail "exported but not public: $symbol"
+  fi
+done <<<"$symbols"
+
+for function in $(grep -ohP 'PRIMJIT_API[^(;]*\b\Kprimjit_\w+(?=\()' "$headers"/*.h); do
+  grep -qx "$function" <<<"$symbols" || fail "declared but not exported: $function"
+done
+grep -qx 'typeinfo for primjit::Error' <<<"$symbols" || fail "primjit::Error has no type information"
+
+dynamic=$(readelf --dynamic "$library")
+grep -q 'SONAME.*libprimjit\.so\.' <<<"$dynamic" || fail "no soname"
+grep -q NODELETE <<<"$dynamic" || fail "dlclose would unmap the library"
+if grep -E 'NEEDED.*(dnnl|xsmm|omp)' <<<"$dynamic"; then fail "links a peer or OpenMP"; fi
+exit $status

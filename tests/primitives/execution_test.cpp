@@ -1,0 +1,248 @@
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <primjit/unstable.hpp>
+#include <thread>
+
+#include "tests/support/allocations.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tests/support/shapes.hpp"
+
+namespace primjit::test {
+namespace {
+
+using ExecutionTest = IsaTest;
+INSTANTIATE_TEST_SUITE_P(, ExecutionTest, each_isa(), isa_name);
+
+// Runs the jobs last to first: on the calling thread, or each on a thread of its own.
+class HostExecutor : public Executor {
+ public:
+  HostExecutor(int width, bool threaded) : width_(width), threaded_(threaded) {}
+
+  int num_threads() const override { return width_; }
+  void parallel_for(int count, Job job, void* context) override {
+    most_jobs = std::max(most_jobs, count);
+    std::vector<std::jthread> threads;
+    for (int index = count - 1; index >= 0; --index) {
+      if (threaded_) {
+        threads.emplace_back(job, context, index);
+      } else {
+        job(context, index);
+      }
+    }
+  }
+
+  int most_jobs = 0;
+
+ private:
+  int width_;
+  bool threaded_;
+};
+
+// Each has work for several threads, and the first two need scratch memory.
+std::vector<Problem> threaded_problems(Data data = Data::exact) {
+  const ConvolutionShape shape{.src = {1, 40, 20, 20}, .outputs = 50, .kernel = {3, 3}, .padding = {1, 1}};
+  return {{.operation = convolution(shape, {"nchw", "oihw", "nChw8c"}), .data = data},
+          {.operation = matmul(90, 700, 130, {.weights = "ba"}), .data = data},
+          {.operation = matmul(2, 9000, 40), .data = data},
+          {.operation = Reorder{tensor({400, 300}), tensor({400, 300}, "ba")}, .data = data}};
+}
+
+// A problem with its inputs and what must come of them.
+struct Solved {
+  explicit Solved(const Problem& problem)
+      : inputs(make_inputs(problem)),
+        expected(reference(problem, inputs)),
+        dims(declared_args(problem).at(Arg::dst).dims()) {}
+
+  std::string faults(const Values& values) const { return mismatches(values, expected, dims); }
+
+  Inputs inputs;
+  std::vector<Range> expected;
+  Dims dims;
+};
+
+TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
+  int most_jobs = 0;
+  for (Problem& problem : threaded_problems()) {
+    problem.attributes.scratchpad = ScratchpadMode::user;
+    const Solved solved(problem);
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      for (const auto& [width, threaded] : {std::pair{1, false}, {2, false}, {3, true}, {16, true}}) {
+        const auto executor = std::make_shared<HostExecutor>(width, threaded);
+        Call call(primitive.desc(), solved.inputs);
+        EXPECT_EQ(solved.faults(call.run(primitive, Stream(cpu, executor))), "") << width << " threads";
+        EXPECT_EQ(call.damage(), "");
+        EXPECT_LE(executor->most_jobs, problem.threads);
+        most_jobs = std::max(most_jobs, executor->most_jobs);
+      }
+    });
+  }
+  EXPECT_GT(most_jobs, 1);
+}
+
+TEST_P(ExecutionTest, LargePrimitiveRunsOnFourThreadsAtOnce) {
+  for (const Problem& problem : threaded_problems()) {
+    // With the same inputs in every thread, shared scratch memory would go unnoticed.
+    std::vector<Solved> variants;
+    for (int i = 0; i < 4; ++i) {
+      Problem variant = problem;
+      variant.values = make_inputs(problem);
+      std::ranges::rotate(variant.values[Arg::src], variant.values[Arg::src].begin() + i);
+      variants.emplace_back(variant);
+    }
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      std::vector<std::jthread> threads;
+      for (const Solved& solved : variants) {
+        threads.emplace_back([&] {
+          Call call(primitive.desc(), solved.inputs);
+          for (int round = 0; round < 4; ++round) EXPECT_EQ(solved.faults(call.run(primitive)), "");
+        });
+      }
+    });
+  }
+}
+
+TEST_P(ExecutionTest, LargeResultsRepeatBitForBit) {
+  for (const Problem& problem : threaded_problems(Data::full)) {
+    const Inputs inputs = make_inputs(problem);
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      Call call(primitive.desc(), inputs);
+      const Values first = call.run(primitive);
+      for (int round = 0; round < 3; ++round) EXPECT_TRUE(call.run(primitive) == first);
+    });
+  }
+}
+
+TEST_P(ExecutionTest, LargeDeterministicResultsIgnoreTheThreadCount) {
+  for (Problem& problem : threaded_problems(Data::full)) {
+    problem.attributes.deterministic = true;
+    SCOPED_TRACE(to_string(problem));
+    const Inputs inputs = make_inputs(problem);
+    using Outcome = std::pair<std::string, Values>;
+    const auto outcomes_with = [&](int threads) {
+      problem.threads = threads;
+      std::vector<Outcome> outcomes;
+      for_each_impl(problem, [&](const Primitive& primitive) {
+        outcomes.emplace_back(primitive.desc().impl_info_str(),
+                              Call(primitive.desc(), inputs).run(primitive));
+      });
+      return outcomes;
+    };
+    const std::vector<Outcome> alone = outcomes_with(1);
+    for (const int threads : {2, 3, 16})
+      EXPECT_TRUE(outcomes_with(threads) == alone) << threads << " threads";
+  }
+}
+
+TEST_P(ExecutionTest, LargeWarmExecutionAllocatesNothing) {
+  if (!allocation_count()) GTEST_SKIP() << "a sanitizer has the allocator";
+  for (Problem& problem : threaded_problems()) {
+    const Inputs inputs = make_inputs(problem);
+    for (const int threads : {1, 3}) {
+      problem.threads = threads;
+      for_each_impl(problem, [&](const Primitive& primitive) {
+        const Call call(primitive.desc(), inputs);
+        const BoundCall bound = primitive.bind(stream, call.args());
+        primitive.execute(stream, call.args());
+        bound();
+        const auto before = allocation_count();
+        primitive.execute(stream, call.args());
+        bound();
+        const auto after = allocation_count();
+        EXPECT_EQ(after, before) << threads << " threads";
+      });
+    }
+  }
+}
+
+TEST_P(ExecutionTest, LargeWorkIgnoresAndKeepsTheCallersFloatMode) {
+  constexpr unsigned status_flags = 0x3f;
+  constexpr unsigned flush_subnormals = 0x8040;
+  const unsigned usual = _mm_getcsr();
+  for (Problem problem : {Problem{matmul(3, 5, 7)}, Problem{matmul(90, 300, 130)}}) {
+    problem.data = Data::full;
+    // Every result is rounded, and is subnormal.
+    problem.attributes.post_ops = {eltwise(EltwiseAlgorithm::linear, 1e-20f),
+                                   eltwise(EltwiseAlgorithm::linear, 1e-21f)};
+    const Inputs inputs = make_inputs(problem);
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      const Values expected = Call(primitive.desc(), inputs).run(primitive);
+      const Stream inheriting(cpu, std::make_shared<HostExecutor>(3, true));
+      for (const unsigned mode : {usual | flush_subnormals, usual | _MM_ROUND_UP, usual & ~_MM_MASK_MASK}) {
+        for (int route = 0; route < 3; ++route) {
+          Call call(primitive.desc(), inputs);
+          const BoundCall bound = primitive.bind(stream, call.args());
+          _mm_setcsr(mode & ~status_flags);
+          route == 0 ? bound() : primitive.execute(route == 1 ? stream : inheriting, call.args());
+          const unsigned afterwards = _mm_getcsr();
+          _mm_setcsr(usual);
+          EXPECT_EQ(afterwards | status_flags, mode | status_flags);
+          EXPECT_TRUE(call[Arg::dst].read() == expected) << "mode " << mode << ", route " << route;
+        }
+      }
+    });
+  }
+}
+
+TEST_P(ExecutionTest, BoundCallDoesWhatExecuteDoes) {
+  std::vector<Problem> problems = threaded_problems();
+  problems.push_back({matmul(8, 8, 8, {.weights = "ab"})});
+  problems.push_back({matmul(5, 7, 19, {"window", "window", "window"}),
+                      {.post_ops = {binary(BinaryAlgorithm::add, window({19})), sum()}}});
+  problems.push_back({matmul(0, 4, 3)});
+  problems.push_back({matmul(3, 0, 3)});
+  for (const Problem& problem : problems) {
+    const Solved solved(problem);
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      Call call(primitive.desc(), solved.inputs);
+      const BoundCall bound = primitive.bind(stream, call.args());
+      std::jthread(bound).join();
+      EXPECT_EQ(solved.faults(call[Arg::dst].read()), "");
+      EXPECT_EQ(call.damage(), "");
+    });
+  }
+}
+
+TEST_P(ExecutionTest, BoundCallKeepsWhatItWasBoundTo) {
+  const MemoryDesc scalar = tensor({1, 1});
+  float total = 0;
+  float elsewhere = 0;
+  const BoundCall accumulate = [&] {
+    const Memory factor(scalar, cpu);
+    *factor.map<float>() = 3;
+    const Memory dst(scalar, cpu, &total);
+    const Primitive primitive(
+        {Matmul{.src = scalar, .weights = scalar, .dst = scalar}, {.store_mode = StoreMode::add}, cpu});
+    BoundCall bound =
+        primitive.bind(Stream(cpu), {{Arg::src, factor}, {Arg::weights, factor}, {Arg::dst, dst}});
+    dst.set_data_handle(&elsewhere);
+    return bound;
+  }();
+  set_cache_capacity(0);
+  const Memory recycled(scalar, cpu);
+  *recycled.map<float>() = 100;
+  accumulate();
+  accumulate();
+  EXPECT_EQ(total, 18);
+  EXPECT_EQ(elsewhere, 0);
+}
+
+TEST_P(ExecutionTest, LargeCheckAgainstTheInterpreterTakesASample) {
+  const Attributes attributes{.post_ops = {sum(), eltwise(EltwiseAlgorithm::gelu_erf)}};
+  for (const int size : {9, 400}) {
+    const Problem problem{
+        .operation = matmul(size, size, size), .attributes = attributes, .data = Data::full};
+    const Primitive primitive(describe(problem));
+    const Solved solved(problem);
+    Call call(primitive.desc(), solved.inputs);
+    const unstable::CheckReport report = unstable::execute_and_check(primitive, stream, call.args());
+    EXPECT_EQ(report.wrong, 0) << report.first_wrong;
+    EXPECT_GE(report.compared, 81);
+    EXPECT_EQ(report.compared == size * size, size == 9);
+    EXPECT_EQ(solved.faults(call[Arg::dst].read()), "");
+  }
+}
+
+}  // namespace
+}  // namespace primjit::test

@@ -1,0 +1,166 @@
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+#include <thread>
+
+#include "tests/support/allocations.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tests/support/shapes.hpp"
+
+namespace primjit::test {
+namespace {
+
+using PrimitiveProcess = SettingsTest;
+
+const Problem layer{
+    convolution({.src = {1, 32, 20, 20}, .outputs = 48, .kernel = {3, 3}, .padding = {1, 1}})};
+
+bool solves(const Problem& problem) {
+  const Inputs inputs = make_inputs(problem);
+  const Primitive primitive(describe(problem));
+  const Values values = Call(primitive.desc(), inputs).run(primitive);
+  return mismatches(values, reference(problem, inputs), primitive.desc().dst_desc().dims()).empty();
+}
+
+// The wait status of a forked child that exits with 0 if `work` returns true, and is killed if it hangs.
+int status_of_child(const std::function<bool()>& work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    _exit(work() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+// From now on this process may not add execute permission to its memory.
+bool forbid_executable_memory() {
+  sock_filter filter[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const sock_fprog program{std::size(filter), filter};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+struct Mappings {
+  int count = 0;
+  int writable_and_executable = 0;
+  std::size_t executable_bytes = 0;
+};
+
+Mappings read_mappings() {
+  Mappings mappings;
+  std::ifstream file("/proc/self/maps");
+  std::size_t start = 0;
+  std::size_t end = 0;
+  char dash = 0;
+  for (std::string rights, rest; file >> std::hex >> start >> dash >> end >> rights && getline(file, rest);) {
+    ++mappings.count;
+    if (rights[2] != 'x') continue;
+    mappings.writable_and_executable += rights[1] == 'w';
+    mappings.executable_bytes += end - start;
+  }
+  return mappings;
+}
+
+#ifdef __SANITIZE_THREAD__
+constexpr bool threads_after_fork = false;
+#else
+constexpr bool threads_after_fork = true;
+#endif
+
+TEST_F(PrimitiveProcess, ForkedChildGoesOnWorking) {
+  if (!threads_after_fork) GTEST_SKIP() << "ThreadSanitizer allows no new threads after fork";
+  ASSERT_TRUE(solves(layer));
+  EXPECT_EQ(status_of_child([] { return solves(layer) && solves({matmul(91, 200, 93)}); }), 0);
+  EXPECT_TRUE(solves({matmul(92, 200, 94)}));
+  EXPECT_TRUE(solves(layer));
+}
+
+TEST_F(PrimitiveProcess, ForkInheritsNoLockFromBusyThreads) {
+  if (!allocation_count()) GTEST_SKIP() << "a sanitizer's allocator may be locked in the child";
+  set_cache_capacity(0);
+  const Primitive primitive(describe(layer));
+  const Call call(primitive.desc(), make_inputs(layer));
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) Primitive(describe(layer)).execute(stream, call.args());
+  });
+  for (int round = 0; round < 20; ++round) {
+    ASSERT_EQ(status_of_child([] { return solves({matmul(60, 200, 90)}); }), 0);
+  }
+}
+
+// Exits with 0 if the interpreter takes over and the reason is given.
+[[noreturn]] void run_without_executable_memory() {
+  if (!forbid_executable_memory()) _exit(2);
+  const Problem problem{matmul(5, 7, 19), {.post_ops = {relu()}}};
+  const PrimitiveDesc desc = describe(problem);
+  for (const Declined& declined : desc.declined())
+    std::cerr << declined.name << ": " << declined.reason << '\n';
+  const auto is_unavailable = [](const Backend& backend) {
+    return backend.name == "x64" && !backend.unavailable.empty();
+  };
+  _exit(desc.impl_info_str() == "ref:interpreter" && std::ranges::any_of(backends(), is_unavailable) &&
+                solves(problem)
+            ? 0
+            : 1);
+}
+
+TEST_F(PrimitiveProcess, InterpreterRunsWhereMemoryMayNotBeExecutable) {
+  if (max_cpu_isa() < Isa::avx2) GTEST_SKIP() << "avx2 is not available";
+  // This style starts the program anew, so the library has not yet seen that it may generate code.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  if (status_of_child(forbid_executable_memory) != 0) GTEST_SKIP() << "seccomp is not available";
+  EXPECT_EXIT(run_without_executable_memory(), testing::ExitedWithCode(0), "x64:.*execut");
+}
+
+TEST_F(PrimitiveProcess, NoPageIsWritableAndExecutable) {
+  set_cache_capacity(0);
+  std::atomic<int> made = 0;
+  const std::jthread generating([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++made) const Primitive primitive({matmul(9, 9, 1 + made % 90), cpu});
+  });
+  for (int looks = 0; looks < 200 || made < 200; ++looks) {
+    const Mappings mappings = read_mappings();
+    ASSERT_GT(mappings.executable_bytes, 0U);
+    ASSERT_EQ(mappings.writable_and_executable, 0);
+  }
+}
+
+TEST_F(PrimitiveProcess, LargeNumberOfShapesTakesBoundedMemory) {
+  constexpr std::size_t capacity = 2 << 20;
+  set_cache_capacity(capacity);
+  const auto make = [&](int first, int end) {
+    for (int i = first; i < end; ++i) {
+      const Primitive primitive({matmul(1 + i % 5, 1 + i / 5 % 100, 1 + i / 500), cpu});
+    }
+    const CacheStats stats = cache_stats();
+    EXPECT_LE(stats.descriptors.bytes + stats.primitives.bytes + stats.kernels.bytes, capacity);
+    return std::pair(read_mappings(), mallinfo2().uordblks);
+  };
+  const auto [early, early_heap] = make(0, 10'000);
+  const auto [late, late_heap] = make(10'000, 100'000);
+  EXPECT_LE(late_heap, early_heap + capacity);
+  EXPECT_LE(late.executable_bytes, early.executable_bytes + 2 * capacity);
+  // At worst each page of code that the cache holds lies between two free ones.
+  EXPECT_LE(late.count, early.count + static_cast<int>(2 * capacity / 4096));
+}
+
+}  // namespace
+}  // namespace primjit::test

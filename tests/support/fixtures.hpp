@@ -1,0 +1,66 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+
+#include "tests/support/call.hpp"
+#include "tests/support/reference.hpp"
+
+namespace primjit {
+
+void PrintTo(const MemoryDesc& desc, std::ostream* out);
+void PrintTo(Isa isa, std::ostream* out);
+
+namespace test {
+
+// `desc` at each of its implementations in turn.
+std::vector<PrimitiveDesc> candidates(PrimitiveDesc desc);
+// Takes the problem's thread count.
+PrimitiveDesc describe(const Problem& problem);
+
+// Puts back the process's settings after the test.
+class SettingsTest : public testing::Test {
+ protected:
+  ~SettingsTest() override;
+
+  const Engine cpu = Engine::cpu();
+  const Stream stream{cpu};
+
+ private:
+  int threads_ = num_threads();
+  Isa isa_ = max_cpu_isa();
+  std::size_t capacity_ = cache_capacity();
+};
+
+// Runs once for each instruction set, and is skipped for one that the CPU lacks. The runs share out the
+// candidates: AVX-512 takes those that name it, and AVX2 all others.
+//
+// A test whose name starts with Small is cheap enough for an emulator; one with Large in it is not run
+// again under the constant hash.
+class IsaTest : public SettingsTest, public testing::WithParamInterface<Isa> {
+ protected:
+  void SetUp() override;
+
+  // Leaves out the interpreter where it would take long.
+  static void for_each_impl(const Problem& problem, const std::function<void(const Primitive&)>& visit);
+  // Compares every candidate with the reference, with the caller's scratchpad and the library's, and with
+  // each placement of the buffers.
+  static void check(const Problem& problem);
+  // The same, with results that are known.
+  static void check(const Problem& problem, const Values& expected);
+
+ private:
+  static void check(Problem problem, const Inputs& inputs, const std::vector<Range>& expected);
+};
+
+inline auto each_isa() { return testing::Values(Isa::avx2, Isa::avx512); }
+inline const testing::PrintToStringParamName isa_name;
+
+// Whether `action` throws an Error of this status whose message has all of the words.
+testing::AssertionResult refuses(const std::function<void()>& action,
+                                 std::initializer_list<const char*> words,
+                                 Status status = Status::invalid_argument);
+
+}  // namespace test
+}  // namespace primjit

@@ -1,0 +1,98 @@
+#include "tests/support/shapes.hpp"
+
+namespace primjit::test {
+namespace {
+
+MemoryDesc laid_out(const Dims& dims, const std::string& tag) {
+  if (!tag.ends_with("window")) return tensor(dims, tag);
+  return tag == "window" ? window(dims) : window(dims, tag.substr(0, tag.find(' ')));
+}
+
+}  // namespace
+
+MemoryDesc window(const Dims& dims, std::string_view tag, int before, int after) {
+  Dims parent = dims;
+  for (std::int64_t& size : parent) size += before + after;
+  return tensor(parent, tag).submemory(dims, Dims::filled(dims.size(), before));
+}
+
+Matmul matmul(std::int64_t m, std::int64_t k, std::int64_t n, const Tags& tags) {
+  return {.src = laid_out({m, k}, tags.src),
+          .weights = laid_out({k, n}, tags.weights),
+          .dst = laid_out({m, n}, tags.dst)};
+}
+
+InnerProduct inner_product(const Dims& src, std::int64_t outputs, const Tags& tags) {
+  Dims weights = src;
+  weights[0] = outputs;
+  return {.src = laid_out(src, tags.src),
+          .weights = laid_out(weights, tags.weights),
+          .bias = tensor({outputs}),
+          .dst = laid_out({src[0], outputs}, tags.dst)};
+}
+
+Convolution convolution(const ConvolutionShape& shape, const Tags& tags) {
+  Dims weights{shape.outputs, shape.src[1]};
+  if (shape.groups != 0) weights = {shape.groups, shape.outputs / shape.groups, shape.src[1] / shape.groups};
+  Dims dst{shape.src[0], shape.outputs};
+  for (std::size_t d = 0; d < shape.kernel.size(); ++d) {
+    const auto at = [d](const Dims& list, std::int64_t absent) { return list.empty() ? absent : list[d]; };
+    const std::int64_t before = at(shape.padding, 0);
+    const std::int64_t padded = before + shape.src[d + 2] + at(shape.padding_end, before);
+    const std::int64_t reach = (shape.kernel[d] - 1) * at(shape.dilation, 1) + 1;
+    weights.push_back(shape.kernel[d]);
+    dst.push_back((padded - reach) / at(shape.strides, 1) + 1);
+  }
+  return {.src = laid_out(shape.src, tags.src),
+          .weights = laid_out(weights, tags.weights),
+          .bias = shape.bias ? tensor({shape.outputs}) : MemoryDesc(),
+          .dst = laid_out(dst, tags.dst),
+          .strides = shape.strides,
+          .dilation = shape.dilation,
+          .padding = shape.padding,
+          .padding_end = shape.padding_end};
+}
+
+const std::vector<EltwisePostOp>& eltwise_functions() {
+  using enum EltwiseAlgorithm;
+  static const std::vector<EltwisePostOp> functions = {{relu},
+                                                       {relu, 0.1f},
+                                                       {relu, -2},
+                                                       {elu, 1},
+                                                       {elu, 0.3f},
+                                                       {tanh},
+                                                       {logistic},
+                                                       {exp},
+                                                       {log},
+                                                       {sqrt},
+                                                       {square},
+                                                       {abs},
+                                                       {linear, 0.7f, -1.3f},
+                                                       {clip, -0.5f, 6},
+                                                       {pow, 1, 0},
+                                                       {pow, 0.5f, 1},
+                                                       {pow, 1, 2},
+                                                       {pow, -1, 3},
+                                                       {pow, 1, 0.5f},
+                                                       {pow, 1, 1.7f},
+                                                       {round},
+                                                       {softplus, 1},
+                                                       {softplus, 2},
+                                                       {softplus, -1},
+                                                       {swish, 1},
+                                                       {swish, 1.702f},
+                                                       {mish},
+                                                       {gelu_erf},
+                                                       {gelu_tanh},
+                                                       {hardswish, 1.0f / 6, 0.5f},
+                                                       {hardsigmoid, 0.2f, 0.5f}};
+  return functions;
+}
+
+const std::vector<BinaryAlgorithm>& binary_algorithms() {
+  using enum BinaryAlgorithm;
+  static const std::vector algorithms = {add, sub, mul, div, min, max, right, eq, ne, lt, le, gt, ge};
+  return algorithms;
+}
+
+}  // namespace primjit::test

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <primjit/attributes.hpp>
+#include <primjit/operations.hpp>
+
+#include <string>
+#include <vector>
+
+// Short ways to state f32 problems.
+namespace primjit::test {
+
+inline MemoryDesc tensor(const Dims& dims, std::string_view tag = "abx") { return {dims, f32, tag}; }
+// A window of a tensor that reaches `before` and `after` elements further in every dimension.
+MemoryDesc window(const Dims& dims, std::string_view tag = "abx", int before = 1, int after = 2);
+
+// A tag of "window" stands for a window of a row-major tensor, and "axb window" likewise.
+struct Tags {
+  std::string src = "abx";
+  std::string weights = "any";
+  std::string dst = "abx";
+};
+
+Matmul matmul(std::int64_t m, std::int64_t k, std::int64_t n, const Tags& tags = {});
+InnerProduct inner_product(const Dims& src, std::int64_t outputs, const Tags& tags = {});
+
+struct ConvolutionShape {
+  Dims src = {};
+  std::int64_t outputs = 1;
+  Dims kernel = {};
+  std::int64_t groups = 0;  // 0 for weights without that dimension.
+  Dims strides = {};
+  Dims dilation = {};
+  Dims padding = {};
+  Dims padding_end = {};
+  bool bias = true;
+};
+Convolution convolution(const ConvolutionShape& shape, const Tags& tags = {"axb", "any", "axb"});
+
+// Every eltwise function, some of them with several parameters.
+const std::vector<EltwisePostOp>& eltwise_functions();
+// All but select.
+const std::vector<BinaryAlgorithm>& binary_algorithms();
+
+}  // namespace primjit::test

@@ -1,0 +1,71 @@
+// A check that cannot fail would pass every kernel, so the checks have tests of their own.
+
+#include "tests/support/allocations.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tests/support/random_problems.hpp"
+#include "tests/support/shapes.hpp"
+
+namespace primjit::test {
+namespace {
+
+float* floats_of(const Tensor& guarded) { return guarded.memory().map<float>(); }
+
+TEST(Support, UnwrittenElementsAreNan) {
+  for (const DataType type : {f32, f16, bf16}) {
+    for (const Placement placement : {Placement::front, Placement::back, Placement::misaligned}) {
+      for (const Real value : Tensor({{3}, type}, placement).read()) EXPECT_TRUE(std::isnan(value));
+    }
+  }
+}
+
+TEST(Support, NoticesWritesOutsideTheElements) {
+  const MemoryDesc spread = MemoryDesc::strided({2}, f32, {2});
+  EXPECT_EQ(Tensor(spread, {1, 2}).damage(), "");
+  Tensor gap(spread, {1, 2});
+  floats_of(gap)[1] += 1;
+  EXPECT_NE(gap.damage(), "");
+  Tensor padding(tensor({3}, "A4a"), {1, 2, 3});
+  floats_of(padding)[3] = 7;
+  EXPECT_NE(padding.damage(), "");
+}
+
+TEST(SupportDeathTest, GuardPagesTouchTheTensor) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(floats_of(Tensor(tensor({3}), Placement::back))[3] = 0, "");
+  EXPECT_DEATH(floats_of(Tensor(window({3}), Placement::front))[0] = 0, "");
+}
+
+TEST(Support, AddressesDoubleBlocks) {
+  EXPECT_EQ(element_offsets(tensor({2, 5}, "AB2b2a2b")), (Offsets{0, 1, 4, 5, 8, 2, 3, 6, 7, 10}));
+}
+
+TEST(Support, CountsAllocations) {
+  const auto before = allocation_count();
+  if (!before) GTEST_SKIP() << "a sanitizer has the allocator";
+  const Memory memory(tensor({3}), Engine::cpu());
+  EXPECT_GT(allocation_count(), before);
+}
+
+TEST(Support, ExactDataLeavesNoTolerance) {
+  const Problem problem{matmul(3, 5000, 4), {.post_ops = {sum(0.5f), relu()}}};
+  for (const Range& range : reference(problem, make_inputs(problem))) {
+    EXPECT_TRUE(range.low == range.high && !range.nan) << to_string(range);
+  }
+}
+
+TEST(Support, RandomProblemsHaveNarrowRanges) {
+  int narrow = 0;
+  int all = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    const Problem problem = random_problem(static_cast<PrimitiveKind>(seed % 5), seed);
+    const std::vector<Range> ranges = reference(problem, make_inputs(problem));
+    for (const Range& range : std::span(ranges).first(std::min<std::size_t>(ranges.size(), 100))) {
+      narrow += !range.nan && range.high - range.low <= 1e-3 * std::max<Real>(1, std::abs(range.low));
+      ++all;
+    }
+  }
+  EXPECT_GT(narrow, all * 0.9);
+}
+
+}  // namespace
+}  // namespace primjit::test

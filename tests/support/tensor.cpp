@@ -1,0 +1,101 @@
+#include "tests/support/tensor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <primjit/primitive.hpp>
+#include <stdexcept>
+
+namespace primjit::test {
+namespace {
+
+// Above this, only the pages that hold elements are opened.
+constexpr std::size_t sparse_bytes = std::size_t{1} << 28;
+
+Memory copy_as(const Memory& memory, const MemoryDesc& desc) {
+  return reorder(Stream(Engine::cpu()), memory, desc);
+}
+
+}  // namespace
+
+Tensor::Tensor(const MemoryDesc& desc, Placement placement) : bits_(facts_of(desc.type()).bits) {
+  std::size_t skipped = 0;
+  std::size_t size = desc.size_bytes();
+  if (desc.format() == Format::strided && volume(desc.dims()) > 0) {
+    elements_ = element_offsets(desc);
+    padding_ = padding_offsets(desc);
+    skipped = byte_of(desc.layout().offset);
+    std::int64_t last = 0;
+    for (Offsets* offsets : {&elements_, &padding_}) {
+      for (std::int64_t& offset : *offsets) {
+        offset -= static_cast<std::int64_t>(skipped) * 8 / bits_;
+        last = std::max(last, offset);
+      }
+    }
+    size = ((last + 1) * bits_ + 7) / 8;
+    if (skipped + size > desc.size_bytes()) throw std::logic_error(to_string(desc) + ": size is too small");
+  }
+
+  buffer_ = std::make_unique<GuardedBuffer>(size, placement);
+  if (size < sparse_bytes) {
+    buffer_->open(0, size);
+  } else {
+    for (const std::int64_t offset : elements_) {
+      for (int byte = 0; byte * 8 < bits_; ++byte) buffer_->open(byte_of(offset) + byte, 1);
+    }
+  }
+  memory_ = Memory(desc, Engine::cpu(), size == 0 ? nullptr : buffer_->data() - skipped);
+}
+
+Tensor::Tensor(const MemoryDesc& desc, const Values& values, Placement placement) : Tensor(desc, placement) {
+  write(values);
+}
+
+void Tensor::write(const Values& values) {
+  if (std::ssize(values) != volume(desc().dims())) throw std::logic_error("wrong number of test values");
+  if (values.empty()) return;
+  if (desc().format() == Format::packed) {
+    const Tensor plain({desc().dims(), desc().type()}, values);
+    std::memcpy(buffer_->data(), copy_as(plain.memory(), desc()).data_handle(), desc().size_bytes());
+    return;
+  }
+  const DataType type = desc().type();
+  for (std::size_t i = 0; i < values.size(); ++i) store(type, buffer_->data(), elements_[i], values[i]);
+}
+
+Values Tensor::read() const {
+  const DataType type = desc().type();
+  Values values(volume(desc().dims()));
+  if (desc().format() == Format::packed) {
+    const Memory plain = copy_as(memory_, {desc().dims(), type});
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = load(type, plain.map<std::byte>(), i);
+  } else {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = load(type, buffer_->data(), elements_[i]);
+  }
+  return values;
+}
+
+std::string Tensor::damage() {
+  const DataType type = desc().type();
+  for (const std::int64_t offset : padding_) {
+    const Real value = load(type, buffer_->data(), offset);
+    if (value != 0) return fmt::format("the padding at offset {} holds {}", offset, value);
+  }
+  if (desc().format() == Format::packed) buffer_->poison(0, desc().size_bytes());
+  GuardedBuffer pristine(2, Placement::front);
+  if (bits_ == 4) pristine.open(0, 2);
+  for (const Offsets* offsets : {&elements_, &padding_}) {
+    for (const std::int64_t offset : *offsets) {
+      if (bits_ == 4) {
+        store(type, buffer_->data(), offset, load(type, pristine.data(), offset % 4));
+      } else {
+        buffer_->poison(byte_of(offset), bits_ / 8);
+      }
+    }
+  }
+  const std::size_t written = buffer_->count_written();
+  return written == 0 ? "" : fmt::format("{} bytes outside the tensor were written", written);
+}
+
+}  // namespace primjit::test
