@@ -1,0 +1,74 @@
+#pragma once
+
+#include "bindings/c/boundary.hpp"
+
+#include <primjit/attributes.hpp>
+#include <primjit/engine.hpp>
+#include <primjit/operations.hpp>
+#include <primjit/settings.hpp>
+#include <primjit/storage.hpp>
+
+#include <variant>
+#include <vector>
+
+// Values between their C and C++ forms. from_c validates, and its errors begin with `name`.
+namespace primjit::c {
+
+// A C enum and its C++ twin, given by their last enumerators. Both count from 0 in the same order.
+template <auto last_in_c, auto last_in_cpp> struct Twins {
+  static_assert(static_cast<int>(last_in_c) == static_cast<int>(last_in_cpp));
+  using Cpp = decltype(last_in_cpp);
+  static constexpr auto last = static_cast<std::size_t>(last_in_c);
+};
+
+template <class C> struct Twin;
+template <> struct Twin<primjit_data_type_t> : Twins<primjit_u4, DataType::u4> {};
+template <> struct Twin<primjit_format_kind_t> : Twins<primjit_format_kind_packed, Format::packed> {};
+template <> struct Twin<primjit_engine_kind_t> : Twins<primjit_gpu, Engine::Kind::gpu> {};
+template <> struct Twin<primjit_context_kind_t> : Twins<primjit_context_gpu, Context::Kind::gpu> {};
+template <> struct Twin<primjit_cpu_isa_t> : Twins<primjit_cpu_isa_avx512, Isa::avx512> {};
+template <>
+struct Twin<primjit_convolution_algorithm_t>
+    : Twins<primjit_convolution_direct, ConvolutionAlgorithm::direct> {};
+template <>
+struct Twin<primjit_eltwise_algorithm_t> : Twins<primjit_eltwise_hardsigmoid, EltwiseAlgorithm::hardsigmoid> {
+};
+template <>
+struct Twin<primjit_binary_algorithm_t> : Twins<primjit_binary_select, BinaryAlgorithm::select> {};
+template <> struct Twin<primjit_store_mode_t> : Twins<primjit_store_div, StoreMode::div> {};
+template <>
+struct Twin<primjit_scratchpad_mode_t> : Twins<primjit_scratchpad_mode_user, ScratchpadMode::user> {};
+
+template <class C> typename Twin<C>::Cpp from_c(C value, std::string_view name) {
+  return static_cast<typename Twin<C>::Cpp>(checked_count(value, Twin<C>::last, name));
+}
+
+// In C, 0 is no kind, so that a forgotten field is an error.
+PrimitiveKind from_c(primjit_primitive_kind_t kind, std::string_view name);
+primjit_primitive_kind_t to_c(PrimitiveKind kind);
+
+// `values` may be null when there are none.
+Dims dims_from_c(const std::int64_t* values, std::size_t count, std::string_view name);
+
+MemoryDesc from_c(const primjit_memory_desc_t* desc, std::string_view name);
+primjit_memory_desc_t to_c(const MemoryDesc& desc);
+
+Gemm from_c(const primjit_gemm_desc_t& gemm);
+Operation operation_from_c(const_primjit_op_desc_t operation);
+
+// In the order of Operation.
+using COperation = std::variant<primjit_convolution_desc_t, primjit_inner_product_desc_t,
+                                primjit_matmul_desc_t, primjit_gemm_desc_t, primjit_reorder_desc_t>;
+COperation to_c(const Operation& operation);
+
+// Null gives the defaults.
+Attributes from_c(const primjit_primitive_attr_t* attr);
+
+// `attr` points into `post_ops`, so move it, do not copy it.
+struct CAttributes {
+  std::vector<primjit_post_op_t> post_ops;
+  primjit_primitive_attr_t attr;
+};
+CAttributes to_c(const Attributes& attributes);
+
+}  // namespace primjit::c

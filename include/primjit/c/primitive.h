@@ -1,0 +1,123 @@
+#pragma once
+
+#include <primjit/c/operations.h>
+
+/* The role of a tensor in a call. */
+#define PRIMJIT_ARG_SRC 1
+#define PRIMJIT_ARG_WEIGHTS 2
+#define PRIMJIT_ARG_BIAS 3
+#define PRIMJIT_ARG_DST 4
+#define PRIMJIT_ARG_DIFF_SRC 5
+#define PRIMJIT_ARG_DIFF_WEIGHTS 6
+#define PRIMJIT_ARG_DIFF_BIAS 7
+#define PRIMJIT_ARG_DIFF_DST 8
+#define PRIMJIT_ARG_WORKSPACE 9
+#define PRIMJIT_ARG_SCRATCHPAD 10
+/* The right operand, and select's condition, of the post-op at `position` in the chain. */
+#define PRIMJIT_ARG_POST_OP(position) (0x1000 + (position))
+#define PRIMJIT_ARG_POST_OP_CONDITION(position) (0x2000 + (position))
+
+/* Writes as primjit_memory_desc_to_string does. */
+PRIMJIT_C_API primjit_status_t primjit_arg_to_string(int arg, char* buffer, size_t size, size_t* length);
+
+/* A request and a position in its list of implementations, best first. */
+typedef struct primjit_primitive_desc* primjit_primitive_desc_t;
+typedef const struct primjit_primitive_desc* const_primjit_primitive_desc_t;
+
+/* A null `attr` gives the defaults. `hint_forward` may be null, and forward operations ignore it. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_create(primjit_primitive_desc_t* desc,
+                                                             const_primjit_op_desc_t operation,
+                                                             const primjit_primitive_attr_t* attr,
+                                                             const_primjit_engine_t engine,
+                                                             const_primjit_primitive_desc_t hint_forward);
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_clone(primjit_primitive_desc_t* clone,
+                                                            const_primjit_primitive_desc_t desc);
+/* At the last implementation this returns primjit_iterator_ends and changes nothing. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_next_impl(primjit_primitive_desc_t desc);
+PRIMJIT_C_API void primjit_primitive_desc_destroy(primjit_primitive_desc_t desc);
+
+/* Beside each is the type that `result` points to. The index is 0 unless stated. */
+typedef enum PRIMJIT_ENUM_BASE {
+  primjit_query_undef,
+  primjit_query_engine,                 /* const_primjit_engine_t */
+  primjit_query_scratchpad_engine,      /* const_primjit_engine_t */
+  primjit_query_attr,                   /* const primjit_primitive_attr_t* */
+  primjit_query_primitive_kind,         /* primjit_primitive_kind_t */
+  primjit_query_num_of_inputs_s32,      /* int */
+  primjit_query_num_of_outputs_s32,     /* int */
+  primjit_query_time_estimate_f64,      /* double, in seconds */
+  primjit_query_memory_consumption_s64, /* int64_t, in bytes beyond inputs and outputs */
+  primjit_query_impl_info_str,          /* const char* */
+  primjit_query_num_of_declined_s32,    /* int */
+
+  primjit_query_arg_s32 = 32,        /* int: PRIMJIT_ARG_*; the index runs over inputs, then outputs */
+  primjit_query_declined_name_str,   /* const char*; the index runs over those that declined */
+  primjit_query_declined_reason_str, /* const char*; likewise */
+
+  /* The operation as this implementation resolved it. By kind, the pointer is null for another kind. */
+  primjit_query_op_d = 64,       /* const_primjit_op_desc_t */
+  primjit_query_convolution_d,   /* const primjit_convolution_desc_t* */
+  primjit_query_inner_product_d, /* const primjit_inner_product_desc_t* */
+  primjit_query_matmul_d,        /* const primjit_matmul_desc_t* */
+  primjit_query_gemm_d,          /* const primjit_gemm_desc_t* */
+  primjit_query_reorder_d,       /* const primjit_reorder_desc_t* */
+
+  /* const primjit_memory_desc_t*, by index. It points to all zeros for an argument that is not used. */
+  primjit_query_exec_arg_md = 128, /* The index is a PRIMJIT_ARG_*. */
+  primjit_query_src_md,
+  primjit_query_diff_src_md,
+  primjit_query_weights_md, /* Index 1 is the bias. */
+  primjit_query_diff_weights_md,
+  primjit_query_dst_md,
+  primjit_query_diff_dst_md,
+  primjit_query_workspace_md,
+  primjit_query_scratchpad_md,
+} primjit_query_t;
+
+/* A pointer that this gives belongs to `desc`, and keeps its contents until `desc` is destroyed, across
+ * next_impl too. Several threads may query one descriptor at once. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_query(const_primjit_primitive_desc_t desc,
+                                                            primjit_query_t what, int index, void* result);
+
+/* The code of one implementation. Any threads may run it at once. */
+typedef struct primjit_primitive* primjit_primitive_t;
+typedef const struct primjit_primitive* const_primjit_primitive_t;
+
+typedef struct {
+  int arg;                       /* PRIMJIT_ARG_* */
+  const_primjit_memory_t memory; /* Null counts as missing. */
+} primjit_exec_arg_t;
+
+PRIMJIT_C_API primjit_status_t primjit_primitive_create(primjit_primitive_t* primitive,
+                                                        const_primjit_primitive_desc_t desc);
+/* The descriptor belongs to the primitive. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_get_primitive_desc(const_primjit_primitive_t primitive,
+                                                                    const_primjit_primitive_desc_t* desc);
+/* Checks the arguments that the primitive uses before it writes anything, and ignores the others. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_execute(const_primjit_primitive_t primitive,
+                                                         const_primjit_stream_t stream, int num_args,
+                                                         const primjit_exec_arg_t* args);
+PRIMJIT_C_API void primjit_primitive_destroy(primjit_primitive_t primitive);
+
+/* A primitive with checked arguments. It uses the data handles that they had when it was bound. */
+typedef struct primjit_bound_call* primjit_bound_call_t;
+typedef const struct primjit_bound_call* const_primjit_bound_call_t;
+
+PRIMJIT_C_API primjit_status_t primjit_primitive_bind(primjit_bound_call_t* call,
+                                                      const_primjit_primitive_t primitive,
+                                                      const_primjit_stream_t stream, int num_args,
+                                                      const primjit_exec_arg_t* args);
+PRIMJIT_C_API primjit_status_t primjit_bound_call_execute(const_primjit_bound_call_t call);
+PRIMJIT_C_API void primjit_bound_call_destroy(primjit_bound_call_t call);
+
+/* A new handle to `memory` in the layout and type of `desc`. If it is so already, the two handles refer to
+ * the same memory. */
+PRIMJIT_C_API primjit_status_t primjit_memory_reorder(primjit_memory_t* reordered,
+                                                      const_primjit_stream_t stream,
+                                                      const_primjit_memory_t memory,
+                                                      const primjit_memory_desc_t* desc);
+
+/* Runs a gemm on plain pointers, as a BLAS call would. The operation's `kind` is not read. */
+PRIMJIT_C_API primjit_status_t primjit_gemm_execute(const_primjit_stream_t stream,
+                                                    const primjit_gemm_desc_t* operation, const void* a,
+                                                    const void* b, void* c);
