@@ -23,12 +23,12 @@ void require_strided_or_any(const MemoryDesc& desc, std::string_view function) {
   }
 }
 
-// Walks the old and the new dimensions together. One that keeps its size keeps its stride and blocks;
-// the others form runs with equal products, whose digits are dealt out again.
+// Walks the old and the new dimensions together. With `keep_blocks`, one that keeps its size keeps its
+// stride and blocks. The others form runs with equal products, whose digits are dealt out as plain strides.
 class Reshaper {
  public:
-  Reshaper(const MemoryDesc& desc, const Dims& dims)
-      : desc_(desc), old_(desc.dims()), padded_(desc.padded_dims()), new_(dims) {}
+  Reshaper(const MemoryDesc& desc, const Dims& dims, bool keep_blocks)
+      : desc_(desc), old_(desc.dims()), padded_(desc.padded_dims()), new_(dims), keep_blocks_(keep_blocks) {}
 
   std::optional<MemoryDesc> reshape() {
     while (from_ < old_.size() || to_ < new_.size()) {
@@ -53,8 +53,9 @@ class Reshaper {
   bool step() {
     const int64_t old_size = from_ < old_.size() ? old_[from_] : gone;
     const int64_t new_size = to_ < new_.size() ? new_[to_] : gone;
-    if (old_size == 1 && (new_size != 1 || ones_are_needed_later())) return padded_[from_++] == 1;
-    if (old_size == new_size) {
+    if (old_size == 1 && (!keep_blocks_ || new_size != 1 || ones_are_needed_later()))
+      return padded_[from_++] == 1;
+    if (keep_blocks_ && old_size == new_size) {
       kept_as_[from_] = static_cast<int64_t>(to_);
       layout_.strides[to_++] = desc_.layout().strides[from_++];
       return true;
@@ -110,6 +111,7 @@ class Reshaper {
   const Dims old_;
   const Dims padded_;
   const Dims new_;
+  const bool keep_blocks_;
   std::size_t from_ = 0;
   std::size_t to_ = 0;
   Dims kept_as_ = Dims::filled(old_.size(), gone);
@@ -160,7 +162,9 @@ MemoryDesc MemoryDesc::reshape(const Dims& dims) const {
   }
   if (format() == Format::any) return from_layout(dims, type_, layout_);
   if (element_count() == 0) return dense;
-  if (const auto reshaped = Reshaper(*this, dims).reshape()) return *reshaped;
+  for (const bool keep_blocks : {true, false}) {
+    if (const auto reshaped = Reshaper(*this, dims, keep_blocks).reshape()) return *reshaped;
+  }
   invalid("reshape: no strides give {} the dims {}; reorder it to a row-major layout first", to_string(*this),
           to_string(dims));
 }
