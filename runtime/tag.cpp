@@ -87,8 +87,9 @@ class TagParser {
   void parse_blocks(std::string_view rest) {
     while (!rest.empty()) {
       std::int64_t size = 0;
-      const char* end = rest.data() + rest.size();
-      const auto [letter, error] = std::from_chars(rest.data(), end, size);
+      const char* first = rest.data();
+      const char* end = first + rest.size();
+      const auto [letter, error] = std::from_chars(first, end, size);
       if (error != std::errc() || size < 1 || letter == end) {
         refuse(fmt::format("ends in \"{:.64}\", expected a block: a positive size and a letter, as in 16b",
                            rest));

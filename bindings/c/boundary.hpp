@@ -47,8 +47,7 @@ template <class T> T& deref(T* pointer, std::string_view name) { return *non_nul
 
 // The body of a function that makes a handle from what `make` returns.
 template <class Handle, class Make>
-primjit_status_t create(const char* function, Handle** handle, std::string_view name,
-                        const Make& make) noexcept {
+primjit_status_t create(const char* function, Handle** handle, std::string_view name, const Make& make) {
   return guarded(function, [&] {
     Handle*& result = deref(handle, name);
     result = nullptr;

@@ -8,8 +8,8 @@ using namespace primjit::c;
 primjit_status_t primjit_data_type_get_info(primjit_data_type_t data_type, primjit_data_type_info_t* info) {
   return guarded(__func__, [&] {
     const DataType type = from_c(data_type, "data_type");
-    deref(info, "info") = {to_string(type).data(), bits_of(type), has_infinity(type), lowest(type),
-                           highest(type)};
+    const char* name = to_string(type).data();
+    deref(info, "info") = {name, bits_of(type), has_infinity(type), lowest(type), highest(type)};
   });
 }
 
