@@ -1,0 +1,25 @@
+#pragma once
+
+#include <primjit/storage.hpp>
+
+#include <cstddef>
+
+namespace primjit::detail {
+
+// Borrows the calling thread's scratch block, which grows to the largest size asked for. A host's
+// executor may start another primitive on a thread that waits for this one, so the block is really
+// taken away for as long as it is in use.
+class ThreadScratch {
+ public:
+  explicit ThreadScratch(std::size_t bytes);
+  ~ThreadScratch();
+  ThreadScratch(const ThreadScratch&) = delete;
+  ThreadScratch& operator=(const ThreadScratch&) = delete;
+
+  std::byte* data() const { return static_cast<std::byte*>(block_.data()); }
+
+ private:
+  Storage block_;
+};
+
+}  // namespace primjit::detail
