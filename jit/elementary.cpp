@@ -1,0 +1,149 @@
+#include "jit/elementary.hpp"
+
+#include <bit>
+#include <initializer_list>
+#include <limits>
+#include <numbers>
+#include <ranges>
+
+// The polynomials are minimax fits of the result's relative error, with each coefficient rounded to
+// f32 before the next was fitted. All of this assumes rounding to nearest.
+namespace primjit::detail {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+// ln 2 in two parts, the first so short that its product with any exponent is exact.
+constexpr double ln2_high = 0x1.62e4p-1;
+constexpr double ln2_low = std::numbers::ln2 - ln2_high;
+// Adding this rounds a small number to an integer, and leaves its biased exponent in the low bits.
+constexpr double exponent_carrier = 0x1.8p23 + 127;
+
+Expr shift(Op op, const Expr& x, int count) { return {op, f32, {x}, static_cast<double>(count)}; }
+
+// c0 + c1 x + c2 x^2 + ...
+Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
+  Expr sum;
+  for (const double c : std::views::reverse(coefficients)) sum = sum ? fma(sum, x, c) : Expr(c);
+  return sum;
+}
+
+// 2^n from n + exponent_carrier, for n from -126 to 127; 0 for n = -127.
+Expr power_of_two(const Expr& carried) { return shift(Op::shift_left, carried, 23); }
+
+// x 2^n for an integer n, in two factors, so that it overflows and turns subnormal in one rounding.
+Expr scale(const Expr& x, const Expr& n) {
+  const Expr half = fma(n, 0.5, exponent_carrier);
+  const Expr rest = n - half + 2 * exponent_carrier;
+  return x * power_of_two(half) * power_of_two(rest);
+}
+
+// exp x = 2^n (1 + fraction)
+struct SplitExp {
+  Expr n;
+  Expr fraction;
+};
+SplitExp split_exp(const Expr& x) {
+  const Expr n = round(x * std::numbers::log2e);
+  const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
+  const Expr tail = polynomial(r, {0.49999997, 0.166665465, 0.0416674353, 0.00836627278, 0.00138707063});
+  return {n, fma(tail * r, r, r)};
+}
+
+Expr expand_exp(const Expr& x) {
+  const auto [n, fraction] = split_exp(clamp(x, -104, 89));
+  return scale(fraction + 1, n);
+}
+
+// For x from -18 to 88.
+Expr moderate_expm1(const Expr& x) {
+  const auto [n, fraction] = split_exp(x);
+  const Expr power = power_of_two(n + exponent_carrier);
+  return fma(power, fraction, power - 1);
+}
+
+Expr expand_expm1(const Expr& x) { return moderate_expm1(clamp(x, -18, 0)); }
+
+Expr expand_tanh(const Expr& x) {
+  const Expr e = moderate_expm1(min(abs(x), 10) * 2);
+  return apply(Op::bit_or, e / (e + 2), apply(Op::bit_and, x, -0.0));
+}
+
+// log x = exponent ln 2 + rest, with |rest| at most ln 2 / 2, for a positive and finite x.
+struct SplitLog {
+  Expr exponent;
+  Expr rest;
+};
+SplitLog split_log(const Expr& x) {
+  const Expr subnormal = x < std::numeric_limits<float>::min();
+  const Expr normal = x * select(subnormal, 0x1p23, 1);
+  const Expr biased = apply(Op::bit_or, shift(Op::shift_right, normal, 23), 0x1p23);
+  const Expr mantissa = apply(Op::bit_or, apply(Op::bit_and, normal, std::bit_cast<float>(0x007fffff)), 1);
+  const Expr high = mantissa > std::numbers::sqrt2;
+  const Expr f = fma(mantissa, select(high, 0.5, 1), -1);
+  const Expr tail = polynomial(f, {-0.499999881, 0.333333254, -0.250016093, 0.200020134, -0.166084304,
+                                   0.141805962, -0.132475004, 0.129147291, -0.0762317032});
+  return {biased - select(subnormal, 0x1p23 + 150, 0x1p23 + 127) + select(high, 1, 0), fma(tail * f, f, f)};
+}
+
+Expr expand_log(const Expr& x) {
+  const auto [exponent, rest] = split_log(x);
+  const Expr finite = fma(exponent, ln2_high, fma(exponent, ln2_low, rest));
+  return select(x > 0, select(x < infinity, finite, x), select(equal(x, 0), -infinity, not_a_number));
+}
+
+// 2^f for |f| up to 1/2.
+Expr small_exp2(const Expr& f) {
+  return polynomial(
+      f, {1, 0.693147182, 0.240226477, 0.0555035956, 0.00961850584, 0.00133910251, 0.000153267916});
+}
+
+// The fit of log2 erfc x ends at 4.2, where erfc is 3e-9, and falls from there to minus infinity.
+Expr expand_erfc(const Expr& x) {
+  const Expr slope =
+      polynomial(x, {-1.62790847, -0.918424428, -0.14840062, 0.0279362574, -0.000159034069, -0.00213993317,
+                     0.000829975063, -0.000168185739, 1.86248344e-05, -8.85909571e-07});
+  const Expr exponent = max(slope * x, -127);
+  const Expr n = round(exponent);
+  return small_exp2(exponent - n) * power_of_two(n + exponent_carrier);
+}
+
+// The integer part of y log2 x is taken off before the product is rounded, so the error does not grow
+// with the size of x.
+Expr expand_pow(const Expr& x, const Expr& y) {
+  const auto [exponent, rest] = split_log(x);
+  const Expr y_log2e = y * std::numbers::log2e;
+  const Expr n = clamp(round(fma(exponent, y, rest * y_log2e)), -152, 130);
+  const Expr f = fma(rest, y_log2e, fma(exponent, y, -n));
+  const Expr finite = scale(small_exp2(clamp(f, -1, 1)), n);
+  const Expr limit = select(y > 0, x, 1 / x);
+  return select(x > 0, select(x < infinity, finite, limit), limit);
+}
+
+}  // namespace
+
+Program expand_elementary(const Program& program) {
+  return flatten(rebuild(program, [](const Expr& call) {
+    const Expr& x = call->operands[0];
+    switch (call->op) {
+      case Op::exp: return expand_exp(x);
+      case Op::expm1: return expand_expm1(x);
+      case Op::log: return expand_log(x);
+      case Op::tanh: return expand_tanh(x);
+      case Op::erfc: return expand_erfc(x);
+      case Op::pow: return expand_pow(x, call->operands[1]);
+      default: return call;
+    }
+  }));
+}
+
+Expr saturate(const Expr& x, DataType storage) {
+  if (storage == bf16) return select(equal(x, x), x, not_a_number);
+  if (has_infinity(storage)) return x;
+  if (storage == boolean) return select(equal(x, 0), 0, 1);
+  const auto low = static_cast<double>(lowest(storage));
+  const auto high = static_cast<double>(highest(storage));
+  return clamp(select(equal(x, x), x, 0), low, high);
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "jit/expr.hpp"
+
+namespace primjit::detail {
+
+// Replaces each elementary function of an f32 program by arithmetic and bit operations.
+Program expand_elementary(const Program& program);
+
+// Prepares an f32 value for a narrower storage type, so that converting it needs no special case:
+// integers are clamped and lose NaN, and a bf16's NaN survives rounding.
+Expr saturate(const Expr& x, DataType storage);
+
+}  // namespace primjit::detail

@@ -1,0 +1,126 @@
+#include "jit/executable_memory.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+#include <system_error>
+#include <vector>
+
+#include "runtime/arithmetic.hpp"
+#include "runtime/fail.hpp"
+#include "runtime/fork.hpp"
+
+namespace primjit::detail {
+namespace {
+
+constexpr std::size_t page_size = 4096;
+constexpr std::size_t arena_pages = 256;
+
+constexpr int untried = -1;
+std::atomic<int> sealing_error = untried;  // 0 once a page has been sealed, or the errno that forbade it.
+
+std::string describe(int error) { return std::generic_category().message(error); }
+
+// Private mappings, handed out in runs of pages. A free page keeps its protection until it is used
+// again, so an arena stays one or two mappings for the kernel however its pages come and go.
+class Arenas {
+ public:
+  std::uint8_t* take(std::size_t pages) {
+    const ForkGuard guard;
+    const std::scoped_lock lock(mutex_);
+    for (Arena& arena : arenas_) {
+      if (std::uint8_t* run = arena.take(pages)) return run;
+    }
+    const std::size_t size = std::max(pages, arena_pages);
+    Arena& arena = arenas_.emplace_back(Arena{.used = std::vector<bool>(size), .free_pages = size});
+    void* base = mmap(nullptr, size * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) {
+      const int error = errno;
+      arenas_.pop_back();
+      fail(Status::out_of_memory, "cannot map {} bytes for generated code: {}", size * page_size,
+           describe(error));
+    }
+    arena.base = static_cast<std::uint8_t*>(base);
+    return arena.take(pages);
+  }
+
+  void give_back(std::uint8_t* run, std::size_t pages) {
+    madvise(run, pages * page_size, MADV_DONTNEED);
+    const ForkGuard guard;
+    const std::scoped_lock lock(mutex_);
+    for (Arena& arena : arenas_) {
+      if (run < arena.base || run >= arena.base + arena.used.size() * page_size) continue;
+      std::fill_n(arena.used.begin() + (run - arena.base) / std::ptrdiff_t{page_size}, pages, false);
+      arena.free_pages += pages;
+    }
+  }
+
+ private:
+  struct Arena {
+    std::uint8_t* base = nullptr;
+    std::vector<bool> used;
+    std::size_t free_pages = 0;
+
+    std::uint8_t* take(std::size_t pages) {
+      if (free_pages < pages) return nullptr;
+      const auto run = std::search_n(used.begin(), used.end(), pages, false);
+      if (run == used.end()) return nullptr;
+      std::fill_n(run, pages, true);
+      free_pages -= pages;
+      return base + (run - used.begin()) * page_size;
+    }
+  };
+
+  std::mutex mutex_;
+  std::vector<Arena> arenas_;
+};
+
+// Never destroyed, since a static primitive may outlive any other static object.
+Arenas& arenas() {
+  const ForkGuard guard;
+  static auto* const instance = new Arenas;
+  return *instance;
+}
+
+}  // namespace
+
+Code::Code(std::span<const std::uint8_t> bytes, std::size_t entry)
+    : size_(round_up(std::ssize(bytes), page_size)), entry_(entry), pages_(arenas().take(size_ / page_size)) {
+  if (mprotect(pages_, size_, PROT_READ | PROT_WRITE) == 0) {
+    std::memcpy(pages_, bytes.data(), bytes.size());
+    if (mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0) {
+      sealing_error = 0;
+      return;
+    }
+  }
+  const int error = errno;
+  arenas().give_back(pages_, size_ / page_size);
+  if (error == ENOMEM)
+    fail(Status::out_of_memory, "cannot seal {} bytes of code: {}", size_, describe(error));
+  sealing_error = error;
+  fail(Status::runtime_error, "{}; a new primitive descriptor will avoid generated code",
+       executable_memory_denial());
+}
+
+Code::~Code() { arenas().give_back(pages_, size_ / page_size); }
+
+std::string executable_memory_denial() {
+  if (sealing_error == untried) {
+    try {
+      const Code trial(std::array<std::uint8_t, 1>{}, 0);
+    } catch (const Error&) {
+      if (sealing_error == untried) throw;
+    }
+  }
+  const int error = sealing_error;
+  return error == 0 ? "" : fmt::format("this process may not make memory executable ({})", describe(error));
+}
+
+bool executable_memory_denied() { return sealing_error > 0; }
+
+}  // namespace primjit::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace primjit::detail {
+
+// Machine code in whole pages of its own. They are written and then sealed, so that no page is ever
+// writable and executable at once, and are reused only when this object is gone.
+class Code {
+ public:
+  // `entry` is where execution starts, as an offset into `bytes`.
+  Code(std::span<const std::uint8_t> bytes, std::size_t entry);
+  ~Code();
+  Code(const Code&) = delete;
+  Code& operator=(const Code&) = delete;
+
+  template <class Function> Function entry() const { return reinterpret_cast<Function>(pages_ + entry_); }
+  std::size_t size() const { return size_; }
+
+ private:
+  std::size_t size_;
+  std::size_t entry_;
+  std::uint8_t* pages_;
+};
+
+// Why this process may not execute generated code; empty if it may.
+std::string executable_memory_denial();
+
+// Whether a denial has been met. It can turn true late, when a process restricts itself.
+bool executable_memory_denied();
+
+}  // namespace primjit::detail

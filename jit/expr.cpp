@@ -1,0 +1,94 @@
+#include "jit/expr.hpp"
+
+#include <unordered_map>
+
+namespace primjit::detail {
+namespace {
+
+bool is_literal(const Expr& x, double value) { return x->op == Op::constant && x->immediate == value; }
+
+class Flattener {
+ public:
+  int visit(const Expr& expr) {
+    const Expr::Node* node = expr.operator->();
+    if (const auto found = positions_.find(node); found != positions_.end()) return found->second;
+    Instruction step{.op = node->op, .type = node->type, .immediate = node->immediate};
+    // Loads come last, so that they do not hold a register while the other operands are computed.
+    for (const bool loads : {false, true}) {
+      for (int i = 0; i < operand_count(node->op); ++i) {
+        if ((node->operands[i]->op == Op::load) == loads) step.operands[i] = visit(node->operands[i]);
+      }
+    }
+    program.push_back(step);
+    return positions_[node] = static_cast<int>(program.size()) - 1;
+  }
+
+  Program program;
+
+ private:
+  std::unordered_map<const Expr::Node*, int> positions_;
+};
+
+}  // namespace
+
+int operand_count(Op op) {
+  switch (op) {
+    case Op::constant:
+    case Op::load:
+    case Op::reduced: return 0;
+    case Op::cast:
+    case Op::abs:
+    case Op::sqrt:
+    case Op::round:
+    case Op::shift_left:
+    case Op::shift_right:
+    case Op::exp:
+    case Op::expm1:
+    case Op::log:
+    case Op::tanh:
+    case Op::erfc: return 1;
+    case Op::fma:
+    case Op::select: return 3;
+    default: return 2;
+  }
+}
+
+Expr::Expr(double literal) : Expr(Op::constant, undef, {}, literal) {}
+
+Expr::Expr(Op op, DataType type, std::array<Expr, 3> operands, double immediate)
+    : node_(std::make_shared<const Node>(Node{op, type, std::move(operands), immediate})) {}
+
+Expr apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
+  std::array<Expr, 3> operands{a, b, c};
+  const int first = op == Op::select ? 1 : 0;
+  DataType type = undef;
+  for (int i = first; i < operand_count(op) && type == undef; ++i) type = operands[i]->type;
+  // A choice between two literals has the type of what was compared.
+  if (type == undef && op == Op::select) type = a->operands[0]->type;
+  for (int i = first; i < operand_count(op); ++i) operands[i] = cast(operands[i], type);
+  const bool compares = op == Op::less || op == Op::less_equal || op == Op::equal;
+  return {op, compares ? boolean : type, std::move(operands)};
+}
+
+Expr operator*(const Expr& a, const Expr& b) {
+  if (is_literal(a, 1)) return b;
+  return is_literal(b, 1) ? a : apply(Op::mul, a, b);
+}
+
+Expr cast(const Expr& x, DataType type) {
+  if (x->type == type) return x;
+  return x->op == Op::constant ? Expr(Op::constant, type, {}, x->immediate) : Expr(Op::cast, type, {x});
+}
+
+DataType value_type(DataType storage) {
+  if (storage == s32 || storage == u32) return s64;
+  return bits_of(storage) == 64 ? storage : f32;
+}
+
+Program flatten(const Expr& expr) {
+  Flattener flattener;
+  flattener.visit(expr);
+  return std::move(flattener.program);
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,208 @@
+#include "jit/x64/emitter.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "runtime/arithmetic.hpp"
+#include "runtime/fail.hpp"
+
+namespace primjit::detail::x64 {
+namespace {
+
+// Predicates of vcmpps.
+constexpr int equal_to = 0x00;
+constexpr int unordered = 0x03;
+constexpr int less_than = 0x11;
+constexpr int at_most = 0x12;
+
+constexpr int nearest_even = 0x08;  // Of vroundps and vrndscaleps, with no exception for being inexact.
+
+bool holds(const Emitter::Source& source, const Vector& reg) {
+  return source.reg && source.reg->getIdx() == reg.getIdx();
+}
+
+}  // namespace
+
+Emitter::Emitter(Isa isa) : CodeGenerator(8192, Xbyak::AutoGrow, &allocator_), isa_(isa) {
+  setDefaultJmpNEAR(true);
+  L(start_);
+}
+
+Vector Emitter::vector(int index) const {
+  return wide() ? Vector(Xbyak::Zmm(index)) : Vector(Xbyak::Ymm(index));
+}
+
+Xbyak::Address Emitter::at(const Xbyak::Reg64& base, std::int64_t offset) {
+  if (std::in_range<std::int32_t>(offset)) return ptr[base + offset];
+  mov(r11, offset);
+  return ptr[base + r11];
+}
+
+void Emitter::advance(const Xbyak::Reg64& pointer, std::int64_t bytes) {
+  if (bytes != 0) lea(pointer, at(pointer, bytes));
+}
+
+Xbyak::Address Emitter::pooled(const std::array<std::uint32_t, 16>& values) {
+  const auto position = std::ranges::find(pool_, values) - pool_.begin();
+  if (position == std::ssize(pool_)) pool_.push_back(values);
+  return ptr[rip + start_ - static_cast<int>(position + 1) * vector_bytes()];
+}
+
+Xbyak::Address Emitter::bits(std::uint32_t pattern) {
+  std::array<std::uint32_t, 16> values{};
+  values.fill(pattern);
+  return pooled(values);
+}
+
+void Emitter::set(const Vector& to, float value) {
+  if (std::bit_cast<std::uint32_t>(value) == 0) {
+    const Xbyak::Xmm low(to.getIdx());
+    vxorps(low, low, low);
+  } else {
+    vmovups(to, constant(value));
+  }
+}
+
+void Emitter::align_loop() { nop(-getSize() % 16); }
+
+Vector Emitter::in_register(const Source& source) {
+  if (source.reg) return *source.reg;
+  set(spare(), source.value);
+  return spare();
+}
+
+template <class Emit> void Emitter::with_operand(const Source& source, const Emit& emit) {
+  if (source.reg) {
+    emit(*source.reg);
+  } else {
+    emit(constant(source.value));
+  }
+}
+
+void Emitter::compare(const Vector& to, const Vector& a, const Xbyak::Operand& b, int predicate) {
+  if (wide()) {
+    vcmpps(k1, a, b, predicate);
+    vpmovm2d(to, k1);
+  } else {
+    vcmpps(to, a, b, predicate);
+  }
+}
+
+// vminps and vmaxps return their second operand when either is NaN, so a constant goes first, and
+// a NaN in a first operand is ORed in afterwards.
+void Emitter::min_or_max(Op op, const Vector& to, Source a, Source b) {
+  if (!b.reg && !std::isnan(b.value)) std::swap(a, b);
+  const bool first_may_be_nan = a.reg && b.reg;
+  if (first_may_be_nan) compare(spare(), *a.reg, *a.reg, unordered);
+  const Vector first = in_register(a);
+  with_operand(b, [&](const Xbyak::Operand& second) {
+    op == Op::min ? vminps(to, first, second) : vmaxps(to, first, second);
+  });
+  if (first_may_be_nan) vorps(to, to, spare());
+}
+
+// Each form of the instruction overwrites one of its operands, and takes only its last from memory.
+void Emitter::multiply_add(const Vector& to, Source a, Source b, const Source& c) {
+  if (holds(b, to) || !a.reg) std::swap(a, b);
+  if (holds(a, to) && !b.reg && c.reg) {
+    vfmadd132ps(to, *c.reg, constant(b.value));
+  } else if (holds(a, to)) {
+    const Vector factor = in_register(b);
+    with_operand(c, [&](const Xbyak::Operand& addend) { vfmadd213ps(to, factor, addend); });
+  } else {
+    if (!holds(c, to)) with_operand(c, [&](const Xbyak::Operand& addend) { vmovups(to, addend); });
+    const Vector first = in_register(a);
+    with_operand(b, [&](const Xbyak::Operand& factor) { vfmadd231ps(to, first, factor); });
+  }
+}
+
+void Emitter::compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands) {
+  const Op op = step.op;
+  if (op == Op::fma) return multiply_add(to, operands[0], operands[1], operands[2]);
+  if (op == Op::min || op == Op::max) return min_or_max(op, to, operands[0], operands[1]);
+  if (op == Op::select) {
+    const Vector condition = in_register(operands[0]);
+    const Vector otherwise = in_register(operands[2]);
+    if (wide()) vpmovd2m(k1, condition);
+    return with_operand(operands[1], [&](const Xbyak::Operand& chosen) {
+      wide() ? vblendmps(to | k1, otherwise, chosen) : vblendvps(to, otherwise, chosen, condition);
+    });
+  }
+
+  if ((op == Op::add || op == Op::mul) && !operands[0].reg) std::swap(operands[0], operands[1]);
+  const Vector a = in_register(operands[0]);
+  switch (op) {
+    case Op::abs: return vandps(to, a, bits(0x7fffffff));
+    case Op::sqrt: return vsqrtps(to, a);
+    case Op::round: return wide() ? vrndscaleps(to, a, nearest_even) : vroundps(to, a, nearest_even);
+    case Op::shift_left: return vpslld(to, a, static_cast<std::uint8_t>(step.immediate));
+    case Op::shift_right: return vpsrld(to, a, static_cast<std::uint8_t>(step.immediate));
+    default: break;
+  }
+  with_operand(operands[1], [&](const Xbyak::Operand& b) {
+    switch (op) {
+      case Op::add: return vaddps(to, a, b);
+      case Op::sub: return vsubps(to, a, b);
+      case Op::mul: return vmulps(to, a, b);
+      case Op::div: return vdivps(to, a, b);
+      case Op::less: return compare(to, a, b, less_than);
+      case Op::less_equal: return compare(to, a, b, at_most);
+      case Op::equal: return compare(to, a, b, equal_to);
+      case Op::bit_and: return vandps(to, a, b);
+      case Op::bit_or: return vorps(to, a, b);
+      default: fail(Status::runtime_error, "x64: operation {} was not expanded", static_cast<int>(op));
+    }
+  });
+}
+
+void Emitter::transpose4(std::array<Vector, 4>& vectors, Vector& extra) {
+  auto& [a, b, c, d] = vectors;
+  vunpcklps(extra, a, b);
+  vunpckhps(b, a, b);
+  vunpcklps(a, c, d);
+  vunpckhps(d, c, d);
+  vunpckhpd(c, extra, a);
+  vunpcklpd(a, extra, a);
+  vunpcklpd(extra, b, d);
+  vunpckhpd(d, b, d);
+  const Vector freed = std::exchange(b, c);
+  c = std::exchange(extra, freed);
+}
+
+void Emitter::sum_lanes(std::span<const Vector> vectors) {
+  const Vector t = spare();
+  const Vector& sum = vectors[0];
+  const std::size_t last = vectors.size() - 1;
+  for (std::size_t i = 0; i <= last; i += 2) {
+    const Vector& partner = vectors[std::min(i + 1, last)];
+    vunpcklps(t, vectors[i], partner);
+    vunpckhps(vectors[i], vectors[i], partner);
+    vaddps(vectors[i], vectors[i], t);
+  }
+  const Vector& upper_pair = vectors[last >= 2 ? 2 : 0];
+  vunpcklpd(t, sum, upper_pair);
+  vunpckhpd(sum, sum, upper_pair);
+  vaddps(sum, sum, t);
+  if (wide()) {
+    vextractf32x8(Xbyak::Ymm(t.getIdx()), Xbyak::Zmm(sum.getIdx()), 1);
+    vaddps(sum, sum, t);
+  }
+  extract_part(Xbyak::Xmm(t.getIdx()), sum, 1);
+  vaddps(sum, sum, t);
+}
+
+std::shared_ptr<const Code> Emitter::finish() {
+  ready();
+  const std::size_t entry = round_up(std::ssize(pool_) * vector_bytes(), cache_line);
+  std::vector<std::uint8_t> bytes(entry + getSize());
+  for (std::size_t i = 0; i < pool_.size(); ++i) {
+    std::memcpy(&bytes[entry - (i + 1) * vector_bytes()], pool_[i].data(), vector_bytes());
+  }
+  std::memcpy(&bytes[entry], getCode(), getSize());
+  return std::make_shared<const Code>(bytes, entry);
+}
+
+}  // namespace primjit::detail::x64

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <xbyak/xbyak.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "jit/x64/kernel.hpp"
+
+namespace primjit::detail::x64 {
+
+using Vector = Xbyak::Xmm;  // Of any width.
+
+// The elements that fill the first lanes of a vector.
+struct Lanes {
+  // `count` elements along `steps` from index `first`, all moved by `offset` elements.
+  Lanes(DataType element_type, const Steps& steps, std::int64_t first, int element_count,
+        std::int64_t offset);
+
+  // How many elements from `lane` on follow each other in memory.
+  int contiguous_from(int lane) const;
+
+  DataType type;
+  int size;  // Of an element, in bytes.
+  int count;
+  std::array<std::int64_t, 16> bytes{};  // Each one's offset from the base.
+};
+
+// Gives Xbyak plain memory to assemble in, which never becomes executable. It is a base of the
+// emitter because it must be constructed before Xbyak's own.
+class PlainMemory {
+ protected:
+  struct Allocator : Xbyak::Allocator {
+    bool useProtect() const override { return false; }
+  };
+  Allocator allocator_;
+};
+
+// An assembler of position-independent f32 vector code, and the only code that tells AVX2 from
+// AVX-512. It keeps r11 and k1 for itself. Comparisons give all ones or all zeros in a lane.
+class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
+ public:
+  explicit Emitter(Isa isa);
+
+  int lanes() const { return lanes_of(isa_); }
+  int vector_bytes() const { return lanes() * 4; }
+  int register_count() const { return registers_of(isa_); }
+  Vector vector(int index) const;
+  // The last register. Loads, stores and operations may overwrite it, so it holds nothing for long.
+  Vector spare() const { return vector(register_count() - 1); }
+
+  // The address is good for the next instruction only.
+  Xbyak::Address at(const Xbyak::Reg64& base, std::int64_t offset);
+  void advance(const Xbyak::Reg64& pointer, std::int64_t bytes);
+  Xbyak::Address constant(float value) { return bits(std::bit_cast<std::uint32_t>(value)); }
+  void set(const Vector& to, float value);
+  void align_loop();
+
+  // Converts to f32. Nothing but the given elements is read, and other lanes hold zeros, or copies
+  // where all the elements are one. Contiguous f32 leaves spare() alone.
+  void load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
+  // Converts from f32, after elementary.hpp's `saturate`. It may destroy the value.
+  void store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value);
+  // Converts up to 4 elements into each 128-bit part; the parts after the last hold zeros.
+  void load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> parts);
+
+  // An operand of an operation: a register or a constant.
+  struct Source {
+    std::optional<Vector> reg = {};
+    float value = 0;
+  };
+  // `to` may be one of the operands.
+  void compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands);
+
+  // Within each 128-bit part, element j of vector i changes places with element i of vector j.
+  // The registers are renamed as needed, `extra` among them.
+  void transpose4(std::array<Vector, 4>& vectors, Vector& extra);
+  // Lane i of the first vector becomes the sum of all lanes of vector i, for up to 4 vectors.
+  void sum_lanes(std::span<const Vector> vectors);
+
+  std::shared_ptr<const Code> finish();
+
+ private:
+  bool wide() const { return isa_ == Isa::avx512; }
+  Xbyak::Address pooled(const std::array<std::uint32_t, 16>& values);
+  Xbyak::Address bits(std::uint32_t pattern);
+
+  Vector in_register(const Source& source);
+  template <class Emit> void with_operand(const Source& source, const Emit& emit);
+  void compare(const Vector& to, const Vector& a, const Xbyak::Operand& b, int predicate);
+  void min_or_max(Op op, const Vector& to, Source a, Source b);
+  void multiply_add(const Vector& to, Source a, Source b, const Source& c);
+
+  void mask_lanes(int count);
+  void insert_part(const Vector& to, const Xbyak::Operand& from, int part);
+  void extract_part(const Xbyak::Operand& to, const Vector& from, int part);
+  void gather_part(const Vector& to, const Xbyak::Reg64& base, const Lanes& from, int first);
+  void scatter_part(const Xbyak::Reg64& base, const Lanes& to, int first, const Vector& from);
+  void widen(const Vector& to, const Xbyak::Operand& from, DataType type);
+  void narrow(const Vector& value, DataType type);
+
+  Isa isa_;
+  Xbyak::Label start_;
+  std::vector<std::array<std::uint32_t, 16>> pool_;  // Lies before start_, the first entry last.
+};
+
+}  // namespace primjit::detail::x64

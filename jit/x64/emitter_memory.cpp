@@ -1,0 +1,194 @@
+// The emitter's typed loads and stores. Elements that are not one whole vector in memory move in
+// 128-bit parts, each in the fewest pieces, which serves tails, strides and blocks alike.
+
+#include <algorithm>
+#include <bit>
+
+#include "jit/x64/emitter.hpp"
+
+namespace primjit::detail::x64 {
+namespace {
+
+constexpr int part_bytes = 16;
+
+Xbyak::Xmm low_part(const Vector& v) { return Xbyak::Xmm(v.getIdx()); }
+
+// The narrowest register of this number that holds `bytes`.
+Vector sized(const Vector& v, int bytes) {
+  if (bytes > 32) return Xbyak::Zmm(v.getIdx());
+  return bytes > part_bytes ? Vector(Xbyak::Ymm(v.getIdx())) : low_part(v);
+}
+
+// Calls visit(offset in memory, bytes, position in units of that size) for each piece of the part
+// that starts at lane `first`.
+template <class Visit> void for_each_piece(const Lanes& lanes, int first, const Visit& visit) {
+  const int end = std::min(lanes.count, first + part_bytes / lanes.size);
+  for (int lane = first; lane < end;) {
+    const int position = (lane - first) * lanes.size;
+    const unsigned available = std::min(lanes.contiguous_from(lane), end - lane) * lanes.size;
+    const int bytes =
+        std::min<int>(std::bit_floor(available), position == 0 ? part_bytes : position & -position);
+    visit(lanes.bytes[lane], bytes, static_cast<std::uint8_t>(position / bytes));
+    lane += bytes / lanes.size;
+  }
+}
+
+}  // namespace
+
+Lanes::Lanes(DataType element_type, const Steps& steps, std::int64_t first, int element_count,
+             std::int64_t offset)
+    : type(element_type), size(bits_of(type) / 8), count(element_count) {
+  for (int lane = 0; lane < count; ++lane) bytes[lane] = (offset + steps.at(first + lane)) * size;
+}
+
+int Lanes::contiguous_from(int lane) const {
+  int end = lane + 1;
+  while (end < count && bytes[end] == bytes[end - 1] + size) ++end;
+  return end - lane;
+}
+
+void Emitter::mask_lanes(int count) { kmovw(k1, bits((1U << count) - 1)); }
+
+void Emitter::insert_part(const Vector& to, const Xbyak::Operand& from, int part) {
+  const Xbyak::Ymm half(to.getIdx());
+  const Xbyak::Zmm whole(to.getIdx());
+  wide() ? vinsertf32x4(whole, whole, from, part) : vinsertf128(half, half, from, part);
+}
+
+void Emitter::extract_part(const Xbyak::Operand& to, const Vector& from, int part) {
+  wide() ? vextractf32x4(to, Xbyak::Zmm(from.getIdx()), part)
+         : vextractf128(to, Xbyak::Ymm(from.getIdx()), part);
+}
+
+void Emitter::gather_part(const Vector& to, const Xbyak::Reg64& base, const Lanes& from, int first) {
+  const Xbyak::Xmm part = low_part(to);
+  for_each_piece(from, first, [&](std::int64_t offset, int bytes, std::uint8_t position) {
+    if (position == 0 && bytes < 4) set(part, 0);
+    const Xbyak::Address address = at(base, offset);
+    switch (bytes) {
+      case 1: return vpinsrb(part, part, address, position);
+      case 2: return vpinsrw(part, part, address, position);
+      case 4: return position == 0 ? vmovss(part, address) : vinsertps(part, part, address, position << 4);
+      case 8: return position == 0 ? vmovsd(part, address) : vmovhps(part, part, address);
+      default: return vmovups(part, address);
+    }
+  });
+}
+
+void Emitter::scatter_part(const Xbyak::Reg64& base, const Lanes& to, int first, const Vector& from) {
+  const Xbyak::Xmm part = low_part(from);
+  for_each_piece(to, first, [&](std::int64_t offset, int bytes, std::uint8_t position) {
+    const Xbyak::Address address = at(base, offset);
+    switch (bytes) {
+      case 1: return vpextrb(address, part, position);
+      case 2: return vpextrw(address, part, position);
+      case 4: return position == 0 ? vmovss(address, part) : vextractps(address, part, position);
+      case 8: return position == 0 ? vmovsd(address, part) : vmovhps(address, part);
+      default: return vmovups(address, part);
+    }
+  });
+}
+
+void Emitter::widen(const Vector& to, const Xbyak::Operand& from, DataType type) {
+  switch (type) {
+    case f16: return vcvtph2ps(to, from);
+    case bf16: vpmovzxwd(to, from); return vpslld(to, to, 16);
+    case s16: vpmovsxwd(to, from); break;
+    case u16: vpmovzxwd(to, from); break;
+    case s8: vpmovsxbd(to, from); break;
+    default: vpmovzxbd(to, from); break;
+  }
+  if (type == boolean) vpminud(to, to, bits(1));
+  vcvtdq2ps(to, to);
+}
+
+// Leaves the converted elements side by side at the low end of the register.
+void Emitter::narrow(const Vector& value, DataType type) {
+  const int size = bits_of(type) / 8;
+  const Vector result = sized(value, lanes() * size);
+  if (type == f16) return vcvtps2ph(result, value, 0);
+  if (type == bf16) {  // Half a unit less one, and one more if the part that is kept is odd.
+    vpsrld(spare(), value, 16);
+    vandps(spare(), spare(), bits(1));
+    vpaddd(value, value, spare());
+    vpaddd(value, value, bits(0x7fff));
+    vpsrld(value, value, 16);
+  } else {
+    vcvtps2dq(value, value);
+  }
+  if (wide()) return size == 2 ? vpmovdw(result, value) : vpmovdb(result, value);
+  const Xbyak::Xmm upper = low_part(spare());
+  const bool is_signed = lowest(type) < 0 && type != bf16;
+  extract_part(upper, value, 1);
+  is_signed ? vpackssdw(result, result, upper) : vpackusdw(result, result, upper);
+  if (size == 1) is_signed ? vpacksswb(result, result, result) : vpackuswb(result, result, result);
+}
+
+void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
+  const bool contiguous = from.contiguous_from(0) == from.count;
+  const bool is_f32 = from.type == f32;
+  if (contiguous && from.count == lanes()) {
+    const Xbyak::Address address = at(base, from.bytes[0]);
+    return is_f32 ? vmovups(to, address) : widen(to, address, from.type);
+  }
+  if (from.count > 1 &&
+      std::ranges::count(std::span(from.bytes).first(from.count), from.bytes[0]) == from.count) {
+    if (is_f32) return vbroadcastss(to, at(base, from.bytes[0]));
+    Lanes one = from;
+    one.count = 1;
+    load_parts(to, base, {&one, 1});
+    return vbroadcastss(to, low_part(to));
+  }
+  if (is_f32 && contiguous && from.count > 2 && from.count != 4) {
+    if (wide()) {
+      mask_lanes(from.count);
+      return vmovups(to | k1 | T_z, at(base, from.bytes[0]));
+    }
+    std::array<std::uint32_t, 16> mask{};
+    std::fill_n(mask.begin(), from.count, ~0U);
+    vmovups(to, pooled(mask));
+    return vmaskmovps(to, to, at(base, from.bytes[0]));
+  }
+  const int per_part = part_bytes / from.size;
+  gather_part(to, base, from, 0);
+  for (int first = per_part; first < from.count; first += per_part) {
+    gather_part(spare(), base, from, first);
+    insert_part(to, low_part(spare()), first / per_part);
+  }
+  if (!is_f32) widen(to, sized(to, lanes() * from.size), from.type);
+}
+
+void Emitter::load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> parts) {
+  for (int part = 0; part < std::ssize(parts); ++part) {
+    const Lanes& from = parts[part];
+    if (part > 0 && from.type == f32 && from.contiguous_from(0) == 4) {
+      insert_part(to, at(base, from.bytes[0]), part);
+      continue;
+    }
+    const Xbyak::Xmm target = low_part(part == 0 ? to : spare());
+    gather_part(target, base, from, 0);
+    if (from.type != f32) widen(target, target, from.type);
+    if (part > 0) insert_part(to, target, part);
+  }
+}
+
+// AVX2's masked store is left out: it takes some forty micro-operations on AMD's cores.
+void Emitter::store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value) {
+  if (to.type != f32) narrow(value, to.type);
+  const int bytes = to.count * to.size;
+  if (to.contiguous_from(0) == to.count) {
+    if (bytes == 32 || bytes == 64) return vmovups(at(base, to.bytes[0]), sized(value, bytes));
+    if (wide() && to.type == f32 && bytes > part_bytes) {
+      mask_lanes(to.count);
+      return vmovups(at(base, to.bytes[0]) | k1, value);
+    }
+  }
+  const int per_part = part_bytes / to.size;
+  scatter_part(base, to, 0, value);
+  for (int first = per_part; first < to.count; first += per_part) {
+    extract_part(low_part(spare()), value, first / per_part);
+    scatter_part(base, to, first, spare());
+  }
+}
+
+}  // namespace primjit::detail::x64

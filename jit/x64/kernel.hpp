@@ -1,0 +1,112 @@
+#pragma once
+
+#include <primjit/attributes.hpp>
+#include <primjit/settings.hpp>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "jit/executable_memory.hpp"
+#include "jit/expr.hpp"
+#include "jit/steps.hpp"
+
+// What the x86 generators take and how their kernels are called. A specification is a plain value
+// that says everything about its code, so equal ones share a kernel.
+namespace primjit::detail::x64 {
+
+constexpr int lanes_of(Isa isa) { return isa == Isa::avx512 ? 16 : 8; }
+constexpr int registers_of(Isa isa) { return isa == Isa::avx512 ? 32 : 16; }
+
+// Whether kernels can load and store this type. They compute in f32.
+inline bool supports(DataType type) { return value_type(type) == f32 && bits_of(type) >= 8; }
+
+inline constexpr int max_operands = 5 + 2 * max_post_ops;
+inline constexpr int max_taps = 3;
+
+// A tensor as a kernel sees it: where the elements of a tile lie, relative to its first.
+struct Operand {
+  DataType type = f32;
+  Steps rows = {};
+  Steps columns = {};
+};
+
+// A tile of values, whose columns lie in the vectors' lanes, and how it is finished: operand 0
+// receives the result of `epilogue`, in which Op::reduced is the tile's value and loads name operands.
+struct TileSpec {
+  Isa isa = Isa::avx2;
+  int rows = 1;
+  int columns = 1;
+  std::vector<Operand> operands = {};
+  Program epilogue = {};
+};
+
+// The tile's values are those of operand 1, which is read in vectors along its rows or its columns.
+struct TransposeSpec {
+  static constexpr char generator = 't';
+  TileSpec tile;
+};
+
+// The tile's values are sums of products. Operand 1, the left, varies with the row, and operand 2,
+// the right, with the column. Both move with the depth, and with up to max_taps loops around it.
+struct ContractSpec {
+  static constexpr char generator = 'c';
+
+  struct Tap {
+    std::int64_t left_stride = 0;
+    std::int64_t right_stride = 0;
+  };
+  struct Depth {
+    Steps left;
+    Steps right;
+    int unroll = 1;          // Terms in one step of the loop; a multiple of both periods.
+    std::int64_t steps = 0;  // Unless `in_passes`.
+    int remainder = 0;       // Terms after the steps, in the last pass.
+    bool in_passes = false;  // The depth is cut into passes, with partial sums between them.
+    // The lanes lie along the depth, where both operands must be contiguous. At most 4 columns.
+    bool in_lanes = false;
+  };
+
+  TileSpec tile;
+  Depth depth;
+  std::vector<Tap> taps = {};  // Outermost first.
+  int chains = 1;              // Sets of accumulators, which hide the latency of a small tile.
+  int prefetch_period = 0;     // The right operand is prefetched every so many terms; 0 for never.
+  bool prefetch_result = false;
+};
+
+// A run of tiles, each below the one before; for `transpose`, a grid of them.
+struct Run {
+  std::int64_t row_tiles;
+  std::int64_t column_tiles;
+  std::array<std::int64_t, max_taps> tap_counts;   // If one is 0, the first must be.
+  std::array<std::int64_t, max_operands> offsets;  // In bytes from each operand's base.
+};
+
+// One pass of a contraction over a stretch of its depth.
+struct Pass {
+  std::int64_t steps = 0;
+  std::int64_t prefetch = 0;      // In bytes from what the run's first tile reads of the right operand.
+  std::byte* partials = nullptr;  // partial_bytes() for each tile of the run.
+  bool first = true;
+  bool last = true;
+};
+
+// Bases are integers because one may be null, or lie outside its tensor until the offset is added.
+using Kernel = void (*)(const Run* run, const std::uintptr_t* bases, const Pass* pass);
+
+constexpr std::int64_t partial_bytes(Isa isa, std::int64_t rows, std::int64_t columns) {
+  const int lanes = lanes_of(isa);
+  return rows * ((columns + lanes - 1) / lanes) * lanes * std::int64_t{sizeof(float)};
+}
+
+// The registers that a contraction needs for `rows` by `vectors` accumulators in each chain.
+constexpr int contract_registers(int rows, int vectors, int chains) {
+  return rows * vectors * chains + (rows < vectors ? rows : vectors) + 1;
+}
+
+std::shared_ptr<const Code> generate(const TransposeSpec& spec);
+std::shared_ptr<const Code> generate(const ContractSpec& spec);
+
+}  // namespace primjit::detail::x64
