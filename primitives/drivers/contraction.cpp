@@ -1,0 +1,350 @@
+// Runs a Schedule on the contract generator's kernels.
+
+#include <array>
+
+#include "primitives/drivers/kernel_set.hpp"
+#include "primitives/drivers/map.hpp"
+#include "primitives/drivers/schedule.hpp"
+#include "runtime/parallel.hpp"
+
+namespace primjit::detail {
+namespace {
+
+using Addresses = std::array<std::uintptr_t, x64::max_operands>;
+using KernelPair =
+    std::array<x64::Kernel, 2>;  // For a whole tile of columns, and for the last, narrower one.
+
+// A run of tiles of one height.
+struct Strip {
+  const KernelPair* kernels;
+  int64_t rows;
+  x64::Run run;
+};
+
+// The right operand as the kernels read it after packing: panels as wide as a tile, each dense.
+View packed_view(const Product& p, const Schedule& s) {
+  View view{.steps = std::vector<Steps>(p.nest.axes.size())};
+  view.steps[p.depth].stride = s.tile_columns;
+  int64_t stride = s.depth_block * s.tile_columns;
+  for (std::size_t t = p.taps.size(); t-- > 0; stride *= p.nest.extent(p.taps[t]))
+    view.steps[p.taps[t]].stride = stride;
+  view.steps[p.column] = {stride, {{s.tile_columns, 1}}};
+  return view;
+}
+
+class ContractionDriver final : public Driver {
+ public:
+  ContractionDriver(std::shared_ptr<const Product> product, const Schedule& schedule)
+      : product_(std::move(product)),
+        p_(*product_),
+        s_(schedule),
+        columns_(p_.nest.extent(p_.column)),
+        depth_(p_.nest.extent(p_.depth)),
+        right_(s_.packs_right ? packed_view(p_, s_) : p_.nest.views[Product::right]),
+        kernels_(p_.rows.size() * (s_.tile_rows + 1)) {
+    make_kernels();
+    if (s_.packs_right) make_packers();
+  }
+
+  int64_t tasks() const { return p_.points(p_.batch) * s_.row_blocks * s_.column_blocks; }
+
+  void run(const Frame& frame) const override {
+    parallel_for(frame.executor, s_.threads, tasks(), [&](int64_t task, int worker) {
+      run_task(frame.slots, frame.scratch + worker * (s_.packed_bytes + s_.partial_bytes), task,
+               [](x64::Kernel kernel, const x64::Run& run, const Addresses& bases, const x64::Pass& pass) {
+                 kernel(&run, bases.data(), &pass);
+               });
+    });
+  }
+
+  std::size_t bytes() const override {
+    std::size_t sum = sizeof *this + kernels_.size() * sizeof(KernelPair) + code_.bytes();
+    for (const auto& packer : packers_) sum += packer ? packer->bytes() : 0;
+    return sum;
+  }
+
+  // Hands each of a task's kernel calls to `call`.
+  template <class Call>
+  void run_task(void* const* slots, std::byte* scratch, int64_t task, const Call& call) const {
+    const int64_t inner = s_.columns_outer ? s_.row_blocks : s_.column_blocks;
+    const int64_t outer = s_.columns_outer ? s_.column_blocks : s_.row_blocks;
+    const Box block = s_.row_block(p_, s_.columns_outer ? task % inner : task / inner % outer);
+    const int64_t first_column = (s_.columns_outer ? task / inner % outer : task % inner) * s_.column_block;
+    const Range columns{first_column, std::min(s_.column_block, columns_ - first_column)};
+
+    Addresses origins;
+    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) origins[v] = p_.nest.views[v].origin(slots);
+    add_point(p_.nest, p_.batch, task / inner / outer, origins.data());
+    const std::uintptr_t left = origins[Product::left];
+    const std::uintptr_t right = origins[Product::right];
+
+    for (int64_t index = 0; index < s_.passes; ++index) {
+      const Range depth{index * s_.depth_block, std::min(s_.depth_block, depth_ - index * s_.depth_block)};
+      origins[Product::left] = left + p_.nest.views[Product::left].bytes_at(p_.depth, depth.first);
+      origins[Product::right] = right + p_.nest.views[Product::right].bytes_at(p_.depth, depth.first);
+      if (s_.packs_right) origins[Product::right] = pack(origins[Product::right], depth, columns, scratch);
+      x64::Pass pass{.steps = depth.count / s_.unroll,
+                     .partials = scratch + s_.packed_bytes,
+                     .first = index == 0,
+                     .last = index + 1 == s_.passes};
+      for_each_chunk(block,
+                     [&](std::span<const Strip> chunk) { run_chunk(chunk, columns, origins, pass, call); });
+    }
+  }
+
+ private:
+  static constexpr std::size_t max_strips = 32;
+
+  const View& view(std::size_t v) const { return v == Product::right ? right_ : p_.nest.views[v]; }
+  std::size_t kernel_index(std::size_t along, int height) const {
+    return along * (s_.tile_rows + 1) + height;
+  }
+
+  x64::ContractSpec spec(std::size_t along, int height, int width) const {
+    const bool in_passes = s_.passes > 1;
+    x64::ContractSpec spec{
+        .tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
+        .depth = {.left = p_.steps(Product::left, p_.depth),
+                  .right = right_.steps[p_.depth],
+                  .unroll = s_.unroll,
+                  .steps = in_passes ? 0 : depth_ / s_.unroll,
+                  .remainder = static_cast<int>(depth_ % s_.unroll),
+                  .in_passes = in_passes,
+                  .in_lanes = p_.form == Form::dot},
+        .chains = depth_ * p_.points(p_.taps) >= 16 ? s_.chains(height, width, p_.form) : 1,
+        .prefetch_period = s_.prefetch_period,
+        .prefetch_result = s_.prefetch_result};
+    spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
+    for (const int tap : p_.taps)
+      spec.taps.push_back({p_.steps(Product::left, tap).stride, right_.steps[tap].stride});
+    return spec;
+  }
+
+  // Blocks of rows differ only where they meet the end of a span, so those and a neighbour show
+  // every tile that there is.
+  void make_kernels() {
+    const int axis = p_.rows[s_.split];
+    const int64_t extent = p_.nest.extent(axis);
+    const Window* window = p_.nest.window_on(axis);
+    int64_t unseen = 0;
+    for (int64_t first = 0, end = 0; first < extent; first = end) {
+      end = window == nullptr
+                ? extent
+                : first + std::min(span_at(*window, p_.nest.extent(window->tap_axis), first).positions,
+                                   extent - first);
+      const int64_t last = (end - 1) / s_.split_block;
+      for (const int64_t block : {first / s_.split_block, std::min(first / s_.split_block + 1, last), last}) {
+        if (block < unseen) continue;
+        unseen = block + 1;
+        for_each_box(p_, s_.row_block(p_, block), [&](const Box& box) {
+          const Cut cut = cut_box(p_, box, s_.tile_rows);
+          if (cut.tall > 0) make_kernel_pair(cut.along, cut.height);
+          if (cut.rest > 0) make_kernel_pair(cut.along, cut.rest_height);
+        });
+      }
+    }
+  }
+
+  void make_kernel_pair(std::size_t along, int height) {
+    KernelPair& pair = kernels_[kernel_index(along, height)];
+    if (pair[0] != nullptr) return;
+    pair[0] = code_.get(spec(along, height, s_.tile_columns));
+    const auto tail = static_cast<int>(columns_ % s_.tile_columns);
+    if (tail > 0) pair[1] = code_.get(spec(along, height, tail));
+  }
+
+  std::size_t packer_index(int64_t depth, int64_t columns) const {
+    return (depth < s_.depth_block ? 2 : 0) + (columns < s_.column_block ? 1 : 0);
+  }
+
+  void make_packers() {
+    for (const int64_t depth : {s_.depth_block, depth_ % s_.depth_block}) {
+      for (const int64_t columns : {std::min(s_.column_block, columns_), columns_ % s_.column_block}) {
+        if (depth == 0 || columns == 0) continue;
+        Nest nest{p_.nest.axes,
+                  {right_, p_.nest.views[Product::right]},
+                  {},
+                  {{.op = Op::load, .type = f32, .immediate = 1}}};
+        nest.views[1].slot = 1;
+        nest.views[1].offset = 0;
+        for (Axis& axis : nest.axes) axis = {axis.reduction ? axis.extent : 1, false};
+        nest.axes[p_.depth].extent = depth;
+        nest.axes[p_.column].extent = columns;
+        simplify(nest);
+        packers_[packer_index(depth, columns)] = map_step(std::move(nest), {.isa = s_.isa}).build();
+      }
+    }
+  }
+
+  // Returns the origin from which the block's first column lands at the start of the scratch.
+  std::uintptr_t pack(std::uintptr_t origin, Range depth, Range columns, std::byte* scratch) const {
+    const std::uintptr_t source = origin + p_.nest.views[Product::right].bytes_at(p_.column, columns.first);
+    std::array<void*, 2> slots{scratch, reinterpret_cast<void*>(source)};
+    packers_[packer_index(depth.count, columns.count)]->run({.slots = slots.data()});
+    return reinterpret_cast<std::uintptr_t>(scratch) - right_.bytes_at(p_.column, columns.first);
+  }
+
+  void place(x64::Run& run, const Box& box, const std::array<int64_t, max_rank>& position) const {
+    bool empty = false;
+    for (std::size_t t = 0; t < p_.taps.size(); ++t) {
+      run.tap_counts[t] = box.taps[t].count;
+      empty |= box.taps[t].count == 0;
+    }
+    if (empty) run.tap_counts[0] = 0;
+    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) {
+      int64_t offset = 0;
+      for (std::size_t i = 0; i < p_.rows.size(); ++i) offset += view(v).bytes_at(p_.rows[i], position[i]);
+      for (std::size_t t = 0; t < p_.taps.size(); ++t)
+        offset += view(v).bytes_at(p_.taps[t], box.taps[t].first);
+      run.offsets[v] = offset;
+    }
+  }
+
+  // Calls visit(strips) for each chunk of a block's rows, in the same order every time.
+  template <class Visit> void for_each_chunk(const Box& block, const Visit& visit) const {
+    std::array<Strip, max_strips> strips;
+    std::size_t count = 0;
+    int64_t rows = 0;
+    int64_t rows_left = 1;
+    for (std::size_t i = 0; i < p_.rows.size(); ++i) rows_left *= block.rows[i].count;
+    const int64_t chunk_rows = ceil_div(rows_left, ceil_div(rows_left, s_.chunk_rows));
+
+    for_each_box(p_, block, [&](const Box& box) {
+      const Cut cut = cut_box(p_, box, s_.tile_rows);
+      std::array<int64_t, max_rank> position;
+      for (std::size_t i = 0; i < p_.rows.size(); ++i) position[i] = box.rows[i].first;
+      const auto add_tiles = [&](int height, int64_t tiles) {
+        while (tiles > 0) {
+          Strip& strip = strips[count++];
+          strip.kernels = &kernels_[kernel_index(cut.along, height)];
+          const int64_t even =
+              std::max<int64_t>(p_.nest.even_run(p_.rows[cut.along], position[cut.along], height), 1);
+          strip.run.row_tiles = std::min({tiles, even, ceil_div(chunk_rows - rows, height)});
+          strip.rows = strip.run.row_tiles * height;
+          place(strip.run, box, position);
+          position[cut.along] += strip.rows;
+          tiles -= strip.run.row_tiles;
+          rows += strip.rows;
+          rows_left -= strip.rows;
+          if (rows < chunk_rows && count < max_strips && rows_left > 0) continue;
+          visit(std::span(strips).first(count));
+          count = rows = 0;
+        }
+      };
+      do {
+        position[cut.along] = box.rows[cut.along].first;
+        add_tiles(cut.height, cut.tall);
+        add_tiles(cut.rest_height, cut.rest);
+      } while (next_line(box, cut.along, position));
+    });
+  }
+
+  // Moves to the box's next point on all axes but `along`.
+  bool next_line(const Box& box, std::size_t along, std::array<int64_t, max_rank>& position) const {
+    for (std::size_t i = p_.rows.size(); i-- > 0;) {
+      if (i == along) continue;
+      if (++position[i] < box.rows[i].first + box.rows[i].count) return true;
+      position[i] = box.rows[i].first;
+    }
+    return false;
+  }
+
+  template <class Call>
+  void run_chunk(std::span<const Strip> chunk, Range columns, const Addresses& origins, x64::Pass& pass,
+                 const Call& call) const {
+    const int64_t end = columns.first + columns.count;
+    const int64_t term_bytes = right_.steps[p_.depth].innermost_stride() * right_.element_bytes;
+    Addresses bases;
+    for (int64_t column = columns.first; column < end; column += s_.tile_columns) {
+      const int64_t width = std::min<int64_t>(s_.tile_columns, end - column);
+      for (std::size_t v = 0; v < p_.nest.views.size(); ++v)
+        bases[v] = origins[v] + view(v).bytes_at(p_.column, column);
+      int64_t ahead = 0;
+      if (s_.prefetch_period > 0) ahead = next_panel(column, columns, pass);
+      int64_t tiles = 0;
+      for (const Strip& strip : chunk) {
+        pass.prefetch = ahead + (tiles & (s_.prefetch_period - 1)) * term_bytes;
+        call((*strip.kernels)[width < s_.tile_columns], strip.run, bases, pass);
+        if (s_.passes > 1) pass.partials += x64::partial_bytes(s_.isa, strip.rows, width);
+        tiles += strip.run.row_tiles;
+      }
+    }
+  }
+
+  // How far the panel that is needed next lies from the one at `column`.
+  int64_t next_panel(int64_t column, Range columns, const x64::Pass& pass) const {
+    const int64_t here = right_.bytes_at(p_.column, column);
+    const bool wraps = column + s_.tile_columns >= columns.first + columns.count;
+    if (wraps && !pass.last) {
+      return right_.bytes_at(p_.column, columns.first) + right_.bytes_at(p_.depth, s_.depth_block) - here;
+    }
+    const int64_t back = wraps ? right_.bytes_at(p_.depth, (s_.passes - 1) * s_.depth_block) : 0;
+    return right_.bytes_at(p_.column, column + s_.tile_columns) - back - here;
+  }
+
+  std::shared_ptr<const Product> product_;
+  const Product& p_;
+  Schedule s_;
+  int64_t columns_;
+  int64_t depth_;
+  View right_;
+  KernelSet code_;
+  std::vector<KernelPair> kernels_;
+  std::array<std::unique_ptr<const Driver>, 4> packers_;
+};
+
+// For a small product the loops cost as much as the kernels, so they run once, ahead of time.
+class RecordedDriver final : public Driver {
+ public:
+  RecordedDriver(std::unique_ptr<const ContractionDriver> loops, const Nest& nest)
+      : loops_(std::move(loops)) {
+    for (const View& view : nest.views) slots_.push_back(view.slot);
+    const std::array<void*, max_slots> null_slots{};
+    for (int64_t task = 0; task < loops_->tasks(); ++task) {
+      loops_->run_task(
+          null_slots.data(), nullptr, task,
+          [&](x64::Kernel kernel, const x64::Run& run, const Addresses& bases, const x64::Pass&) {
+            Call& call = calls_.emplace_back(Call{kernel, run});
+            for (std::size_t v = 0; v < slots_.size(); ++v)
+              call.run.offsets[v] += static_cast<int64_t>(bases[v]);
+          });
+    }
+  }
+
+  void run(const Frame& frame) const override {
+    static constexpr x64::Pass only_pass;
+    Addresses bases;
+    for (std::size_t v = 0; v < slots_.size(); ++v)
+      bases[v] = reinterpret_cast<std::uintptr_t>(frame.slots[slots_[v]]);
+    for (const Call& call : calls_) call.kernel(&call.run, bases.data(), &only_pass);
+  }
+
+  std::size_t bytes() const override {
+    return sizeof *this + calls_.capacity() * sizeof(Call) + loops_->bytes();
+  }
+
+ private:
+  struct Call {
+    x64::Kernel kernel;
+    x64::Run run;
+  };
+
+  std::vector<int> slots_;
+  std::vector<Call> calls_;
+  std::unique_ptr<const ContractionDriver> loops_;  // It owns the kernels.
+};
+
+}  // namespace
+
+std::unique_ptr<const Driver> build_contraction(std::shared_ptr<const Product> product,
+                                                const Schedule& schedule) {
+  const Product& p = *product;
+  auto loops = std::make_unique<const ContractionDriver>(std::move(product), schedule);
+  const double tiles =
+      static_cast<double>(p.points(p.batch) * ceil_div(p.points(p.rows), schedule.tile_rows)) *
+      static_cast<double>(ceil_div(p.nest.extent(p.column), schedule.tile_columns));
+  if (schedule.threads > 1 || schedule.passes > 1 || schedule.packs_right || tiles > 48) return loops;
+  return std::make_unique<const RecordedDriver>(std::move(loops), p.nest);
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <primjit/attributes.hpp>
+#include <primjit/engine.hpp>
+#include <primjit/primitive_desc.hpp>
+#include <primjit/settings.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "jit/plan.hpp"
+
+namespace primjit::detail {
+
+// A slot for each of a plan's tensors, and one more for the copy that each may need.
+inline constexpr std::size_t max_slots = 2 * (5 + 2 * max_post_ops);
+
+// What one execution works on.
+struct Frame {
+  void** slots = nullptr;        // Each tensor's data handle.
+  std::byte* scratch = nullptr;  // Aligned to a cache line.
+  Executor* executor = nullptr;  // Null for the library's pool.
+};
+
+// The loops around the kernels of some stages. It is immutable, allocates nothing and takes no lock.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+  virtual void run(const Frame& frame) const = 0;
+  // The memory that it keeps alive, with its code.
+  virtual std::size_t bytes() const = 0;
+};
+
+// A decided way to run some stages, whose code does not exist yet.
+struct Step {
+  std::string name = {};
+  double seconds = 0;
+  double rank = 0;  // Lower is better. The estimate, for one thread if the choice may not depend on threads.
+  std::int64_t scratch_bytes = 0;
+  std::function<std::unique_ptr<const Driver>()> build = {};
+};
+
+// The machine that a descriptor is made for.
+struct Target {
+  Isa isa = Isa::baseline;
+  int threads = 1;
+  bool deterministic = false;
+};
+
+// What a family of implementations has to say about one stage.
+struct Offers {
+  std::vector<Step> steps;
+  std::vector<Declined> declined;
+};
+
+// Runs steps in order. The plan's scratch tensors from number `first_tensor` on live across them.
+Step in_sequence(std::string name, std::vector<Step> steps, const Plan& plan, std::size_t first_tensor);
+
+// Each adds its implementations of a stage, or its reasons for having none.
+void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
+void offer_maps(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
+Step interpret(const Plan& plan, const Stage& stage, const Target& target);
+
+}  // namespace primjit::detail

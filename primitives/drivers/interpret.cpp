@@ -1,0 +1,55 @@
+#include <algorithm>
+
+#include "jit/interpreter.hpp"
+#include "primitives/drivers/driver.hpp"
+#include "primitives/drivers/machine.hpp"
+#include "runtime/arithmetic.hpp"
+#include "runtime/parallel.hpp"
+
+namespace primjit::detail {
+namespace {
+
+class InterpreterDriver final : public Driver {
+ public:
+  InterpreterDriver(std::shared_ptr<const Interpreter> interpreter, int threads, int64_t worker_bytes)
+      : interpreter_(std::move(interpreter)), threads_(threads), worker_bytes_(worker_bytes) {}
+
+  void run(const Frame& frame) const override {
+    const int64_t points = interpreter_->points();
+    const int64_t per_task = ceil_div(points, 8 * threads_);
+    parallel_for(frame.executor, threads_, ceil_div(points, per_task), [&](int64_t task, int worker) {
+      Interpreter::Cursor cursor(*interpreter_, frame.slots, frame.scratch + worker * worker_bytes_);
+      const int64_t end = std::min(points, (task + 1) * per_task);
+      for (int64_t point = task * per_task; point < end; ++point) cursor.run(point);
+    });
+  }
+
+  std::size_t bytes() const override { return sizeof *this; }
+
+ private:
+  std::shared_ptr<const Interpreter> interpreter_;
+  int threads_;
+  int64_t worker_bytes_;
+};
+
+}  // namespace
+
+Step interpret(const Plan& plan, const Stage& stage, const Target& target) {
+  constexpr double cycles_per_term = 200;
+  const double cycles = stage.points(false) * (stage.points(true) + 1) * cycles_per_term;
+  // Two threads must not write the halves of one byte.
+  const bool shares_bytes = std::ranges::any_of(stage.stores, [&](const Store& store) {
+    return bits_of(plan.tensors[store.access.tensor].desc.type()) < 8;
+  });
+  const int threads = shares_bytes ? 1 : machine::threads_for(cycles, target.threads);
+  const auto interpreter = std::make_shared<const Interpreter>(plan, stage);
+  const int64_t worker_bytes = round_up(static_cast<int64_t>(interpreter->work_bytes()), cache_line);
+  return {
+      .name = "ref:interpreter",
+      .seconds = machine::seconds(cycles, threads),
+      .rank = machine::seconds(cycles, 1),
+      .scratch_bytes = threads * worker_bytes,
+      .build = [=] { return std::make_unique<const InterpreterDriver>(interpreter, threads, worker_bytes); }};
+}
+
+}  // namespace primjit::detail

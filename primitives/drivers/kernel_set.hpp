@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "jit/x64/kernel.hpp"
+#include "primitives/process_cache.hpp"
+
+namespace primjit::detail {
+
+// Gets a driver's kernels through the cache, and keeps them alive.
+class KernelSet {
+ public:
+  template <class Spec> x64::Kernel get(const Spec& spec) {
+    const Key key(Spec::generator, spec);
+    std::shared_ptr<const Code> code = cached<Code>(CacheLevel::kernels, key.bytes(), [&] {
+      std::shared_ptr<const Code> generated = x64::generate(spec);
+      return Cache::Built{generated, generated->size()};
+    });
+    const auto kernel = code->entry<x64::Kernel>();
+    if (std::ranges::find(codes_, code) == codes_.end()) codes_.push_back(std::move(code));
+    return kernel;
+  }
+
+  std::size_t bytes() const {
+    std::size_t sum = 0;
+    for (const auto& code : codes_) sum += code->size();
+    return sum;
+  }
+
+ private:
+  std::vector<std::shared_ptr<const Code>> codes_;
+};
+
+}  // namespace primjit::detail

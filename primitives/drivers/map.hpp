@@ -1,0 +1,15 @@
+#pragma once
+
+#include "primitives/drivers/driver.hpp"
+#include "primitives/drivers/nest.hpp"
+
+namespace primjit::detail {
+
+// Runs a nest without reduction axes on the transpose generator. The epilogue's first load is the
+// one that may be transposed on its way; the others are read as the store is written.
+Step map_step(Nest nest, const Target& target);
+
+// The cycles that it takes to move one element between two views whose innermost axes differ or not.
+double move_cycles(bool across);
+
+}  // namespace primjit::detail

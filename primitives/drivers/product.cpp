@@ -1,0 +1,168 @@
+#include "primitives/drivers/product.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/arithmetic.hpp"
+#include "runtime/layout.hpp"
+
+namespace primjit::detail {
+namespace {
+
+// A step of the depth loop is unrolled over a whole period of the left operand's blocks.
+constexpr int64_t longest_depth_period = 16;
+
+bool uses(const Access& access, int axis) {
+  return std::ranges::any_of(access.indices, [&](const Index& index) {
+    return std::ranges::find(index.terms, axis, &Index::Term::axis) != index.terms.end();
+  });
+}
+
+// Tiles can follow blocks whose sizes are powers of two.
+bool is_walkable(const Plan& plan, const Stage& stage, const Access& access) {
+  const Dims& blocks = plan.tensors[access.tensor].desc.layout().block_sizes;
+  return std::ranges::all_of(blocks, [](int64_t size) { return std::has_single_bit<std::uint64_t>(size); }) &&
+         is_separable(plan, stage, access);
+}
+
+class Stager {
+ public:
+  Stager(const Plan& plan, Stage stage, Form form)
+      : stage_(std::move(stage)),
+        left_(stage_.factor(form == Form::transposed ? 1 : 0)),
+        right_(stage_.factor(form == Form::transposed ? 0 : 1)) {
+    staged_.tensors.tensors = plan.tensors;
+    staged_.product.form = form;
+  }
+
+  StagedProduct run() {
+    if (!is_walkable(staged_.tensors, stage_, stage_.stores[0].access)) copy(stage_.stores[0].access);
+    for (const Access& load : stage_.loads) {
+      if (!is_walkable(staged_.tensors, stage_, load)) copy(load);
+    }
+    assign_roles();
+    if (staged_.obstacle.empty() && left_needs_copy()) {
+      copy(stage_.loads[left_]);
+      assign_roles();
+    }
+    return std::move(staged_);
+  }
+
+ private:
+  // The copy of the left operand is contiguous along the depth, any other along the lanes.
+  int closeness(const Access& access, std::size_t dim) const {
+    const std::vector<Index::Term>& terms = access.indices[dim].terms;
+    const auto any = [&](const auto& test) { return std::ranges::any_of(terms, test, &Index::Term::axis); };
+    if (&access != &stage_.loads[left_])
+      return any([&](int axis) { return !uses(stage_.loads[left_], axis); }) ? 1 : 0;
+    if (!any([&](int axis) { return stage_.axes[axis].reduction; })) return 0;
+    return any([&](int axis) { return !uses(stage_.loads[right_], axis); }) ? 1 : 2;
+  }
+
+  // Redirects every access of a tensor to a dense copy of it.
+  void copy(const Access& access) {
+    const int original = access.tensor;
+    const MemoryDesc desc = staged_.tensors.tensors[original].desc;
+    Dims order = stride_order(desc);
+    std::ranges::stable_sort(order, {}, [&](int64_t dim) { return closeness(access, dim); });
+    const int scratch = staged_.tensors.add_tensor(std::nullopt, dense_desc(desc.dims(), desc.type(), order));
+    bool read = false;
+    for (Access& load : stage_.loads) {
+      if (load.tensor != original) continue;
+      load.tensor = scratch;
+      read = true;
+    }
+    if (read && desc.element_count() > 0)
+      staged_.before.push_back(copy_stage(staged_.tensors, original, scratch));
+    if (stage_.stores[0].access.tensor == original) {
+      stage_.stores[0].access.tensor = scratch;
+      staged_.after.push_back(copy_stage(staged_.tensors, scratch, original));
+    }
+  }
+
+  // Broadcasting from a new cache line at every term is slow, once the lines no longer stay in L1,
+  // and a copy pays as soon as a few tiles of columns share it.
+  bool left_needs_copy() const {
+    const Product& p = staged_.product;
+    const Steps& along_depth = p.steps(Product::left, p.depth);
+    if (along_depth.period() > longest_depth_period) return true;
+    if (p.form != Form::direct || along_depth.innermost_stride() * int64_t{sizeof(float)} <= cache_line)
+      return false;
+    const auto bytes =
+        static_cast<int64_t>(staged_.tensors.tensors[stage_.loads[left_].tensor].desc.size_bytes());
+    return p.nest.extent(p.depth) >= 16 && bytes > static_cast<int64_t>(cpu_info().l1_bytes) &&
+           p.nest.extent(p.column) * p.points(p.taps) >= 64;
+  }
+
+  void assign_roles() {
+    Product& p = staged_.product = {.form = staged_.product.form, .nest = lower(staged_.tensors, stage_)};
+    Nest& nest = p.nest;
+    nest.swap_views(Product::left, 1 + left_);
+    nest.swap_views(Product::right, right_ == 0 ? 1 + left_ : 1 + right_);
+    std::vector<int> parallel;
+    for (int axis = 0; axis < std::ssize(nest.axes); ++axis)
+      (nest.axes[axis].reduction ? p.taps : parallel).push_back(axis);
+    const auto outermost_first = [&](std::vector<int>& axes, int view) {
+      std::ranges::stable_sort(axes, std::greater(),
+                               [&](int axis) { return p.steps(view, axis).innermost_stride(); });
+    };
+    outermost_first(parallel, Product::result);
+    outermost_first(p.taps, Product::right);
+
+    // The depth is the longest sum that no window trims; the lanes follow the result where they can.
+    const auto take = [&](std::vector<int>& axes, bool reduction, const auto& merit) {
+      const auto best = std::ranges::max_element(axes, {}, merit);
+      if (best == axes.end() || merit(*best) < 0) return nest.add_unit_axis(reduction);
+      const int axis = *best;
+      axes.erase(best);
+      return axis;
+    };
+    p.depth = take(p.taps, true,
+                   [&](int axis) { return nest.window_on(axis) != nullptr ? -1 : nest.extent(axis); });
+    p.column = take(parallel, false, [&](int axis) -> int64_t {
+      if (nest.moves(Product::left, axis) || nest.window_on(axis) != nullptr) return -1;
+      return INT64_MAX - p.steps(Product::result, axis).innermost_stride();
+    });
+    for (const int axis : parallel) (nest.moves(Product::right, axis) ? p.batch : p.rows).push_back(axis);
+    if (p.rows.empty()) p.rows.push_back(nest.add_unit_axis(false));
+    staged_.obstacle = obstacle(p);
+  }
+
+  static std::string obstacle(const Product& p) {
+    if (p.taps.size() > x64::max_taps) {
+      return fmt::format("sums over at most {} axes, got {}", x64::max_taps + 1, p.taps.size() + 1);
+    }
+    if (p.form == Form::transposed && !p.nest.windows.empty()) return "needs a source without padding";
+    if (std::ranges::any_of(p.batch, [&](int axis) { return p.nest.window_on(axis) != nullptr; })) {
+      return "needs weights that are the same at every position of a window";
+    }
+    const auto contiguous = [&](int view) {
+      return p.steps(view, p.depth).stride == 1 && p.steps(view, p.depth).blocks.empty();
+    };
+    if (p.form == Form::dot && !(contiguous(Product::left) && contiguous(Product::right))) {
+      return "needs src and weights that are both contiguous along the sum";
+    }
+    return {};
+  }
+
+  Stage stage_;
+  int left_;  // The numbers of the two loads.
+  int right_;
+  StagedProduct staged_;
+};
+
+}  // namespace
+
+int64_t Product::points(const std::vector<int>& axes) const {
+  int64_t count = 1;
+  for (const int axis : axes) count *= nest.extent(axis);
+  return count;
+}
+
+StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form) {
+  return Stager(plan, stage, form).run();
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "primitives/drivers/driver.hpp"
+#include "primitives/drivers/nest.hpp"
+
+namespace primjit::detail {
+
+// How a contraction lies on the vector unit.
+enum class Form {
+  direct,      // Lanes along an axis of the second factor, the weights; the first is broadcast.
+  transposed,  // The other way round, for a result that is contiguous along an axis of the first.
+  dot,         // Lanes along the sum, for shapes too thin to fill them otherwise.
+};
+
+// A contraction's nest with a role for each axis: result[batch, rows, column] is the sum over taps
+// and depth of left[batch, rows, taps, depth] right[batch, taps, depth, column].
+struct Product {
+  static constexpr int result = 0;  // The first three views.
+  static constexpr int left = 1;
+  static constexpr int right = 2;
+
+  Form form = Form::direct;
+  Nest nest = {};
+  int column = 0;
+  int depth = 0;
+  std::vector<int> rows = {};  // Each list is outermost first.
+  std::vector<int> taps = {};
+  std::vector<int> batch = {};
+
+  const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
+  std::int64_t points(const std::vector<int>& axes) const;
+};
+
+// A product, with the copies through scratch that brought its tensors into layouts it can walk.
+struct StagedProduct {
+  Product product;
+  Plan tensors;  // The plan's, then the copies.
+  std::vector<Stage> before;
+  std::vector<Stage> after;
+  std::string obstacle;  // If not empty, why the stage cannot take this form.
+};
+
+StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form);
+
+}  // namespace primjit::detail

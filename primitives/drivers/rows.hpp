@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "primitives/drivers/product.hpp"
+#include "runtime/arithmetic.hpp"
+
+// Cuts a product's rows into tiles. The rows are first cut into boxes in which the windows leave the
+// same taps, so that no multiplication is spent on padding and no kernel has to test for it. Each box
+// is then tiled along whichever axis suits it: the left border of an image, for one, from top to bottom.
+namespace primjit::detail {
+
+struct Range {
+  int64_t first = 0;
+  int64_t count = 1;
+};
+
+// A range of each of the product's row axes, and of each of its taps.
+struct Box {
+  std::array<Range, max_rank> rows;
+  std::array<Range, x64::max_taps> taps;
+};
+
+// The taps that a window leaves at a position, and how many positions from there on leave the same.
+struct Span {
+  Range taps;
+  int64_t positions = 0;
+};
+Span span_at(const Window& window, int64_t taps, int64_t position);
+
+// A box's rows along one axis: `tall` tiles of `height`, then `rest` tiles of `rest_height`.
+struct Cut {
+  std::size_t along = 0;  // A position in Product::rows.
+  int height = 1;
+  int64_t tall = 0;
+  int rest_height = 0;
+  int64_t rest = 0;
+};
+Cut cut_box(const Product& product, const Box& box, int max_height);
+
+// The tallest tile that an axis's layouts allow.
+int height_along(const Product& product, int axis, int max_height);
+
+// Calls visit(box) for the boxes that make up `block`, of which only the rows are read.
+template <class Visit>
+void for_each_box(const Product& p, Box block, const Visit& visit, std::size_t row = 0) {
+  if (row == 0) {
+    for (std::size_t t = 0; t < p.taps.size(); ++t) block.taps[t] = {0, p.nest.extent(p.taps[t])};
+  }
+  while (row < p.rows.size() && p.nest.window_on(p.rows[row]) == nullptr) ++row;
+  if (row == p.rows.size()) return visit(block);
+  const Window& window = *p.nest.window_on(p.rows[row]);
+  const auto tap = std::ranges::find(p.taps, window.tap_axis) - p.taps.begin();
+  const int64_t end = block.rows[row].first + block.rows[row].count;
+  for (int64_t first = block.rows[row].first; first < end; first += block.rows[row].count) {
+    const Span span = span_at(window, p.nest.extent(window.tap_axis), first);
+    block.rows[row] = {first, std::min(span.positions, end - first)};
+    block.taps[tap] = span.taps;
+    for_each_box(p, block, visit, row + 1);
+  }
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,290 @@
+#include "primitives/drivers/schedule.hpp"
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "primitives/drivers/machine.hpp"
+#include "primitives/drivers/map.hpp"
+
+namespace primjit::detail {
+namespace {
+
+constexpr int64_t f32_bytes = sizeof(float);
+
+int vectors_in(int columns, Isa isa, Form form) {
+  return static_cast<int>(form == Form::dot ? columns : ceil_div(columns, x64::lanes_of(isa)));
+}
+
+int64_t power_of_two_above(int64_t x) { return static_cast<int64_t>(std::bit_ceil<std::uint64_t>(x)); }
+
+// `extent` in equal blocks of at most about `limit`, each a multiple of `grain`.
+int64_t even_block(int64_t extent, int64_t limit, int64_t grain) {
+  return round_up(ceil_div(extent, ceil_div(extent, std::max(limit, grain))), grain);
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Product& product, const Target& target, int tile_rows, int tile_columns)
+      : p_(product),
+        target_(target),
+        s_{.isa = target.isa,
+           .tile_rows = tile_rows,
+           .tile_columns = tile_columns,
+           .may_chain = !target.deterministic},
+        lanes_(x64::lanes_of(target.isa)),
+        rows_(p_.points(p_.rows)),
+        columns_(p_.nest.extent(p_.column)),
+        depth_(p_.nest.extent(p_.depth)),
+        taps_(p_.points(p_.taps)),
+        batch_(p_.points(p_.batch)),
+        l1_(static_cast<int64_t>(cpu_info().l1_bytes)),
+        l2_(static_cast<int64_t>(cpu_info().l2_bytes)) {}
+
+  Schedule run() {
+    s_.packs_right = should_pack();
+    block_depth();
+    const double kernel_cycles = estimate_kernels();
+    s_.threads = machine::threads_for(kernel_cycles, target_.threads);
+    share_work(kernel_cycles);
+    size_scratch();
+    choose_prefetch();
+    estimate(kernel_cycles);
+    return s_;
+  }
+
+ private:
+  bool right_is_contiguous() const {
+    const Steps& steps = p_.steps(Product::right, p_.column);
+    return columns_ == 1 ||
+           (steps.innermost_stride() == 1 && (steps.blocks.empty() || steps.blocks[0].size % lanes_ == 0));
+  }
+
+  // Packing is for operands that vectors cannot load, and for rows so far apart that they would fall
+  // into a few cache sets and pages, if enough tiles share the cost.
+  bool should_pack() const {
+    if (p_.form == Form::dot || depth_ == 0) return false;
+    const Steps& along_depth = p_.steps(Product::right, p_.depth);
+    if (!right_is_contiguous() || along_depth.period() > 16) return true;
+    const int64_t row_bytes = std::abs(along_depth.innermost_stride()) * f32_bytes;
+    return rows_ >= 24 && row_bytes > 512 && depth_ * row_bytes > 2 * l1_;
+  }
+
+  // None of this may depend on the threads, since it decides how each sum is rounded.
+  void block_depth() {
+    const int64_t period = p_.nest.period(p_.depth);
+    const int in_place =
+        static_cast<int>(std::max(p_.steps(Product::left, p_.depth).period(),
+                                  s_.packs_right ? 1 : p_.steps(Product::right, p_.depth).period()));
+    s_.unroll = p_.form == Form::dot ? 2 * lanes_ : std::max<int>(in_place, depth_ >= 128 ? 8 : 4);
+    const int64_t terms = p_.form == Form::dot ? 4096 : s_.packs_right ? 512 : 1024;
+    const int64_t grain = std::max<int64_t>({s_.unroll, power_of_two_above(period), 16});
+    s_.depth_block = depth_ == 0 ? 1 : std::min(depth_, even_block(depth_, terms / taps_, grain));
+    s_.passes = std::max<int64_t>(ceil_div(depth_, s_.depth_block), 1);
+  }
+
+  // Starts from the largest blocks that the caches like, and cuts the longer side until each thread
+  // has a few tasks, so that one which falls behind can be helped.
+  void share_work(double cycles) {
+    const int64_t column_grain = std::lcm<int64_t>(
+        s_.tile_columns, s_.packs_right ? power_of_two_above(p_.nest.period(p_.column)) : 1);
+    const int64_t column_bytes = s_.depth_block * taps_ * f32_bytes;
+    int64_t column_parts =
+        ceil_div(columns_, std::max(l2_ * 4 / 8 / column_bytes / column_grain, int64_t{1}) * column_grain);
+    int64_t row_parts = ceil_div(rows_, s_.packs_right ? 1024 : 1024);
+    const int64_t most_column_parts = ceil_div(columns_, column_grain);
+    const int64_t most_row_parts = ceil_div(rows_, s_.tile_rows);
+    const auto per_thread = static_cast<int64_t>(std::clamp<double>(cycles / s_.threads / 100000, 1, 8));
+    const int64_t wanted = s_.threads == 1 ? 1 : ceil_div(s_.threads * per_thread, batch_);
+    const auto uneven = [&] {
+      return row_parts * column_parts * batch_ % s_.threads != 0 && row_parts * column_parts < 2 * wanted;
+    };
+    while (row_parts * column_parts < wanted || uneven()) {
+      // Each further block of rows packs the right operand again.
+      const bool rows_longer = rows_ / row_parts > (s_.packs_right ? 8 : 1) * columns_ / column_parts;
+      if (row_parts < most_row_parts && (rows_longer || column_parts == most_column_parts)) {
+        ++row_parts;
+      } else if (column_parts < most_column_parts) {
+        ++column_parts;
+      } else {
+        break;
+      }
+    }
+    s_.column_block = round_up(ceil_div(columns_, column_parts), column_grain);
+    s_.column_blocks = ceil_div(columns_, s_.column_block);
+    split_rows(ceil_div(rows_, row_parts));
+    s_.columns_outer = s_.column_blocks > 1 && columns_ * taps_ > rows_;
+    s_.chunk_rows =
+        std::max<int64_t>(96 * 1024 / (s_.depth_block * f32_bytes) / s_.tile_rows, 1) * s_.tile_rows;
+    s_.chunk_rows = std::min<int64_t>(s_.chunk_rows, 16 * s_.tile_rows);
+    s_.threads = static_cast<int>(std::min<int64_t>(s_.threads, tasks()));
+  }
+
+  void split_rows(int64_t wanted_rows) {
+    int64_t inner = rows_;
+    for (s_.split = 0;; ++s_.split) {
+      inner /= p_.nest.extent(p_.rows[s_.split]);
+      if (inner <= wanted_rows) break;
+    }
+    const int axis = p_.rows[s_.split];
+    const int64_t extent = p_.nest.extent(axis);
+    const bool tiled = inner == 1 || p_.nest.period(axis) > 1;
+    s_.split_block =
+        even_block(extent, ceil_div(wanted_rows, inner), tiled ? height_along(p_, axis, s_.tile_rows) : 1);
+    s_.row_blocks = rows_ / inner / extent * ceil_div(extent, s_.split_block);
+    block_rows_ = std::min(s_.split_block, extent) * inner;
+  }
+
+  int64_t tasks() const { return batch_ * s_.row_blocks * s_.column_blocks; }
+
+  void size_scratch() {
+    const int64_t tiles = ceil_div(std::min(s_.column_block, columns_), s_.tile_columns);
+    if (s_.packs_right)
+      s_.packed_bytes = round_up(tiles * s_.tile_columns * s_.depth_block * taps_ * f32_bytes, cache_line);
+    if (s_.passes > 1)
+      s_.partial_bytes =
+          round_up(tiles * x64::partial_bytes(s_.isa, block_rows_, s_.tile_columns), cache_line);
+  }
+
+  // While a chunk's tiles work through one panel of the right operand, they fetch the next between them.
+  void choose_prefetch() {
+    const int64_t tiles = ceil_div(std::min(block_rows_, s_.chunk_rows), s_.tile_rows);
+    const double right_bytes =
+        static_cast<double>(columns_ * f32_bytes) * static_cast<double>(depth_ * taps_);
+    if (!s_.packs_right && p_.form != Form::dot && tiles > 1 && right_bytes > static_cast<double>(l2_) / 2 &&
+        1) {
+      s_.prefetch_period =
+          static_cast<int>(std::bit_floor<std::uint64_t>(std::min<int64_t>(tiles, s_.unroll)));
+    }
+    s_.prefetch_result = 1 && p_.steps(Product::result, p_.column).innermost_stride() == 1 &&
+                         batch_ * rows_ * columns_ * f32_bytes > l2_ / 2;
+  }
+
+  double tile_cycles(int height, int width, double terms) const {
+    const int vectors = vectors_in(width, s_.isa, p_.form);
+    const double steps = p_.form == Form::dot ? static_cast<double>(taps_) *
+                                                    std::ceil(terms / static_cast<double>(taps_ * lanes_))
+                                              : terms;
+    const double step =
+        std::max({height * vectors / machine::vector_operations_per_cycle,
+                  (height + vectors + (width % lanes_ != 0 ? 1 : 0)) / machine::vector_operations_per_cycle,
+                  machine::multiply_add_latency / s_.chains(height, width, p_.form),
+                  vectors * lanes_ * f32_bytes / machine::l2_bytes_per_cycle}) +
+        0.02 * (height + 2 * vectors);
+    const bool scattered = columns_ > 1 && p_.steps(Product::result, p_.column).innermost_stride() != 1;
+    const auto cells = static_cast<double>(height * ceil_div(width, lanes_));
+    const double finish =
+        cells * (machine::program_cycles(p_.nest.epilogue) + 1) + (scattered ? 2.0 * height * width : 0);
+    const double per_pass = 20 + cells + (p_.form == Form::dot ? 10.0 * height : 0);
+    return steps * step + finish + static_cast<double>(s_.passes) * per_pass +
+           2.0 * static_cast<double>(taps_);
+  }
+
+  // Takes the box in the middle of the rows for all of them.
+  double estimate_kernels() const {
+    Box box;
+    auto terms = static_cast<double>(depth_ * taps_);
+    for (std::size_t i = 0; i < p_.rows.size(); ++i) {
+      const int64_t extent = p_.nest.extent(p_.rows[i]);
+      box.rows[i] = {0, extent};
+      if (const Window* window = p_.nest.window_on(p_.rows[i])) {
+        const int64_t taps = p_.nest.extent(window->tap_axis);
+        const int64_t border =
+            std::min(ceil_div(std::max<int64_t>(-window->start, 0), window->stride), extent - 1);
+        box.rows[i].count = std::min(span_at(*window, taps, border).positions, extent - border);
+        terms *= 1 - 0.5 * static_cast<double>((extent - box.rows[i].count) * (taps - 1)) /
+                         static_cast<double>(extent * taps);
+      }
+    }
+    const Cut cut = cut_box(p_, box, s_.tile_rows);
+    const auto across_columns = [&](int height) {
+      const auto tail = static_cast<int>(columns_ % s_.tile_columns);
+      const int64_t whole = columns_ / s_.tile_columns;
+      return static_cast<double>(whole) * tile_cycles(height, s_.tile_columns, terms) +
+             (tail > 0 ? tile_cycles(height, tail, terms) : 0);
+    };
+    const double line = static_cast<double>(cut.tall) * across_columns(cut.height) +
+                        (cut.rest > 0 ? static_cast<double>(cut.rest) * across_columns(cut.rest_height) : 0);
+    return line * static_cast<double>(batch_ * rows_) / static_cast<double>(box.rows[cut.along].count);
+  }
+
+  void estimate(double kernel_cycles) {
+    const double right = static_cast<double>(batch_ * columns_) * static_cast<double>(depth_ * taps_);
+    const double others = static_cast<double>(batch_ * rows_) * static_cast<double>(depth_ + columns_);
+    const Steps& along_columns = p_.steps(Product::right, p_.column);
+    const bool gathers = !right_is_contiguous() && along_columns.innermost_stride() != 1 &&
+                         p_.steps(Product::right, p_.depth).innermost_stride() != 1;
+    const double packing = s_.packs_right ? right * (gathers ? 2 : move_cycles(!right_is_contiguous())) : 0;
+    const double streaming = machine::stream_cycles((right + others) * f32_bytes);
+    s_.cycles = std::max(kernel_cycles + packing, streaming) + 1e-3 * kernel_cycles;
+    const double shared = s_.cycles + packing * static_cast<double>(s_.row_blocks - 1);
+    const auto slots = static_cast<double>(round_up(tasks(), s_.threads));
+    s_.seconds = machine::seconds(shared * std::sqrt(slots / static_cast<double>(tasks())), s_.threads);
+  }
+
+  const Product& p_;
+  const Target& target_;
+  Schedule s_;
+  int lanes_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t depth_;
+  int64_t taps_;
+  int64_t batch_;
+  int64_t l1_;
+  int64_t l2_;
+  int64_t block_rows_ = 1;
+};
+
+}  // namespace
+
+Box Schedule::row_block(const Product& product, int64_t index) const {
+  Box box;
+  for (std::size_t i = product.rows.size(); i-- > 0;) {
+    const int64_t extent = product.nest.extent(product.rows[i]);
+    const int64_t block = i > split ? extent : i == split ? split_block : 1;
+    const int64_t blocks = ceil_div(extent, block);
+    const int64_t first = index % blocks * block;
+    box.rows[i] = {first, std::min(block, extent - first)};
+    index /= blocks;
+  }
+  return box;
+}
+
+// Two multiply-add units with a latency of 4 need 8 sums under way.
+int Schedule::chains(int rows, int columns, Form form) const {
+  const int vectors = vectors_in(columns, isa, form);
+  int count = 1;
+  while (may_chain && count < (form == Form::dot ? 2 : 4) && rows * vectors * count < 8 &&
+         x64::contract_registers(rows, vectors, 2 * count) <= x64::registers_of(isa)) {
+    count *= 2;
+  }
+  return count;
+}
+
+std::vector<Schedule> schedules_for(const Product& product, const Target& target) {
+  const int64_t columns = product.nest.extent(product.column);
+  int64_t most_rows = 1;
+  for (const int axis : product.rows) most_rows = std::max(most_rows, product.nest.extent(axis));
+  const bool dot = product.form == Form::dot;
+  const int lanes = dot ? 1 : x64::lanes_of(target.isa);
+
+  std::vector<Schedule> schedules;
+  for (const int vectors : {1, 2, 3, 4, 6, 8, 12}) {
+    if ((dot && vectors > 4) || (vectors > 6 && most_rows > 2)) break;
+    const auto width = static_cast<int>(std::min<int64_t>(vectors * lanes, columns));
+    // Past a dozen rows there is no load left to save.
+    auto height = static_cast<int>(std::min<int64_t>(most_rows, 12));
+    const int used = vectors_in(width, target.isa, product.form);
+    while (x64::contract_registers(height, used, 1) > x64::registers_of(target.isa)) --height;
+    if (product.rows.size() == 1 && height < most_rows)
+      height = height_along(product, product.rows[0], height);
+    if (width == columns || product.nest.fits(product.column, width)) {
+      schedules.push_back(Scheduler(product, target, height, width).run());
+    }
+    if (width == columns) break;
+  }
+  return schedules;
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "primitives/drivers/rows.hpp"
+
+namespace primjit::detail {
+
+// How a product is blocked for the caches and shared among threads:
+//
+//   for each task: a point of the batch, a block of rows, a block of columns
+//     for each pass over a block of the depth
+//       pack the right operand's block, if it is packed at all
+//       for each chunk of the block's rows
+//         for each tile of columns
+//           for each tile of the chunk's rows: the kernel
+struct Schedule {
+  Isa isa = Isa::avx2;
+  int tile_rows = 1;
+  int tile_columns = 1;
+  bool may_chain = false;  // Small tiles may split their sums, which then depend on the tiling.
+
+  int unroll = 1;
+  int64_t depth_block = 0;
+  int64_t passes = 1;
+  bool packs_right = false;
+  int prefetch_period = 0;
+  bool prefetch_result = false;
+
+  // A block of rows has one point of each row axis before `split`, `split_block` points of that one,
+  // and all of those after it.
+  std::size_t split = 0;
+  int64_t split_block = 1;
+  int64_t row_blocks = 1;
+  int64_t chunk_rows = 1;
+  int64_t column_block = 1;
+  int64_t column_blocks = 1;
+  bool columns_outer = false;  // Consecutive tasks, which a thread takes together, share their columns.
+  int threads = 1;
+
+  int64_t packed_bytes = 0;  // Of scratch, for each worker.
+  int64_t partial_bytes = 0;
+  double cycles = 0;  // On one thread.
+  double seconds = 0;
+
+  Box row_block(const Product& product, int64_t index) const;
+  int chains(int rows, int columns, Form form) const;
+};
+
+// One for each tile shape that suits the product.
+std::vector<Schedule> schedules_for(const Product& product, const Target& target);
+
+std::unique_ptr<const Driver> build_contraction(std::shared_ptr<const Product> product,
+                                                const Schedule& schedule);
+
+}  // namespace primjit::detail

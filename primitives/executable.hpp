@@ -1,0 +1,35 @@
+#pragma once
+
+#include <primjit/primitive.hpp>
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "primitives/choices.hpp"
+
+namespace primjit::detail {
+
+// A candidate with its code: the cache's second level of a request.
+struct Executable {
+  // The checked arguments of a call.
+  struct Buffers {
+    std::array<void*, max_slots> slots;
+    std::byte* scratchpad;  // The caller's, aligned; null if the library provides it.
+  };
+
+  explicit Executable(const PrimitiveDesc& primitive_desc);
+
+  // Throws for an argument that is missing or not what the descriptor expects.
+  void gather(const Stream& stream, std::span<const Argument> args, Buffers& buffers) const;
+  void run(Buffers& buffers, Executor* executor) const;
+
+  PrimitiveDesc desc;
+  const std::vector<Tensor>& tensors;
+  const Candidate& candidate;
+  std::unique_ptr<const Driver> driver;
+  std::vector<int> padded_outputs;
+};
+
+}  // namespace primjit::detail

@@ -1,0 +1,140 @@
+#include "primitives/functions.hpp"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "runtime/fail.hpp"
+
+namespace primjit::detail {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+double largest(const Expr& x) { return static_cast<double>(highest(x->type)); }
+
+// x times a gate that closes as slope x falls. Where it has closed, infinity times 0 must give 0.
+Expr gated(const Expr& x, double slope, const Expr& gate) {
+  if (slope == 0) return x * gate;
+  return (slope > 0 ? max(x, -largest(x)) : min(x, largest(x))) * gate;
+}
+
+Expr line(const Expr& x, double slope, double intercept) {
+  // A slope of 0 must not turn infinity into NaN.
+  return fma(slope == 0 ? clamp(x, -1, 1) : x, slope, intercept);
+}
+
+// The exponent is never positive, so nothing overflows and the small side keeps its precision.
+Expr logistic(const Expr& x) {
+  const Expr e = exp(-abs(x));
+  return select(x < 0, e, 1) / (e + 1);
+}
+
+// The second term restores what rounding 1 + x lost.
+Expr log1p(const Expr& x) {
+  const Expr rounded = x + 1;
+  return log(rounded) + (x - (rounded - 1)) / rounded;
+}
+
+Expr softplus(const Expr& x, double alpha) {
+  const Expr bend = log1p(exp(abs(x) * -std::abs(alpha)));
+  return (alpha > 0 ? max(x, 0) : min(x, 0)) + (alpha == 1 ? bend : bend / alpha);
+}
+
+// tanh log(1 + e) = n / (n + 2) with n = e (e + 2); from x = 20 on that rounds to 1.
+Expr mish(const Expr& x) {
+  const Expr e = exp(min(x, 20));
+  const Expr n = e * (e + 2);
+  return gated(x, 1, n / (n + 2));
+}
+
+// 1 + erf cancels for a negative x; erfc of the magnitude does not.
+Expr gelu_erf(const Expr& x) {
+  const Expr magnitude = min(abs(x), 40);
+  const Expr tail = erfc(magnitude * (1 / std::numbers::sqrt2)) * magnitude;
+  return fma(tail, -0.5, max(x, 0));
+}
+
+Expr gelu_tanh(const Expr& x) {
+  constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return gated(x, 1, logistic(fma(x * x, scale * 0.044715, scale) * x));
+}
+
+// As C's pow, but a NaN stays one when the exponent is 0.
+Expr power(const Expr& x, double exponent) {
+  if (exponent == 0) return select(equal(x, x), 1, x);
+  if (exponent == 1) return x;
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (exponent == -1) return 1 / x;
+  const Expr magnitude = exponent == 0.5 ? sqrt(abs(x)) : pow(abs(x), exponent);
+  if (std::trunc(exponent) != exponent) {
+    return select(x < 0, select(equal(x, -infinity), magnitude, not_a_number), magnitude);
+  }
+  if (std::fmod(exponent, 2) == 0) return magnitude;
+  return select(x + 1 / x < 0, -magnitude, magnitude);  // The sum has the sign of x, even of -0.
+}
+
+void check_parameters(EltwiseAlgorithm algorithm, double alpha, double beta) {
+  const std::string_view name = to_string(algorithm);
+  if (algorithm == EltwiseAlgorithm::clip) {
+    if (!(alpha <= beta)) invalid("clip has alpha {} and beta {}, expected alpha <= beta", alpha, beta);
+  } else if (!std::isfinite(alpha) || !std::isfinite(beta)) {
+    invalid("{} has alpha {} and beta {}, expected finite numbers", name, alpha, beta);
+  }
+  if (algorithm == EltwiseAlgorithm::softplus && alpha == 0) {
+    invalid("softplus has alpha 0, but divides by it; the usual value is 1");
+  }
+}
+
+}  // namespace
+
+Expr eltwise_function(EltwiseAlgorithm algorithm, double alpha, double beta, const Expr& x) {
+  check_parameters(algorithm, alpha, beta);
+  switch (algorithm) {
+    case EltwiseAlgorithm::relu: return alpha == 0 ? max(x, 0) : select(x > 0, x, x * alpha);
+    case EltwiseAlgorithm::elu: return select(x > 0, x, expm1(min(x, 0)) * alpha);
+    case EltwiseAlgorithm::tanh: return tanh(x);
+    case EltwiseAlgorithm::logistic: return logistic(x);
+    case EltwiseAlgorithm::exp: return exp(x);
+    case EltwiseAlgorithm::log: return log(x);
+    case EltwiseAlgorithm::sqrt: return sqrt(x);
+    case EltwiseAlgorithm::square: return x * x;
+    case EltwiseAlgorithm::abs: return abs(x);
+    case EltwiseAlgorithm::linear: return fma(x, alpha, beta);
+    case EltwiseAlgorithm::clip: return clamp(x, alpha, beta);
+    case EltwiseAlgorithm::pow: return power(x, beta) * alpha;
+    case EltwiseAlgorithm::round: return round(x);
+    case EltwiseAlgorithm::softplus: return softplus(x, alpha);
+    case EltwiseAlgorithm::swish: return alpha == 0 ? x * 0.5 : gated(x, alpha, logistic(x * alpha));
+    case EltwiseAlgorithm::mish: return mish(x);
+    case EltwiseAlgorithm::gelu_erf: return gelu_erf(x);
+    case EltwiseAlgorithm::gelu_tanh: return gelu_tanh(x);
+    case EltwiseAlgorithm::hardswish: return gated(x, alpha, clamp(line(x, alpha, beta), 0, 1));
+    case EltwiseAlgorithm::hardsigmoid: return clamp(line(x, alpha, beta), 0, 1);
+  }
+  __builtin_unreachable();  // to_string has refused any other value.
+}
+
+Expr binary_function(BinaryAlgorithm algorithm, const Expr& left, const Expr& right, const Expr& condition) {
+  switch (algorithm) {
+    case BinaryAlgorithm::add: return left + right;
+    case BinaryAlgorithm::sub: return left - right;
+    case BinaryAlgorithm::mul: return left * right;
+    case BinaryAlgorithm::div: return left / right;
+    case BinaryAlgorithm::min: return min(left, right);
+    case BinaryAlgorithm::max: return max(left, right);
+    case BinaryAlgorithm::right: return right;
+    case BinaryAlgorithm::eq: return select(equal(left, right), 1, 0);
+    case BinaryAlgorithm::ne: return select(equal(left, right), 0, 1);
+    case BinaryAlgorithm::lt: return select(left < right, 1, 0);
+    case BinaryAlgorithm::le: return select(left <= right, 1, 0);
+    case BinaryAlgorithm::gt: return select(left > right, 1, 0);
+    case BinaryAlgorithm::ge: return select(left >= right, 1, 0);
+    case BinaryAlgorithm::select: return select(equal(condition, 0), right, left);
+  }
+  invalid("binary algorithm {} is unknown", static_cast<int>(algorithm));
+}
+
+}  // namespace primjit::detail

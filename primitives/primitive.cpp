@@ -1,0 +1,70 @@
+#include <primjit/primitive.hpp>
+
+#include <algorithm>
+
+#include "primitives/executable.hpp"
+#include "primitives/process_cache.hpp"
+
+namespace primjit {
+namespace {
+
+using detail::Executable;
+
+struct Bound {
+  std::shared_ptr<const Executable> executable;
+  Stream stream;
+  std::vector<Argument> args;
+  Executable::Buffers buffers;
+};
+
+// A driver with scratch fills further slots, so each call needs its own.
+void run_bound(const void* state) {
+  const auto& bound = *static_cast<const Bound*>(state);
+  Executable::Buffers buffers;
+  std::copy_n(bound.buffers.slots.begin(), bound.executable->tensors.size(), buffers.slots.begin());
+  buffers.scratchpad = bound.buffers.scratchpad;
+  bound.executable->run(buffers, bound.stream.executor().get());
+}
+
+}  // namespace
+
+Primitive::Primitive(const PrimitiveDesc& desc) : desc_(desc) {
+  const detail::Choices& choices = detail::Internals::choices(desc);
+  const detail::Key key(choices.key, detail::Internals::position(desc));
+  executable_ = detail::cached<Executable>(detail::CacheLevel::primitives, key.bytes(), [&] {
+    const auto executable = std::make_shared<const Executable>(desc);
+    // It keeps its kernels and its descriptor alive after their own entries have gone.
+    return detail::Cache::Built{executable,
+                                sizeof(Executable) + executable->driver->bytes() + choices.bytes()};
+  });
+}
+
+void Primitive::execute(const Stream& stream, std::span<const Argument> args) const {
+  Executable::Buffers buffers;
+  executable_->gather(stream, args, buffers);
+  executable_->run(buffers, stream.executor().get());
+}
+
+BoundCall Primitive::bind(const Stream& stream, std::span<const Argument> args) const {
+  const auto bound = std::make_shared<Bound>(Bound{executable_, stream, {args.begin(), args.end()}, {}});
+  executable_->gather(stream, args, bound->buffers);
+  return {run_bound, bound};
+}
+
+Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc) {
+  if (memory.desc() == desc) return memory;
+  const Primitive primitive(PrimitiveDesc(Reorder{memory.desc(), desc}, stream.engine()));
+  Memory result(desc, stream.engine());
+  primitive.execute(stream, {{Arg::src, memory}, {Arg::dst, result}});
+  return result;
+}
+
+void gemm(const Stream& stream, const Gemm& operation, const void* a, const void* b, void* c) {
+  const PrimitiveDesc desc(operation, stream.engine());
+  const auto argument = [&](Arg arg, const void* handle) {
+    return Argument{arg, Memory(desc.arg_desc(arg), stream.engine(), const_cast<void*>(handle))};
+  };
+  Primitive(desc).execute(stream, {argument(Arg::src, a), argument(Arg::weights, b), argument(Arg::dst, c)});
+}
+
+}  // namespace primjit

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "cache/cache.hpp"
+#include "cache/key.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/fork.hpp"
+
+namespace primjit::detail {
+
+enum class CacheLevel { descriptors, primitives, kernels };
+
+// Use it inside a ForkGuard.
+Cache& process_cache();
+
+// The value of `key`, from build() on a miss. What is built is shared, so it must not depend on the
+// floating-point mode of the thread that happens to build it.
+template <class T, class Build>
+std::shared_ptr<const T> cached(CacheLevel level, std::string_view key, const Build& build) {
+  const ForkGuard guard;
+  return process_cache().get<T>(static_cast<std::size_t>(level), key, [&]() -> Cache::Built {
+    const DefaultFloatMode mode;
+    return build();
+  });
+}
+
+}  // namespace primjit::detail
