@@ -24,10 +24,6 @@ function(primjit_add_library)
   add_library(primjit SHARED)
   add_library(primjit::primjit ALIAS primjit)
   primjit_link_parts(primjit)
-  get_property(parts GLOBAL PROPERTY PRIMJIT_PARTS)
-  if(NOT parts)
-    target_sources(primjit PRIVATE ${PROJECT_SOURCE_DIR}/include/primjit/export.h)
-  endif()
   target_compile_features(primjit PUBLIC cxx_std_20)
   target_include_directories(primjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -37,6 +33,6 @@ function(primjit_add_library)
   target_link_options(primjit PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
                                       LINKER:-z,noexecstack LINKER:-Bsymbolic-functions)
   # Before 1.0 a minor release may change the ABI.
-  set_target_properties(primjit PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
+  set_target_properties(primjit PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
                                            SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()

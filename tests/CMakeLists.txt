@@ -3,10 +3,7 @@ include(GoogleTest)
 # One program with the library's objects in it: it sees internal headers, and runs alone on an emulator.
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp runtime/*.cpp cache/*.cpp jit/*.cpp primitives/*.cpp
      bindings/*.cpp)
-if(NOT TARGET primjit_primitives AND NOT PRIMJIT_ALL_TESTS)
-  list(FILTER sources EXCLUDE REGEX "/tests/(support|primitives)/")
-endif()
-add_executable(primjit_tests ${sources} support/tensor.hpp)
+add_executable(primjit_tests ${sources})
 primjit_warnings(primjit_tests)
 primjit_link_parts(primjit_tests)
 target_link_libraries(primjit_tests PRIVATE GTest::gtest_main)
@@ -23,6 +20,6 @@ add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1 --gtest_filter
 set_tests_properties(constant_hash PROPERTIES ENVIRONMENT PRIMJIT_TEST_CONSTANT_HASH=1 TIMEOUT 1200)
 
 add_subdirectory(package)
-if(PRIMJIT_BUILD_COMMAND AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(PRIMJIT_BUILD_COMMAND)
   add_subdirectory(bench)
 endif()

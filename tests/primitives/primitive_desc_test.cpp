@@ -85,7 +85,6 @@ TEST_F(PrimitiveDescTest, EstimateGrowsWithTheWork) {
 
 TEST_F(PrimitiveDescTest, StaysAtTheLastCandidate) {
   const PrimitiveDesc first(layer, cpu);
-  const std::string first_name = first.impl_info_str();
   PrimitiveDesc last = candidates(first).back();
   const MemoryDesc weights = last.weights_desc();
   EXPECT_FALSE(last.next_impl());
@@ -93,7 +92,7 @@ TEST_F(PrimitiveDescTest, StaysAtTheLastCandidate) {
   EXPECT_EQ(last.impl_info_str(), "ref:interpreter");
   EXPECT_EQ(last.weights_desc(), weights);
   EXPECT_EQ(Primitive(last).desc().impl_info_str(), "ref:interpreter");
-  EXPECT_EQ(first.impl_info_str(), first_name);
+  EXPECT_EQ(first.impl_info_str(), PrimitiveDesc(layer, cpu).impl_info_str());
 }
 
 TEST_F(PrimitiveDescTest, ReferencesOutliveNextImplAndTheCache) {
