@@ -1,0 +1,68 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <primjit/primjit.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tests/support/fixtures.hpp"
+
+namespace primjit::test {
+
+inline testing::AssertionResult ok(primjit_status_t status) {
+  if (status == primjit_success) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << status << ": " << primjit_last_error();
+}
+
+// Whether a call failed with this status and left a message that has `words` in it.
+inline testing::AssertionResult fails(primjit_status_t status, const std::string& words,
+                                      primjit_status_t expected = primjit_invalid_arguments) {
+  const std::string message = primjit_last_error();
+  if (status == expected && message.find(words) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << status << ": " << message;
+}
+
+// Makes handles, and destroys them after the test in the order in which they were made, which is the
+// hardest for those that depend on others.
+class CTest : public SettingsTest {
+ protected:
+  ~CTest() override {
+    for (std::shared_ptr<void>& handle : handles_) handle.reset();
+  }
+
+  template <class Handle, class... Params, class... Args>
+  Handle* make(primjit_status_t (*create)(Handle**, Params...), void (*destroy)(Handle*), Args... args) {
+    Handle* handle = nullptr;
+    EXPECT_TRUE(ok(create(&handle, args...)));
+    handles_.emplace_back(handle, destroy);
+    return handle;
+  }
+
+  static primjit_memory_desc_t tensor(const std::vector<int64_t>& dims, const char* tag = "x") {
+    primjit_memory_desc_t desc{};
+    EXPECT_TRUE(ok(primjit_memory_desc_init_by_tag(&desc, static_cast<int>(dims.size()), dims.data(),
+                                                   primjit_f32, tag)));
+    return desc;
+  }
+
+  static std::string text(const primjit_memory_desc_t& desc) {
+    std::array<char, 200> buffer{};
+    EXPECT_TRUE(ok(primjit_memory_desc_to_string(&desc, buffer.data(), buffer.size(), nullptr)));
+    return buffer.data();
+  }
+
+  primjit_memory_t memory(const primjit_memory_desc_t& desc, void* handle) {
+    return make(primjit_memory_create, primjit_memory_destroy, &desc, engine, handle);
+  }
+
+ private:
+  std::vector<std::shared_ptr<void>> handles_;
+
+ protected:
+  primjit_engine_t engine = make(primjit_engine_create, primjit_engine_destroy, primjit_cpu, 0);
+  primjit_stream_t c_stream = make(primjit_stream_create, primjit_stream_destroy, engine, nullptr);
+};
+
+}  // namespace primjit::test
