@@ -30,7 +30,8 @@ class Values {
     if (is_condition_) return static_cast<T>(sign > 0 ? 1 : 0);
     if constexpr (std::is_integral_v<T>) {
       // Up to 7, which every integer type holds.
-      return static_cast<T>(static_cast<int>(1 + (bits >> 1) % 7) * (std::is_signed_v<T> ? sign : 1));
+      const auto magnitude = static_cast<std::int64_t>(1 + (bits >> 1) % 7);
+      return static_cast<T>(std::is_signed_v<T> ? sign * magnitude : magnitude);
     } else {
       return static_cast<T>(sign * scale_ * (0.25 + static_cast<double>(bits >> 40) * 0x1p-24));
     }

@@ -37,7 +37,7 @@ class Tensors {
       reject("{}={} and --strides describe the same tensor", key, tag);
     try {
       if (strided) return MemoryDesc::strided(dims, type, options_.strides[position]);
-      return {dims, type, tag.empty() ? default_tag_ : tag};
+      return tagged_desc(dims, type, tag.empty() ? default_tag_ : tag);
     } catch (const Error& error) {
       if (!strided && tag.empty()) throw;
       reject("{}: {}", strided ? "--strides" : key, error.what());

@@ -164,8 +164,8 @@ std::vector<PostOp> resolve_post_ops(const PostOpChain& chain, const MemoryDesc&
                                      std::string_view dst_tag, std::size_t channel_dim) {
   const auto desc_of = [&](const MaskedTensor& tensor) {
     const Dims dims = masked_dims(dst.dims(), mask_of(tensor.mask, channel_dim));
-    if (tensor.tag != "any") return MemoryDesc(dims, tensor.type, tensor.tag);
-    return MemoryDesc(dims, tensor.type, dims == dst.dims() && dst_tag != "any" ? dst_tag : "abx");
+    if (tensor.tag != "any") return tagged_desc(dims, tensor.type, tensor.tag);
+    return tagged_desc(dims, tensor.type, dims == dst.dims() && dst_tag != "any" ? dst_tag : "abx");
   };
   std::vector<PostOp> post_ops;
   for (const auto& step : chain.steps) {

@@ -1,7 +1,5 @@
 #include "bench/problem/text.hpp"
 
-#include <primjit/memory_desc.hpp>
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -65,6 +63,10 @@ Dims parse_dims(std::string_view text) {
   Dims dims;
   for (const std::string_view part : split(text, 'x')) dims.push_back(parse_integer(part, 0, max_elements));
   return dims;
+}
+
+MemoryDesc tagged_desc(const Dims& dims, DataType type, std::string_view tag) {
+  return {dims, type, dims.size() == 1 && is_among(tag, "abx axb") ? "a" : tag};
 }
 
 }  // namespace primjit::bench

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <primjit/dims.hpp>
 #include <primjit/error.hpp>
+#include <primjit/memory_desc.hpp>
 
 #include <fmt/core.h>
 
@@ -48,5 +48,7 @@ std::int64_t parse_integer(std::string_view text, std::int64_t lowest, std::int6
 float parse_float(std::string_view text);
 /// "1x64x56x56"
 Dims parse_dims(std::string_view text);
+/// As the constructor, but benchdnn also lets abx and axb describe a vector.
+MemoryDesc tagged_desc(const Dims& dims, DataType type, std::string_view tag);
 
 }  // namespace primjit::bench

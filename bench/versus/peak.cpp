@@ -5,6 +5,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <barrier>
 #include <thread>
 #include <vector>
 
@@ -17,7 +18,7 @@ using Floats16 = float __attribute__((vector_size(64)));
 /// Enough independent chains to fill two FMA pipes of five stages, and few enough for 16 registers.
 constexpr int chains = 12;
 constexpr int steps = 10'000'000;
-constexpr int attempts = 6;
+constexpr int attempts = 15;
 
 template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
   float factor = 0.999F;
@@ -41,12 +42,23 @@ template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
 double measure_peak(Isa isa, int threads) {
   const bool wide = isa == Isa::avx512;
   const double flops = 2.0 * (wide ? 16 : 8) * chains * steps * threads;
+  std::barrier together(threads);
+  const auto attempt = [&] {
+    together.arrive_and_wait();
+    wide ? multiply_add_avx512() : multiply_add_avx2();
+    together.arrive_and_wait();
+  };
+  // The workers live through all attempts, as a pool's would, so the scheduler has time to spread them.
+  std::vector<std::jthread> workers;
+  for (int i = 1; i < threads; ++i) {
+    workers.emplace_back([&] {
+      for (int n = 0; n < attempts; ++n) attempt();
+    });
+  }
   double peak = 0;
-  for (int attempt = 0; attempt < attempts; ++attempt) {
+  for (int n = 0; n < attempts; ++n) {
     const Stopwatch watch;
-    std::vector<std::jthread> workers;
-    for (int i = 0; i < threads; ++i) workers.emplace_back(wide ? multiply_add_avx512 : multiply_add_avx2);
-    workers.clear();
+    attempt();
     peak = std::max(peak, flops / watch.seconds());
   }
   return peak;

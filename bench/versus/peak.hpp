@@ -4,7 +4,7 @@
 
 namespace primjit::bench {
 
-/// The f32 operations per second that `threads` new, unpinned threads reach on multiply-adds alone.
+/// The f32 operations per second that `threads` unpinned threads reach on multiply-adds alone.
 double measure_peak(Isa isa, int threads);
 
 }  // namespace primjit::bench

@@ -2,7 +2,6 @@
 
 #include <primjit/settings.hpp>
 
-#include <omp.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +10,14 @@
 #include <system_error>
 #include <thread>
 #include <vector>
+
+// From <omp.h>, which belongs to one compiler, whereas the run time here is the one that oneDNN uses.
+extern "C" {
+void omp_set_num_threads(int count);
+int omp_get_num_places();
+int omp_get_place_num_procs(int place);
+void omp_get_place_proc_ids(int place, int* cpus);
+}
 
 namespace primjit::bench {
 namespace {
