@@ -124,7 +124,7 @@ TEST_F(PrimitiveDescTest, SaysWhyCandidatesDeclined) {
     EXPECT_FALSE(desc.declined().empty());
     for (const Declined& declined : desc.declined()) {
       EXPECT_TRUE(declined.name.starts_with("x64:")) << declined.name;
-      EXPECT_NE(declined.reason.find("avx"), std::string::npos) << declined.reason;
+      EXPECT_NE(declined.reason.find("baseline"), std::string::npos) << declined.reason;
     }
   }
 }
@@ -171,9 +171,10 @@ TEST_F(PrimitiveDescTest, ScratchpadIsTheMemoryConsumption) {
   const auto kept = candidates({op, cpu});
   ASSERT_EQ(given.size(), kept.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
-    const auto bytes = static_cast<std::int64_t>(kept[i].memory_consumption());
+    const auto bytes = static_cast<std::int64_t>(given[i].memory_consumption());
     EXPECT_EQ(given[i].scratchpad_desc(), MemoryDesc({bytes}, u8));
-    EXPECT_EQ(given[i].memory_consumption(), kept[i].memory_consumption());
+    // The caller's buffer needs no alignment, and so may need room to find it.
+    EXPECT_LE(given[i].memory_consumption() - kept[i].memory_consumption(), 64U);
     EXPECT_EQ(given[i].args(), kept[i].args());
   }
 }

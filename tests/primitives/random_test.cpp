@@ -6,6 +6,7 @@
 
 #include "tests/support/fixtures.hpp"
 #include "tests/support/random_problems.hpp"
+#include "tests/support/trace.hpp"
 
 namespace primjit::test {
 namespace {
@@ -21,7 +22,7 @@ class RandomTest : public IsaTest {
     const std::uint64_t first = setting("PRIMJIT_TEST_SEED", 1);
     const std::uint64_t count = setting("PRIMJIT_TEST_PROBLEMS", 150);
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
-      SCOPED_TRACE(fmt::format("PRIMJIT_TEST_SEED={} PRIMJIT_TEST_PROBLEMS=1", seed));
+      const Trace trace(fmt::format("PRIMJIT_TEST_SEED={} PRIMJIT_TEST_PROBLEMS=1", seed));
       check(random_problem(kind, seed));
     }
   }

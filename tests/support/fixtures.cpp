@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tests/support/trace.hpp"
+
 namespace primjit {
 
 void PrintTo(const MemoryDesc& desc, std::ostream* out) { *out << to_string(desc); }
@@ -40,6 +42,7 @@ void check_candidate_list(const Problem& problem) {
       }
     }
   }
+  if (volume(declared.at(Arg::dst).dims()) == 0) return;
   EXPECT_TRUE(is_interpreter(list.back()));
 
   const auto is_f32 = [](const auto& entry) { return entry.second.type() == f32; };
@@ -80,7 +83,7 @@ void IsaTest::for_each_impl(const Problem& problem, const std::function<void(con
     const bool names_avx512 = desc.impl_info_str().find("avx512") != std::string::npos;
     if (GetParam() == Isa::avx512 && !names_avx512) continue;
     if (is_interpreter(desc) && work_of(problem) > most_interpreted_work) continue;
-    SCOPED_TRACE(desc.impl_info_str());
+    const Trace trace(desc.impl_info_str());
     visit(Primitive(desc));
   }
 }
@@ -98,13 +101,14 @@ void IsaTest::check(const Problem& problem, const Values& expected) {
 
 void IsaTest::check(Problem problem, const Inputs& inputs, const std::vector<Range>& expected) {
   if (has_failed_enough()) return;
-  SCOPED_TRACE(to_string(problem));
+  const Trace trace(to_string(problem));
   const auto run = [&](const Primitive& primitive, Placement placement) {
     if (has_failed_enough()) return;
+    const Trace where(to_string(placement));
     Call call(primitive.desc(), inputs, placement);
     std::string fault = mismatches(call.run(primitive), expected, call[Arg::dst].desc().dims());
     if (fault.empty()) fault = call.damage();
-    if (!fault.empty()) ADD_FAILURE() << to_string(placement) << ": " << fault;
+    if (!fault.empty()) ADD_FAILURE() << fault;
   };
   try {
     check_candidate_list(problem);

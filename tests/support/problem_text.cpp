@@ -60,7 +60,7 @@ class CommandLine {
   }
   std::string text_of(const BinaryPostOp& op) {
     require(!op.condition);
-    const std::string tag = op.operand.rank() == dst_.rank() ? tag_of(op.operand) : "abx";
+    const std::string tag = op.operand.rank() == dst_.rank() ? tag_of(op.operand) : "ax";
     return fmt::format("{}:{}:{}:{}", to_string(op.algorithm), to_string(op.operand.type()),
                        mask_of(op.operand), tag);
   }

@@ -10,6 +10,8 @@ MemoryDesc laid_out(const Dims& dims, const std::string& tag) {
 
 }  // namespace
 
+MemoryDesc tensor(const Dims& dims, std::string_view tag) { return {dims, f32, tag}; }
+
 MemoryDesc window(const Dims& dims, std::string_view tag, int before, int after) {
   Dims parent = dims;
   for (std::int64_t& size : parent) size += before + after;

@@ -9,9 +9,9 @@
 // Short ways to state f32 problems.
 namespace primjit::test {
 
-inline MemoryDesc tensor(const Dims& dims, std::string_view tag = "abx") { return {dims, f32, tag}; }
+MemoryDesc tensor(const Dims& dims, std::string_view tag = "ax");
 // A window of a tensor that reaches `before` and `after` elements further in every dimension.
-MemoryDesc window(const Dims& dims, std::string_view tag = "abx", int before = 1, int after = 2);
+MemoryDesc window(const Dims& dims, std::string_view tag = "ax", int before = 1, int after = 2);
 
 // A tag of "window" stands for a window of a row-major tensor, and "axb window" likewise.
 struct Tags {

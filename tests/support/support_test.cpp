@@ -4,6 +4,7 @@
 #include "tests/support/fixtures.hpp"
 #include "tests/support/random_problems.hpp"
 #include "tests/support/shapes.hpp"
+#include "tests/support/trace.hpp"
 
 namespace primjit::test {
 namespace {
@@ -31,8 +32,9 @@ TEST(Support, NoticesWritesOutsideTheElements) {
 
 TEST(SupportDeathTest, GuardPagesTouchTheTensor) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(floats_of(Tensor(tensor({3}), Placement::back))[3] = 0, "");
-  EXPECT_DEATH(floats_of(Tensor(window({3}), Placement::front))[0] = 0, "");
+  const Trace trace("the problem");
+  EXPECT_DEATH(floats_of(Tensor(tensor({3}), Placement::back))[3] = 0, "the problem");
+  EXPECT_DEATH(floats_of(Tensor(window({3}), Placement::front))[0] = 0, "the problem");
 }
 
 TEST(Support, AddressesDoubleBlocks) {
