@@ -61,18 +61,22 @@ TEST_F(PrimitiveCache, SecondRequestHitsAtEveryLevel) {
 
 TEST_F(PrimitiveCache, NewBatchReusesTheKernels) {
   if (max_cpu_isa() < Isa::avx2) GTEST_SKIP() << "avx2 is not available";
-  const auto make = [](std::int64_t batch) {
-    const ConvolutionShape shape{
-        .src = {batch, 32, 14, 14}, .outputs = 64, .kernel = {3, 3}, .padding = {1, 1}};
-    const Primitive layer(describe({.operation = convolution(shape), .threads = 1}));
-    const Primitive product(describe({.operation = matmul(batch * 420, 64, 128), .threads = 1}));
-    return cache_stats();
+  const auto layer = [](std::int64_t batch) {
+    return convolution({.src = {batch, 32, 14, 14}, .outputs = 64, .kernel = {3, 3}, .padding = {1, 1}});
   };
-  const CacheStats first = make(2);
-  const CacheStats second = make(4);
-  EXPECT_EQ(second.primitives.misses, first.primitives.misses + 2);
-  EXPECT_EQ(second.kernels.misses, first.kernels.misses);
-  EXPECT_GT(second.kernels.hits, first.kernels.hits);
+  // Any tile of up to eight rows divides both batches, so that the second needs no new tail.
+  for (const auto& [old, fresh] : {std::pair<Operation, Operation>{layer(840), layer(1680)},
+                                   {matmul(840, 64, 128), matmul(1680, 64, 128)}}) {
+    const Primitive first(describe({.operation = old, .threads = 1}));
+    const CacheStats before = cache_stats();
+    const Primitive second(describe({.operation = fresh, .threads = 1}));
+    const CacheStats after = cache_stats();
+    SCOPED_TRACE(to_string(Problem{.operation = fresh, .threads = 1}) + "\n" + first.desc().impl_info_str() +
+                 " and then " + second.desc().impl_info_str());
+    EXPECT_EQ(after.primitives.misses, before.primitives.misses + 1);
+    EXPECT_EQ(after.kernels.misses, before.kernels.misses);
+    EXPECT_GT(after.kernels.hits, before.kernels.hits);
+  }
 }
 
 TEST_F(PrimitiveCache, ExecutionGeneratesNothing) {

@@ -124,7 +124,9 @@ TEST_F(PrimitiveDescTest, SaysWhyCandidatesDeclined) {
     EXPECT_FALSE(desc.declined().empty());
     for (const Declined& declined : desc.declined()) {
       EXPECT_TRUE(declined.name.starts_with("x64:")) << declined.name;
-      EXPECT_NE(declined.reason.find("baseline"), std::string::npos) << declined.reason;
+      const bool cpu_has_it =
+          cpu_info().isa >= (declined.name.find("avx512") != std::string::npos ? Isa::avx512 : Isa::avx2);
+      EXPECT_NE(declined.reason.find(cpu_has_it ? "baseline" : "CPU"), std::string::npos) << declined.reason;
     }
   }
 }

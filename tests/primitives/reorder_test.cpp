@@ -104,8 +104,22 @@ TEST_P(ReorderTest, PacksWeightsAndReadsThemBack) {
 TEST_P(ReorderTest, ConvertsBetweenAllTypes) {
   for (const DataType from : all_types()) {
     const Values values = hard_values(from);
-    for (const DataType to : all_types()) check(conversion(from, to, values));
+    for (const DataType to : all_types()) {
+      if (to != boolean) check(conversion(from, to, values));
+    }
   }
+}
+
+TEST_P(ReorderTest, ConvertsEveryNumberButZeroToTrue) {
+  for (const DataType from : all_types()) {
+    Values values = hard_values(from);
+    std::erase_if(values, [](Real value) { return std::isnan(value); });
+    check(conversion(from, boolean, values));
+  }
+}
+
+TEST_P(ReorderTest, ConvertsNanToFalse) {
+  for (const DataType from : {f32, f64, f16, bf16}) check(conversion(from, boolean, {NAN, 1}), {0, 1});
 }
 
 TEST_P(ReorderTest, ConvertsWhileItMoves) {
