@@ -11,12 +11,12 @@ namespace primjit::detail::x64 {
 // The registers of every kernel. The first three are its arguments in the System V convention, and
 // none has to be preserved.
 namespace reg {
-inline const Xbyak::Reg64 run(Xbyak::Operand::RDI);
-inline const Xbyak::Reg64 bases(Xbyak::Operand::RSI);
-inline const Xbyak::Reg64 pass(Xbyak::Operand::RDX);
-inline const Xbyak::Reg64 row_tile(Xbyak::Operand::R8);
-inline const Xbyak::Reg64 column_tile(Xbyak::Operand::R9);  // Where the kernel walks a grid.
-inline const Xbyak::Reg64 pointer(Xbyak::Operand::R10);     // The epilogue overwrites it.
+inline constexpr Xbyak::Reg64 run(Xbyak::Operand::RDI);
+inline constexpr Xbyak::Reg64 bases(Xbyak::Operand::RSI);
+inline constexpr Xbyak::Reg64 pass(Xbyak::Operand::RDX);
+inline constexpr Xbyak::Reg64 row_tile(Xbyak::Operand::R8);
+inline constexpr Xbyak::Reg64 column_tile(Xbyak::Operand::R9);  // Where the kernel walks a grid.
+inline constexpr Xbyak::Reg64 pointer(Xbyak::Operand::R10);     // The epilogue overwrites it.
 }  // namespace reg
 
 // One vector of a tile, in a register.

@@ -46,7 +46,7 @@ class ContractionDriver final : public Driver {
     if (s_.packs_right) make_packers();
   }
 
-  int64_t tasks() const { return p_.points(p_.batch) * s_.row_blocks * s_.column_blocks; }
+  int64_t tasks() const { return s_.tasks; }
 
   void run(const Frame& frame) const override {
     parallel_for(frame.executor, s_.threads, tasks(), [&](int64_t task, int worker) {
@@ -102,18 +102,17 @@ class ContractionDriver final : public Driver {
 
   x64::ContractSpec spec(std::size_t along, int height, int width) const {
     const bool in_passes = s_.passes > 1;
-    x64::ContractSpec spec{
-        .tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
-        .depth = {.left = p_.steps(Product::left, p_.depth),
-                  .right = right_.steps[p_.depth],
-                  .unroll = s_.unroll,
-                  .steps = in_passes ? 0 : depth_ / s_.unroll,
-                  .remainder = static_cast<int>(depth_ % s_.unroll),
-                  .in_passes = in_passes,
-                  .in_lanes = p_.form == Form::dot},
-        .chains = depth_ * p_.points(p_.taps) >= 16 ? s_.chains(height, width, p_.form) : 1,
-        .prefetch_period = s_.prefetch_period,
-        .prefetch_result = s_.prefetch_result};
+    x64::ContractSpec spec{.tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
+                           .depth = {.left = p_.steps(Product::left, p_.depth),
+                                     .right = right_.steps[p_.depth],
+                                     .unroll = s_.unroll,
+                                     .steps = in_passes ? 0 : depth_ / s_.unroll,
+                                     .remainder = static_cast<int>(depth_ % s_.unroll),
+                                     .in_passes = in_passes,
+                                     .in_lanes = p_.form == Form::dot},
+                           .chains = s_.chains(p_, height, width),
+                           .prefetch_period = s_.prefetch_period,
+                           .prefetch_result = s_.prefetch_result};
     spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
     for (const int tap : p_.taps)
       spec.taps.push_back({p_.steps(Product::left, tap).stride, right_.steps[tap].stride});

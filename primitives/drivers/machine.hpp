@@ -16,6 +16,10 @@ inline constexpr double multiply_add_latency = 4;
 inline constexpr double l2_bytes_per_cycle = 20;
 inline constexpr double l3_bytes_per_cycle = 12;
 inline constexpr double memory_bytes_per_cycle = 5;
+// For moving one element along its rows, across them, or by itself.
+inline constexpr double copy_cycles = 0.2;
+inline constexpr double transpose_cycles = 0.6;
+inline constexpr double gather_cycles = 2;
 inline constexpr double call_cycles = 100;
 inline constexpr double fork_join_cycles = 2500;
 

@@ -112,18 +112,21 @@ Side take_innermost(Nest& nest, std::vector<int>& axes, int view) {
   return {axis, nest.extent(axis)};
 }
 
-// The largest tile up to `wanted` that every layout allows, unless a longer one fills the vectors.
+// The largest tile up to `wanted` that every layout allows, of whole vectors if there is one.
 void choose_tile(const Nest& nest, Side& side, int wanted, int64_t wanted_block) {
-  side.tile = static_cast<int>(std::min<int64_t>(wanted, side.extent));
-  while (side.tile < side.extent && !nest.fits(side.axis, side.tile)) --side.tile;
+  const auto largest = [&](int step) {
+    int tile = wanted / step * step;
+    while (tile > 0 && !nest.fits(side.axis, tile)) tile -= step;
+    return tile;
+  };
   const int64_t period = nest.period(side.axis);
-  if (side.tile < wanted / 4 && period <= 96) side.tile = static_cast<int>(std::min(period, side.extent));
+  side.tile = side.extent <= wanted ? static_cast<int>(side.extent) : largest(std::min(wanted, 8));
+  if (side.tile == 0)
+    side.tile = period <= 96 && wanted > 4 ? static_cast<int>(std::min(period, side.extent)) : largest(1);
   side.block = round_up(ceil_div(side.extent, ceil_div(side.extent, wanted_block)), side.tile);
 }
 
 }  // namespace
-
-double move_cycles(bool across) { return across ? 0.6 : 0.2; }
 
 Step map_step(Nest nest, const Target& target) {
   const auto source = std::ranges::find(nest.epilogue, Op::load, &Instruction::op);
@@ -155,7 +158,8 @@ Step map_step(Nest nest, const Target& target) {
   const auto elements = static_cast<double>(map->outer_points * rows.extent * columns.extent);
   const double vectors = elements / static_cast<double>(std::min<int64_t>(lanes, columns.tile));
   const double cycles =
-      std::max(vectors * (8 * move_cycles(across) + machine::program_cycles(map->nest.epilogue)),
+      std::max(vectors * (8 * (across ? machine::transpose_cycles : machine::copy_cycles) +
+                          machine::program_cycles(map->nest.epilogue)),
                machine::stream_cycles(elements * static_cast<double>(map->nest.views[0].element_bytes +
                                                                      map->nest.views[1].element_bytes)));
   map->threads = machine::threads_for(cycles, target.threads);

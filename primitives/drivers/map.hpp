@@ -9,7 +9,4 @@ namespace primjit::detail {
 // one that may be transposed on its way; the others are read as the store is written.
 Step map_step(Nest nest, const Target& target);
 
-// The cycles that it takes to move one element between two views whose innermost axes differ or not.
-double move_cycles(bool across);
-
 }  // namespace primjit::detail

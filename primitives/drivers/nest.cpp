@@ -197,6 +197,7 @@ bool is_separable(const Plan& plan, const Stage& stage, const Access& access) {
 std::string x64_obstacle(const Plan& plan, const Stage& stage) {
   if (stage.stores.size() != 1)
     return fmt::format("the stage has {} stores, and kernels have one", stage.stores.size());
+  if (stage.points(true) > 0x1p40) return "each sum has more than 2^40 terms";
   std::string obstacle = access_obstacle(plan, stage, stage.stores[0].access);
   for (const Access& load : stage.loads) {
     if (obstacle.empty()) obstacle = access_obstacle(plan, stage, load);

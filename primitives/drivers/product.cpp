@@ -161,6 +161,16 @@ int64_t Product::points(const std::vector<int>& axes) const {
   return count;
 }
 
+int Product::vectors_in(int columns, Isa isa) const {
+  return static_cast<int>(form == Form::dot ? columns : ceil_div(columns, x64::lanes_of(isa)));
+}
+
+bool Product::right_is_contiguous(int lanes) const {
+  const Steps& along = steps(right, column);
+  return nest.extent(column) == 1 ||
+         (along.innermost_stride() == 1 && (along.blocks.empty() || along.blocks[0].size % lanes == 0));
+}
+
 StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form) {
   return Stager(plan, stage, form).run();
 }

@@ -34,6 +34,10 @@ struct Product {
 
   const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
   std::int64_t points(const std::vector<int>& axes) const;
+  // The accumulators in one row of a tile.
+  int vectors_in(int columns, Isa isa) const;
+  // Whether a vector of the right operand's columns is one load.
+  bool right_is_contiguous(int lanes) const;
 };
 
 // A product, with the copies through scratch that brought its tensors into layouts it can walk.

@@ -1,20 +1,15 @@
 #include "primitives/drivers/schedule.hpp"
 
 #include <bit>
-#include <cmath>
 #include <numeric>
 
+#include "primitives/drivers/estimate.hpp"
 #include "primitives/drivers/machine.hpp"
-#include "primitives/drivers/map.hpp"
 
 namespace primjit::detail {
 namespace {
 
 constexpr int64_t f32_bytes = sizeof(float);
-
-int vectors_in(int columns, Isa isa, Form form) {
-  return static_cast<int>(form == Form::dot ? columns : ceil_div(columns, x64::lanes_of(isa)));
-}
 
 int64_t power_of_two_above(int64_t x) { return static_cast<int64_t>(std::bit_ceil<std::uint64_t>(x)); }
 
@@ -44,28 +39,22 @@ class Scheduler {
   Schedule run() {
     s_.packs_right = should_pack();
     block_depth();
-    const double kernel_cycles = estimate_kernels();
+    const double kernel_cycles = kernel_cycles_of(p_, s_);
     s_.threads = machine::threads_for(kernel_cycles, target_.threads);
     share_work(kernel_cycles);
     size_scratch();
     choose_prefetch();
-    estimate(kernel_cycles);
+    estimate(p_, kernel_cycles, s_);
     return s_;
   }
 
  private:
-  bool right_is_contiguous() const {
-    const Steps& steps = p_.steps(Product::right, p_.column);
-    return columns_ == 1 ||
-           (steps.innermost_stride() == 1 && (steps.blocks.empty() || steps.blocks[0].size % lanes_ == 0));
-  }
-
   // Packing is for operands that vectors cannot load, and for rows so far apart that they would fall
   // into a few cache sets and pages, if enough tiles share the cost.
   bool should_pack() const {
     if (p_.form == Form::dot || depth_ == 0) return false;
     const Steps& along_depth = p_.steps(Product::right, p_.depth);
-    if (!right_is_contiguous() || along_depth.period() > 16) return true;
+    if (!p_.right_is_contiguous(lanes_) || along_depth.period() > 16) return true;
     const int64_t row_bytes = std::abs(along_depth.innermost_stride()) * f32_bytes;
     return rows_ >= 24 && row_bytes > 512 && depth_ * row_bytes > 2 * l1_;
   }
@@ -117,7 +106,8 @@ class Scheduler {
     s_.chunk_rows =
         std::max<int64_t>(96 * 1024 / (s_.depth_block * f32_bytes) / s_.tile_rows, 1) * s_.tile_rows;
     s_.chunk_rows = std::min<int64_t>(s_.chunk_rows, 16 * s_.tile_rows);
-    s_.threads = static_cast<int>(std::min<int64_t>(s_.threads, tasks()));
+    s_.tasks = batch_ * s_.row_blocks * s_.column_blocks;
+    s_.threads = static_cast<int>(std::min<int64_t>(s_.threads, s_.tasks));
   }
 
   void split_rows(int64_t wanted_rows) {
@@ -134,8 +124,6 @@ class Scheduler {
     s_.row_blocks = rows_ / inner / extent * ceil_div(extent, s_.split_block);
     block_rows_ = std::min(s_.split_block, extent) * inner;
   }
-
-  int64_t tasks() const { return batch_ * s_.row_blocks * s_.column_blocks; }
 
   void size_scratch() {
     const int64_t tiles = ceil_div(std::min(s_.column_block, columns_), s_.tile_columns);
@@ -158,68 +146,6 @@ class Scheduler {
     }
     s_.prefetch_result = 1 && p_.steps(Product::result, p_.column).innermost_stride() == 1 &&
                          batch_ * rows_ * columns_ * f32_bytes > l2_ / 2;
-  }
-
-  double tile_cycles(int height, int width, double terms) const {
-    const int vectors = vectors_in(width, s_.isa, p_.form);
-    const double steps = p_.form == Form::dot ? static_cast<double>(taps_) *
-                                                    std::ceil(terms / static_cast<double>(taps_ * lanes_))
-                                              : terms;
-    const double step =
-        std::max({height * vectors / machine::vector_operations_per_cycle,
-                  (height + vectors + (width % lanes_ != 0 ? 1 : 0)) / machine::vector_operations_per_cycle,
-                  machine::multiply_add_latency / s_.chains(height, width, p_.form),
-                  vectors * lanes_ * f32_bytes / machine::l2_bytes_per_cycle}) +
-        0.02 * (height + 2 * vectors);
-    const bool scattered = columns_ > 1 && p_.steps(Product::result, p_.column).innermost_stride() != 1;
-    const auto cells = static_cast<double>(height * ceil_div(width, lanes_));
-    const double finish =
-        cells * (machine::program_cycles(p_.nest.epilogue) + 1) + (scattered ? 2.0 * height * width : 0);
-    const double per_pass = 20 + cells + (p_.form == Form::dot ? 10.0 * height : 0);
-    return steps * step + finish + static_cast<double>(s_.passes) * per_pass +
-           2.0 * static_cast<double>(taps_);
-  }
-
-  // Takes the box in the middle of the rows for all of them.
-  double estimate_kernels() const {
-    Box box;
-    auto terms = static_cast<double>(depth_ * taps_);
-    for (std::size_t i = 0; i < p_.rows.size(); ++i) {
-      const int64_t extent = p_.nest.extent(p_.rows[i]);
-      box.rows[i] = {0, extent};
-      if (const Window* window = p_.nest.window_on(p_.rows[i])) {
-        const int64_t taps = p_.nest.extent(window->tap_axis);
-        const int64_t border =
-            std::min(ceil_div(std::max<int64_t>(-window->start, 0), window->stride), extent - 1);
-        box.rows[i].count = std::min(span_at(*window, taps, border).positions, extent - border);
-        terms *= 1 - 0.5 * static_cast<double>((extent - box.rows[i].count) * (taps - 1)) /
-                         static_cast<double>(extent * taps);
-      }
-    }
-    const Cut cut = cut_box(p_, box, s_.tile_rows);
-    const auto across_columns = [&](int height) {
-      const auto tail = static_cast<int>(columns_ % s_.tile_columns);
-      const int64_t whole = columns_ / s_.tile_columns;
-      return static_cast<double>(whole) * tile_cycles(height, s_.tile_columns, terms) +
-             (tail > 0 ? tile_cycles(height, tail, terms) : 0);
-    };
-    const double line = static_cast<double>(cut.tall) * across_columns(cut.height) +
-                        (cut.rest > 0 ? static_cast<double>(cut.rest) * across_columns(cut.rest_height) : 0);
-    return line * static_cast<double>(batch_ * rows_) / static_cast<double>(box.rows[cut.along].count);
-  }
-
-  void estimate(double kernel_cycles) {
-    const double right = static_cast<double>(batch_ * columns_) * static_cast<double>(depth_ * taps_);
-    const double others = static_cast<double>(batch_ * rows_) * static_cast<double>(depth_ + columns_);
-    const Steps& along_columns = p_.steps(Product::right, p_.column);
-    const bool gathers = !right_is_contiguous() && along_columns.innermost_stride() != 1 &&
-                         p_.steps(Product::right, p_.depth).innermost_stride() != 1;
-    const double packing = s_.packs_right ? right * (gathers ? 2 : move_cycles(!right_is_contiguous())) : 0;
-    const double streaming = machine::stream_cycles((right + others) * f32_bytes);
-    s_.cycles = std::max(kernel_cycles + packing, streaming) + 1e-3 * kernel_cycles;
-    const double shared = s_.cycles + packing * static_cast<double>(s_.row_blocks - 1);
-    const auto slots = static_cast<double>(round_up(tasks(), s_.threads));
-    s_.seconds = machine::seconds(shared * std::sqrt(slots / static_cast<double>(tasks())), s_.threads);
   }
 
   const Product& p_;
@@ -252,10 +178,12 @@ Box Schedule::row_block(const Product& product, int64_t index) const {
 }
 
 // Two multiply-add units with a latency of 4 need 8 sums under way.
-int Schedule::chains(int rows, int columns, Form form) const {
-  const int vectors = vectors_in(columns, isa, form);
+int Schedule::chains(const Product& product, int rows, int columns) const {
+  // A short sum has no use for them.
+  if (product.nest.extent(product.depth) * product.points(product.taps) < 16) return 1;
+  const int vectors = product.vectors_in(columns, isa);
   int count = 1;
-  while (may_chain && count < (form == Form::dot ? 2 : 4) && rows * vectors * count < 8 &&
+  while (may_chain && count < (product.form == Form::dot ? 2 : 4) && rows * vectors * count < 8 &&
          x64::contract_registers(rows, vectors, 2 * count) <= x64::registers_of(isa)) {
     count *= 2;
   }
@@ -275,7 +203,7 @@ std::vector<Schedule> schedules_for(const Product& product, const Target& target
     const auto width = static_cast<int>(std::min<int64_t>(vectors * lanes, columns));
     // Past a dozen rows there is no load left to save.
     auto height = static_cast<int>(std::min<int64_t>(most_rows, 12));
-    const int used = vectors_in(width, target.isa, product.form);
+    const int used = product.vectors_in(width, target.isa);
     while (x64::contract_registers(height, used, 1) > x64::registers_of(target.isa)) --height;
     if (product.rows.size() == 1 && height < most_rows)
       height = height_along(product, product.rows[0], height);

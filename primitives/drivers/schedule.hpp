@@ -38,6 +38,7 @@ struct Schedule {
   int64_t column_block = 1;
   int64_t column_blocks = 1;
   bool columns_outer = false;  // Consecutive tasks, which a thread takes together, share their columns.
+  int64_t tasks = 1;
   int threads = 1;
 
   int64_t packed_bytes = 0;  // Of scratch, for each worker.
@@ -46,7 +47,7 @@ struct Schedule {
   double seconds = 0;
 
   Box row_block(const Product& product, int64_t index) const;
-  int chains(int rows, int columns, Form form) const;
+  int chains(const Product& product, int rows, int columns) const;
 };
 
 // One for each tile shape that suits the product.

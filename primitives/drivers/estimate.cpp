@@ -1,0 +1,90 @@
+#include "primitives/drivers/estimate.hpp"
+
+#include <cmath>
+
+#include "primitives/drivers/machine.hpp"
+
+namespace primjit::detail {
+namespace {
+
+constexpr double f32_bytes = sizeof(float);
+
+double count(const Product& p, const std::vector<int>& axes) { return static_cast<double>(p.points(axes)); }
+
+// One step of a tile's sum is bound by its multiply-adds, its loads, their latency or the L2 cache.
+double step_cycles(const Product& p, const Schedule& s, int height, int width) {
+  const int lanes = x64::lanes_of(s.isa);
+  const int vectors = p.vectors_in(width, s.isa);
+  const int loads = height + vectors + (p.form != Form::dot && width % lanes != 0 ? 1 : 0);
+  const double bound = std::max({std::max(height * vectors, loads) / machine::vector_operations_per_cycle,
+                                 machine::multiply_add_latency / s.chains(p, height, width),
+                                 vectors * lanes * f32_bytes / machine::l2_bytes_per_cycle});
+  // The limits never overlap perfectly, and each row's broadcasts are a stream of their own.
+  return bound + 0.02 * (height + 2 * vectors) + 0.05 * std::max(height - 8, 0);
+}
+
+double tile_cycles(const Product& p, const Schedule& s, int height, int width, double taps) {
+  const int lanes = x64::lanes_of(s.isa);
+  const int64_t depth = p.nest.extent(p.depth);
+  const double steps = taps * static_cast<double>(p.form == Form::dot ? ceil_div(depth, lanes) : depth);
+  const auto cells = static_cast<double>(height * ceil_div(width, lanes));
+  const bool scattered = width > 1 && p.steps(Product::result, p.column).innermost_stride() != 1;
+  const double finish =
+      cells * (machine::program_cycles(p.nest.epilogue) + 1) + (scattered ? 2.0 * height * width : 0);
+  const double per_pass = 20 + cells + 2 * taps + (p.form == Form::dot ? 10.0 * height : 0);
+  return steps * step_cycles(p, s, height, width) + static_cast<double>(s.passes) * per_pass + finish;
+}
+
+double packing_cycles(const Product& p, const Schedule& s, double elements) {
+  if (!s.packs_right) return 0;
+  if (p.steps(Product::right, p.column).innermost_stride() == 1) return elements * machine::copy_cycles;
+  const bool transposes = p.steps(Product::right, p.depth).innermost_stride() == 1;
+  return elements * (transposes ? machine::transpose_cycles : machine::gather_cycles);
+}
+
+}  // namespace
+
+// The box in the middle of the rows stands for all; a row outside it loses half of a window's other taps.
+double kernel_cycles_of(const Product& p, const Schedule& s) {
+  Box middle;
+  double taps = count(p, p.taps);
+  for (std::size_t i = 0; i < p.rows.size(); ++i) {
+    const int64_t extent = p.nest.extent(p.rows[i]);
+    middle.rows[i] = {0, extent};
+    const Window* window = p.nest.window_on(p.rows[i]);
+    if (window == nullptr) continue;
+    const int64_t size = p.nest.extent(window->tap_axis);
+    const int64_t border =
+        std::min(ceil_div(std::max<int64_t>(-window->start, 0), window->stride), extent - 1);
+    middle.rows[i].count = std::min(span_at(*window, size, border).positions, extent - border);
+    const double outside = 1 - static_cast<double>(middle.rows[i].count) / static_cast<double>(extent);
+    taps *= 1 - outside * (1 - 1 / static_cast<double>(size)) / 2;
+  }
+  const int64_t whole_tiles = p.nest.extent(p.column) / s.tile_columns;
+  const auto tail = static_cast<int>(p.nest.extent(p.column) % s.tile_columns);
+  const auto across_columns = [&](int64_t tiles, int height) {
+    if (tiles == 0) return 0.0;
+    const double whole = static_cast<double>(whole_tiles) * tile_cycles(p, s, height, s.tile_columns, taps);
+    return static_cast<double>(tiles) * (whole + (tail > 0 ? tile_cycles(p, s, height, tail, taps) : 0));
+  };
+  const Cut cut = cut_box(p, middle, s.tile_rows);
+  const double lines =
+      count(p, p.batch) * count(p, p.rows) / static_cast<double>(middle.rows[cut.along].count);
+  return lines * (across_columns(cut.tall, cut.height) + across_columns(cut.rest, cut.rest_height));
+}
+
+void estimate(const Product& p, double kernel_cycles, Schedule& s) {
+  const double columns = count(p, {p.column});
+  const double depth = count(p, {p.depth});
+  const double right = count(p, p.batch) * columns * depth * count(p, p.taps);
+  const double others = count(p, p.batch) * count(p, p.rows) * (depth + columns);
+  const double packing = packing_cycles(p, s, right);
+  // Where traffic is the limit, the last term still puts the better kernel first.
+  s.cycles = std::max(kernel_cycles + packing, machine::stream_cycles((right + others) * f32_bytes)) +
+             kernel_cycles / 1000;
+  const double all_threads = s.cycles + packing * static_cast<double>(s.row_blocks - 1);
+  const double imbalance = static_cast<double>(round_up(s.tasks, s.threads)) / static_cast<double>(s.tasks);
+  s.seconds = machine::seconds(all_threads * std::sqrt(imbalance), s.threads);
+}
+
+}  // namespace primjit::detail

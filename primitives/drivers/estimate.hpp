@@ -1,0 +1,13 @@
+#pragma once
+
+#include "primitives/drivers/schedule.hpp"
+
+namespace primjit::detail {
+
+// The cycles spent inside the kernels, on one thread. Needs only the schedule's tile and passes.
+double kernel_cycles_of(const Product& product, const Schedule& schedule);
+
+// Completes a schedule with its time: the longer of its arithmetic and its traffic, shared among its threads.
+void estimate(const Product& product, double kernel_cycles, Schedule& schedule);
+
+}  // namespace primjit::detail
