@@ -39,6 +39,13 @@ TEST_P(ConvolutionTest, TakesAnyMixOfLayouts) {
   }
 }
 
+TEST_P(ConvolutionTest, SumsOverPartOfASpatialBlock) {
+  for (const char* src : {"aCdeb2c", "acDeb2d", "acdEb2e"}) {
+    check({convolution({.src = {1, 2, 3, 3, 3}, .outputs = 8, .kernel = {3, 3, 3}}, {src, "any", "any"})});
+    check({convolution({.src = {1, 2, 1, 3, 2}, .outputs = 8, .kernel = {1, 3, 2}}, {src, "any", "any"})});
+  }
+}
+
 TEST_P(ConvolutionTest, HandlesEveryWidth) {
   for (int width = 1; width <= 35; ++width) {
     check_usual_layouts({.src = {1, 3, 2, width}, .outputs = 18, .kernel = {2, 3}, .padding = {0, 1}});
