@@ -45,7 +45,7 @@ Scalar convert(Scalar x, DataType type) {
     case f64: return static_cast<double>(x);
     case f16: return static_cast<float>(half(round_to_odd(x)));
     case bf16: return static_cast<float>(bfloat16(round_to_odd(x)));
-    case boolean: return x != 0 ? 1 : 0;
+    case boolean: return std::abs(x) > 0 ? 1 : 0;
     default: return std::isnan(x) ? 0 : std::clamp(std::rint(x), lowest(type), highest(type));
   }
 }

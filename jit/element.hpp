@@ -10,7 +10,7 @@ namespace primjit::detail {
 // Holds a value of every type exactly.
 using Scalar = long double;
 
-// The nearest value of `type`, ties to even. Integers saturate and take NaN as 0; boolean is x != 0.
+// The nearest value of `type`, ties to even. Integers saturate, and they and boolean take NaN as 0.
 Scalar convert(Scalar x, DataType type);
 
 // `offset` counts elements. The buffer needs no alignment.

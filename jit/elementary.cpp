@@ -69,10 +69,10 @@ Expr expand_tanh(const Expr& x) {
   return apply(Op::bit_or, e / (e + 2), apply(Op::bit_and, x, -0.0));
 }
 
-// log x = exponent ln 2 + rest, with |rest| at most ln 2 / 2, for a positive and finite x.
+// x = 2^exponent (1 + fraction), with the factor from 1 / sqrt 2 to sqrt 2, for a positive, finite x.
 struct SplitLog {
   Expr exponent;
-  Expr rest;
+  Expr fraction;
 };
 SplitLog split_log(const Expr& x) {
   const Expr subnormal = x < std::numeric_limits<float>::min();
@@ -80,14 +80,15 @@ SplitLog split_log(const Expr& x) {
   const Expr biased = apply(Op::bit_or, shift(Op::shift_right, normal, 23), 0x1p23);
   const Expr mantissa = apply(Op::bit_or, apply(Op::bit_and, normal, std::bit_cast<float>(0x007fffff)), 1);
   const Expr high = mantissa > std::numbers::sqrt2;
-  const Expr f = fma(mantissa, select(high, 0.5, 1), -1);
-  const Expr tail = polynomial(f, {-0.499999881, 0.333333254, -0.250016093, 0.200020134, -0.166084304,
-                                   0.141805962, -0.132475004, 0.129147291, -0.0762317032});
-  return {biased - select(subnormal, 0x1p23 + 150, 0x1p23 + 127) + select(high, 1, 0), fma(tail * f, f, f)};
+  return {biased - select(subnormal, 0x1p23 + 150, 0x1p23 + 127) + select(high, 1, 0),
+          fma(mantissa, select(high, 0.5, 1), -1)};
 }
 
 Expr expand_log(const Expr& x) {
-  const auto [exponent, rest] = split_log(x);
+  const auto [exponent, f] = split_log(x);
+  const Expr tail = polynomial(f, {-0.499999881, 0.333333254, -0.250016093, 0.200020134, -0.166084304,
+                                   0.141805962, -0.132475004, 0.129147291, -0.0762317032});
+  const Expr rest = fma(tail * f, f, f);
   const Expr finite = fma(exponent, ln2_high, fma(exponent, ln2_low, rest));
   return select(x > 0, select(x < infinity, finite, x), select(equal(x, 0), -infinity, not_a_number));
 }
@@ -108,14 +109,23 @@ Expr expand_erfc(const Expr& x) {
   return small_exp2(exponent - n) * power_of_two(n + exponent_carrier);
 }
 
-// The integer part of y log2 x is taken off before the product is rounded, so the error does not grow
-// with the size of x.
+// y multiplies the error of log2 x, so that is kept as the sum of two numbers. With s = f / (f + 2),
+// log(1 + f) = 2 (s + s^3 / 3 + s^5 / 5 + ...), of which only the first term needs the extra care.
 Expr expand_pow(const Expr& x, const Expr& y) {
-  const auto [exponent, rest] = split_log(x);
-  const Expr y_log2e = y * std::numbers::log2e;
-  const Expr n = clamp(round(fma(exponent, y, rest * y_log2e)), -152, 130);
-  const Expr f = fma(rest, y_log2e, fma(exponent, y, -n));
-  const Expr finite = scale(small_exp2(clamp(f, -1, 1)), n);
+  constexpr double factor = 2 * std::numbers::log2e;
+  constexpr double factor_high = static_cast<float>(factor);
+  const auto [exponent, f] = split_log(x);
+  const Expr inverse = 1 / (f + 2);
+  const Expr s = f * inverse;
+  const Expr s_error = fma(-s, f, fma(s, -2, f)) * inverse;
+  const Expr square = s * s;
+  const Expr series = fma(polynomial(square, {1.0 / 3, 1.0 / 5, 1.0 / 7, 1.0 / 9, 1.0 / 11}), s, s_error);
+  const Expr small = fma(fma(series, square, s_error), factor, s * (factor - factor_high));
+  const Expr high = fma(s, factor_high, small) + exponent;
+  const Expr low = fma(s, factor_high, exponent - high) + small;
+  const Expr n = clamp(round(high * y), -152, 130);
+  const Expr rest = fma(low, y, fma(high, y, -n));
+  const Expr finite = scale(small_exp2(clamp(rest, -1, 1)), n);
   const Expr limit = select(y > 0, x, 1 / x);
   return select(x > 0, select(x < infinity, finite, limit), limit);
 }
@@ -140,7 +150,7 @@ Program expand_elementary(const Program& program) {
 Expr saturate(const Expr& x, DataType storage) {
   if (storage == bf16) return select(equal(x, x), x, not_a_number);
   if (has_infinity(storage)) return x;
-  if (storage == boolean) return select(equal(x, 0), 0, 1);
+  if (storage == boolean) return select(abs(x) > 0, 1, 0);
   const auto low = static_cast<double>(lowest(storage));
   const auto high = static_cast<double>(highest(storage));
   return clamp(select(equal(x, x), x, 0), low, high);

@@ -53,7 +53,7 @@ template <class T> Scalar compute(const Instruction& step, T a, T b, T c) {
 Scalar error_scale(Op op, Scalar result, Scalar exponent) {
   if (op < Op::exp || !std::isfinite(result)) return 0;
   const Scalar floor = op == Op::erfc ? 1.0 / 16 : std::numeric_limits<float>::min();
-  return std::max(std::abs(result), floor) * (op == Op::pow ? 1 + std::abs(exponent) / 8 : 1);
+  return std::max(std::abs(result), floor) * (op == Op::pow ? 1 + std::abs(exponent) / 500 : 1);
 }
 
 }  // namespace

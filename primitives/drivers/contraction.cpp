@@ -50,7 +50,7 @@ class ContractionDriver final : public Driver {
 
   void run(const Frame& frame) const override {
     parallel_for(frame.executor, s_.threads, tasks(), [&](int64_t task, int worker) {
-      run_task(frame.slots, frame.scratch + worker * (s_.packed_bytes + s_.partial_bytes), task,
+      run_task(frame.slots, frame.scratch + worker * s_.worker_bytes(), task,
                [](x64::Kernel kernel, const x64::Run& run, const Addresses& bases, const x64::Pass& pass) {
                  kernel(&run, bases.data(), &pass);
                });
@@ -78,6 +78,7 @@ class ContractionDriver final : public Driver {
     const std::uintptr_t left = origins[Product::left];
     const std::uintptr_t right = origins[Product::right];
 
+    int64_t used = 0;  // Bytes of partial sums.
     for (int64_t index = 0; index < s_.passes; ++index) {
       const Range depth{index * s_.depth_block, std::min(s_.depth_block, depth_ - index * s_.depth_block)};
       origins[Product::left] = left + p_.nest.views[Product::left].bytes_at(p_.depth, depth.first);
@@ -87,8 +88,10 @@ class ContractionDriver final : public Driver {
                      .partials = scratch + s_.packed_bytes,
                      .first = index == 0,
                      .last = index + 1 == s_.passes};
+      if (s_.total_bytes > 0 && index > 0) pass.first = fold(index, pass.partials, used);
       for_each_chunk(block,
                      [&](std::span<const Strip> chunk) { run_chunk(chunk, columns, origins, pass, call); });
+      used = pass.partials - (scratch + s_.packed_bytes);
     }
   }
 
@@ -181,6 +184,20 @@ class ContractionDriver final : public Driver {
     std::array<void*, 2> slots{scratch, reinterpret_cast<void*>(source)};
     packers_[packer_index(depth.count, columns.count)]->run({.slots = slots.data()});
     return reinterpret_cast<std::uintptr_t>(scratch) - right_.bytes_at(p_.column, columns.first);
+  }
+
+  // Before pass `index`, moves the partial sums into the totals if it is time to, or before the last
+  // pass moves the totals back. Returns whether the partial sums start from zero again.
+  bool fold(int64_t index, std::byte* partials, int64_t bytes) const {
+    const bool last = index + 1 == s_.passes;
+    if (!last && index % Schedule::passes_per_fold != 0) return false;
+    const std::span sums(reinterpret_cast<float*>(partials), bytes / sizeof(float));
+    auto* total = reinterpret_cast<double*>(partials + s_.partial_bytes);
+    for (float& sum : sums) {
+      *total = (index > Schedule::passes_per_fold ? *total : 0) + sum;
+      sum = static_cast<float>(*total++);
+    }
+    return !last;
   }
 
   void place(x64::Run& run, const Box& box, const std::array<int64_t, max_rank>& position) const {

@@ -46,7 +46,7 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
       std::vector<Step> steps = before;
       steps.push_back({.seconds = schedule.seconds,
                        .rank = rank(schedule),
-                       .scratch_bytes = schedule.threads * (schedule.packed_bytes + schedule.partial_bytes),
+                       .scratch_bytes = schedule.threads * schedule.worker_bytes(),
                        .build = [product, schedule] { return build_contraction(product, schedule); }});
       steps.insert(steps.end(), after.begin(), after.end());
       offers.steps.push_back(

@@ -11,9 +11,6 @@
 namespace primjit::detail {
 namespace {
 
-// A step of the depth loop is unrolled over a whole period of the left operand's blocks.
-constexpr int64_t longest_depth_period = 16;
-
 bool uses(const Access& access, int axis) {
   return std::ranges::any_of(access.indices, [&](const Index& index) {
     return std::ranges::find(index.terms, axis, &Index::Term::axis) != index.terms.end();
@@ -87,7 +84,7 @@ class Stager {
   bool left_needs_copy() const {
     const Product& p = staged_.product;
     const Steps& along_depth = p.steps(Product::left, p.depth);
-    if (along_depth.period() > longest_depth_period) return true;
+    if (along_depth.period() > longest_depth_period || p.splits_a_tap(Product::left)) return true;
     if (p.form != Form::direct || along_depth.innermost_stride() * int64_t{sizeof(float)} <= cache_line)
       return false;
     const auto bytes =
@@ -139,7 +136,8 @@ class Stager {
       return "needs weights that are the same at every position of a window";
     }
     const auto contiguous = [&](int view) {
-      return p.steps(view, p.depth).stride == 1 && p.steps(view, p.depth).blocks.empty();
+      return p.steps(view, p.depth).stride == 1 && p.steps(view, p.depth).blocks.empty() &&
+             !p.splits_a_tap(view);
     };
     if (p.form == Form::dot && !(contiguous(Product::left) && contiguous(Product::right))) {
       return "needs src and weights that are both contiguous along the sum";
@@ -159,6 +157,10 @@ int64_t Product::points(const std::vector<int>& axes) const {
   int64_t count = 1;
   for (const int axis : axes) count *= nest.extent(axis);
   return count;
+}
+
+bool Product::splits_a_tap(int view) const {
+  return std::ranges::any_of(taps, [&](int tap) { return steps(view, tap).period() > 1; });
 }
 
 int Product::vectors_in(int columns, Isa isa) const {

@@ -10,6 +10,9 @@
 
 namespace primjit::detail {
 
+// A step of the depth loop is unrolled over a whole period of its operands' blocks.
+inline constexpr std::int64_t longest_depth_period = 16;
+
 // How a contraction lies on the vector unit.
 enum class Form {
   direct,      // Lanes along an axis of the second factor, the weights; the first is broadcast.
@@ -34,6 +37,8 @@ struct Product {
 
   const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
   std::int64_t points(const std::vector<int>& axes) const;
+  // Whether the view is blocked along a tap, whose loop has one stride.
+  bool splits_a_tap(int view) const;
   // The accumulators in one row of a tile.
   int vectors_in(int columns, Isa isa) const;
   // Whether a vector of the right operand's columns is one load.

@@ -54,7 +54,9 @@ class Scheduler {
   bool should_pack() const {
     if (p_.form == Form::dot || depth_ == 0) return false;
     const Steps& along_depth = p_.steps(Product::right, p_.depth);
-    if (!p_.right_is_contiguous(lanes_) || along_depth.period() > 16) return true;
+    if (!p_.right_is_contiguous(lanes_) || along_depth.period() > longest_depth_period ||
+        p_.splits_a_tap(Product::right))
+      return true;
     const int64_t row_bytes = std::abs(along_depth.innermost_stride()) * f32_bytes;
     return rows_ >= 24 && row_bytes > 512 && depth_ * row_bytes > 2 * l1_;
   }
@@ -66,7 +68,10 @@ class Scheduler {
         static_cast<int>(std::max(p_.steps(Product::left, p_.depth).period(),
                                   s_.packs_right ? 1 : p_.steps(Product::right, p_.depth).period()));
     s_.unroll = p_.form == Form::dot ? 2 * lanes_ : std::max<int>(in_place, depth_ >= 128 ? 8 : 4);
-    const int64_t terms = p_.form == Form::dot ? 4096 : s_.packs_right ? 512 : 1024;
+    int64_t terms = s_.packs_right ? 512 : 1024;
+    if (depth_ * taps_ > Schedule::passes_per_fold * terms)
+      terms /= 4;  // Such a sum is accuracy's worst case.
+    if (p_.form == Form::dot) terms *= lanes_ / 2;
     const int64_t grain = std::max<int64_t>({s_.unroll, power_of_two_above(period), 16});
     s_.depth_block = depth_ == 0 ? 1 : std::min(depth_, even_block(depth_, terms / taps_, grain));
     s_.passes = std::max<int64_t>(ceil_div(depth_, s_.depth_block), 1);
@@ -132,6 +137,7 @@ class Scheduler {
     if (s_.passes > 1)
       s_.partial_bytes =
           round_up(tiles * x64::partial_bytes(s_.isa, block_rows_, s_.tile_columns), cache_line);
+    if (s_.passes > Schedule::passes_per_fold) s_.total_bytes = 2 * s_.partial_bytes;
   }
 
   // While a chunk's tiles work through one panel of the right operand, they fetch the next between them.

@@ -17,6 +17,9 @@ namespace primjit::detail {
 //         for each tile of columns
 //           for each tile of the chunk's rows: the kernel
 struct Schedule {
+  // After so many passes the partial sums are folded into totals of type double.
+  static constexpr int64_t passes_per_fold = 32;
+
   Isa isa = Isa::avx2;
   int tile_rows = 1;
   int tile_columns = 1;
@@ -43,9 +46,11 @@ struct Schedule {
 
   int64_t packed_bytes = 0;  // Of scratch, for each worker.
   int64_t partial_bytes = 0;
+  int64_t total_bytes = 0;
   double cycles = 0;  // On one thread.
   double seconds = 0;
 
+  int64_t worker_bytes() const { return packed_bytes + partial_bytes + total_bytes; }
   Box row_block(const Product& product, int64_t index) const;
   int chains(const Product& product, int rows, int columns) const;
 };
