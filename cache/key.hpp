@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <ranges>
 #include <string_view>
 #include <type_traits>
@@ -36,7 +38,7 @@ class Key {
   void add_bytes(const void* data, std::size_t size) {
     const std::size_t used = bytes_.size();
     bytes_.resize(used + size);
-    if (size > 0) __builtin_memcpy(bytes_.data() + used, data, size);
+    if (size > 0) std::memcpy(bytes_.data() + used, data, size);
   }
 
   template <class T> void add_one(const T& value) {
@@ -44,7 +46,12 @@ class Key {
       add_bytes(&value, sizeof value);
     } else if constexpr (std::ranges::sized_range<T>) {
       add_one(static_cast<std::uint32_t>(std::ranges::size(value)));
-      for (const auto& element : value) add_one(element);
+      using Element = std::ranges::range_value_t<T>;
+      if constexpr (std::is_arithmetic_v<Element> && std::ranges::contiguous_range<T>) {
+        add_bytes(std::ranges::data(value), std::ranges::size(value) * sizeof(Element));
+      } else {
+        for (const auto& element : value) add_one(element);
+      }
     } else if constexpr (requires { value.valueless_by_exception(); }) {
       add_one(static_cast<std::uint8_t>(value.index()));
       std::visit([this](const auto& alternative) { add_one(alternative); }, value);

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "runtime/arithmetic.hpp"
@@ -20,22 +21,73 @@ namespace {
 
 constexpr std::size_t page_size = 4096;
 constexpr std::size_t arena_pages = 256;
+constexpr std::size_t batch_pages = 16;
 
 constexpr int untried = -1;
 std::atomic<int> sealing_error = untried;  // 0 once a page has been sealed, or the errno that forbade it.
 
 std::string describe(int error) { return std::generic_category().message(error); }
 
-// Private mappings, handed out in runs of pages. A free page keeps its protection until it is used
-// again, so an arena stays one or two mappings for the kernel however its pages come and go.
+// Private mappings, handed out in runs of writable pages. A dead page stays sealed until it is needed
+// again, so that an arena remains a few mappings for the kernel however its pages come and go.
 class Arenas {
  public:
   std::uint8_t* take(std::size_t pages) {
     const ForkGuard guard;
     const std::scoped_lock lock(mutex_);
+    if (open_pages_ < pages) open(pages);
+    open_pages_ -= pages;
+    return std::exchange(open_, open_ + pages * page_size);
+  }
+
+  void give_back(std::uint8_t* run, std::size_t pages) {
+    madvise(run, pages * page_size, MADV_DONTNEED);
+    const ForkGuard guard;
+    const std::scoped_lock lock(mutex_);
+    mark_free(run, pages);
+  }
+
+ private:
+  struct Arena {
+    std::uint8_t* base = nullptr;
+    std::vector<bool> used;
+    std::size_t free_pages = 0;
+  };
+
+  void mark_free(const std::uint8_t* run, std::size_t pages) {
     for (Arena& arena : arenas_) {
-      if (std::uint8_t* run = arena.take(pages)) return run;
+      if (run < arena.base || run >= arena.base + arena.used.size() * page_size) continue;
+      std::fill_n(arena.used.begin() + (run - arena.base) / std::ptrdiff_t{page_size}, pages, false);
+      arena.free_pages += pages;
     }
+  }
+
+  // System calls and page faults cost as much as generating a kernel, so a batch of pages shares them.
+  void open(std::size_t pages) {
+    mark_free(open_, std::exchange(open_pages_, 0));
+    if (!std::ranges::any_of(arenas_, [&](Arena& arena) { return reserve(arena, pages); }))
+      reserve(add_arena(pages), pages);
+    if (mprotect(open_, open_pages_ * page_size, PROT_READ | PROT_WRITE) != 0) {
+      const int error = errno;
+      mark_free(open_, std::exchange(open_pages_, 0));
+      fail(Status::out_of_memory, "cannot open pages for generated code: {}", describe(error));
+    }
+    madvise(open_, open_pages_ * page_size, MADV_POPULATE_WRITE);
+  }
+
+  bool reserve(Arena& arena, std::size_t pages) {
+    if (arena.free_pages < pages) return false;
+    const auto run = std::search_n(arena.used.begin(), arena.used.end(), pages, false);
+    if (run == arena.used.end()) return false;
+    open_ = arena.base + (run - arena.used.begin()) * page_size;
+    open_pages_ =
+        std::min<std::size_t>(std::find(run, arena.used.end(), true) - run, std::max(pages, batch_pages));
+    std::fill_n(run, open_pages_, true);
+    arena.free_pages -= open_pages_;
+    return true;
+  }
+
+  Arena& add_arena(std::size_t pages) {
     const std::size_t size = std::max(pages, arena_pages);
     Arena& arena = arenas_.emplace_back(Arena{.used = std::vector<bool>(size), .free_pages = size});
     void* base = mmap(nullptr, size * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -46,38 +98,13 @@ class Arenas {
            describe(error));
     }
     arena.base = static_cast<std::uint8_t*>(base);
-    return arena.take(pages);
+    return arena;
   }
-
-  void give_back(std::uint8_t* run, std::size_t pages) {
-    madvise(run, pages * page_size, MADV_DONTNEED);
-    const ForkGuard guard;
-    const std::scoped_lock lock(mutex_);
-    for (Arena& arena : arenas_) {
-      if (run < arena.base || run >= arena.base + arena.used.size() * page_size) continue;
-      std::fill_n(arena.used.begin() + (run - arena.base) / std::ptrdiff_t{page_size}, pages, false);
-      arena.free_pages += pages;
-    }
-  }
-
- private:
-  struct Arena {
-    std::uint8_t* base = nullptr;
-    std::vector<bool> used;
-    std::size_t free_pages = 0;
-
-    std::uint8_t* take(std::size_t pages) {
-      if (free_pages < pages) return nullptr;
-      const auto run = std::search_n(used.begin(), used.end(), pages, false);
-      if (run == used.end()) return nullptr;
-      std::fill_n(run, pages, true);
-      free_pages -= pages;
-      return base + (run - used.begin()) * page_size;
-    }
-  };
 
   std::mutex mutex_;
   std::vector<Arena> arenas_;
+  std::uint8_t* open_ = nullptr;  // Writable pages that have not been handed out.
+  std::size_t open_pages_ = 0;
 };
 
 // Never destroyed, since a static primitive may outlive any other static object.
@@ -91,12 +118,10 @@ Arenas& arenas() {
 
 Code::Code(std::span<const std::uint8_t> bytes, std::size_t entry)
     : size_(round_up(std::ssize(bytes), page_size)), entry_(entry), pages_(arenas().take(size_ / page_size)) {
-  if (mprotect(pages_, size_, PROT_READ | PROT_WRITE) == 0) {
-    std::memcpy(pages_, bytes.data(), bytes.size());
-    if (mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0) {
-      sealing_error = 0;
-      return;
-    }
+  std::memcpy(pages_, bytes.data(), bytes.size());
+  if (mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0) {
+    sealing_error = 0;
+    return;
   }
   const int error = errno;
   arenas().give_back(pages_, size_ / page_size);

@@ -15,6 +15,7 @@ struct Bound {
   Stream stream;
   std::vector<Argument> args;
   Executable::Buffers buffers;
+  detail::DirectCall direct = {};
 };
 
 // A driver with scratch fills further slots, so each call needs its own.
@@ -48,7 +49,10 @@ void Primitive::execute(const Stream& stream, std::span<const Argument> args) co
 BoundCall Primitive::bind(const Stream& stream, std::span<const Argument> args) const {
   const auto bound = std::make_shared<Bound>(Bound{executable_, stream, {args.begin(), args.end()}, {}});
   executable_->gather(stream, args, bound->buffers);
-  return {run_bound, bound};
+  if (executable_->padded_outputs.empty())
+    bound->direct = executable_->driver->bind(bound->buffers.slots.data());
+  if (bound->direct.function == nullptr) return {run_bound, bound};
+  return {bound->direct.function, std::shared_ptr<const void>(bound, bound->direct.state.get())};
 }
 
 Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc) {

@@ -58,7 +58,7 @@ class ContractGenerator {
   // For each tap loop, the stack holds the two pointers and the count.
   static constexpr int tap_frame_bytes = 24;
 
-  Vector accumulator(int chain, int row, int vector) const {
+  const Vector& accumulator(int chain, int row, int vector) const {
     return e_.vector((chain * rows_ + row) * vectors_ + vector);
   }
 
@@ -171,7 +171,7 @@ class ContractGenerator {
 
   // The shorter side of the tile is held in registers, and the longer streams through the spare one.
   void multiply_once(int term, int count, int chain) {
-    const auto held = [this](int i) { return e_.vector(e_.register_count() - 2 - i); };
+    const auto held = [this](int i) -> const Vector& { return e_.vector(e_.register_count() - 2 - i); };
     if (vectors_ <= rows_) {
       for (int j = 0; j < vectors_; ++j) e_.load(held(j), right_pointer_, right_lanes(j, term, count));
       for (int i = 0; i < rows_; ++i) {

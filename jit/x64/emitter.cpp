@@ -27,12 +27,10 @@ bool holds(const Emitter::Source& source, const Vector& reg) {
 }  // namespace
 
 Emitter::Emitter(Isa isa) : CodeGenerator(8192, Xbyak::AutoGrow, &allocator_), isa_(isa) {
+  for (int i = 0; i < register_count(); ++i)
+    vectors_[i] = wide() ? Vector(Xbyak::Zmm(i)) : Vector(Xbyak::Ymm(i));
   setDefaultJmpNEAR(true);
   L(start_);
-}
-
-Vector Emitter::vector(int index) const {
-  return wide() ? Vector(Xbyak::Zmm(index)) : Vector(Xbyak::Ymm(index));
 }
 
 Xbyak::Address Emitter::at(const Xbyak::Reg64& base, std::int64_t offset) {

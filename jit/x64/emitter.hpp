@@ -49,9 +49,9 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   int lanes() const { return lanes_of(isa_); }
   int vector_bytes() const { return lanes() * 4; }
   int register_count() const { return registers_of(isa_); }
-  Vector vector(int index) const;
+  const Vector& vector(int index) const { return vectors_[index]; }
   // The last register. Loads, stores and operations may overwrite it, so it holds nothing for long.
-  Vector spare() const { return vector(register_count() - 1); }
+  const Vector& spare() const { return vector(register_count() - 1); }
 
   // The address is good for the next instruction only.
   Xbyak::Address at(const Xbyak::Reg64& base, std::int64_t offset);
@@ -104,6 +104,7 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void narrow(const Vector& value, DataType type);
 
   Isa isa_;
+  std::array<Vector, 32> vectors_;  // Made once, as Xbyak's operands are slow to construct.
   Xbyak::Label start_;
   std::vector<std::array<std::uint32_t, 16>> pool_;  // Lies before start_, the first entry last.
 };

@@ -2,17 +2,14 @@
 
 #include <array>
 
-#include "primitives/drivers/kernel_set.hpp"
-#include "primitives/drivers/map.hpp"
-#include "primitives/drivers/schedule.hpp"
+#include "primitives/drivers/contraction_code.hpp"
+#include "runtime/float_mode.hpp"
 #include "runtime/parallel.hpp"
 
 namespace primjit::detail {
 namespace {
 
 using Addresses = std::array<std::uintptr_t, x64::max_operands>;
-using KernelPair =
-    std::array<x64::Kernel, 2>;  // For a whole tile of columns, and for the last, narrower one.
 
 // A run of tiles of one height.
 struct Strip {
@@ -20,17 +17,6 @@ struct Strip {
   int64_t rows;
   x64::Run run;
 };
-
-// The right operand as the kernels read it after packing: panels as wide as a tile, each dense.
-View packed_view(const Product& p, const Schedule& s) {
-  View view{.steps = std::vector<Steps>(p.nest.axes.size())};
-  view.steps[p.depth].stride = s.tile_columns;
-  int64_t stride = s.depth_block * s.tile_columns;
-  for (std::size_t t = p.taps.size(); t-- > 0; stride *= p.nest.extent(p.taps[t]))
-    view.steps[p.taps[t]].stride = stride;
-  view.steps[p.column] = {stride, {{s.tile_columns, 1}}};
-  return view;
-}
 
 class ContractionDriver final : public Driver {
  public:
@@ -40,11 +26,8 @@ class ContractionDriver final : public Driver {
         s_(schedule),
         columns_(p_.nest.extent(p_.column)),
         depth_(p_.nest.extent(p_.depth)),
-        right_(s_.packs_right ? packed_view(p_, s_) : p_.nest.views[Product::right]),
-        kernels_(p_.rows.size() * (s_.tile_rows + 1)) {
-    make_kernels();
-    if (s_.packs_right) make_packers();
-  }
+        code_(p_, s_),
+        right_(code_.right()) {}
 
   int64_t tasks() const { return s_.tasks; }
 
@@ -57,11 +40,7 @@ class ContractionDriver final : public Driver {
     });
   }
 
-  std::size_t bytes() const override {
-    std::size_t sum = sizeof *this + kernels_.size() * sizeof(KernelPair) + code_.bytes();
-    for (const auto& packer : packers_) sum += packer ? packer->bytes() : 0;
-    return sum;
-  }
+  std::size_t bytes() const override { return sizeof *this + code_.bytes(); }
 
   // Hands each of a task's kernel calls to `call`.
   template <class Call>
@@ -83,7 +62,8 @@ class ContractionDriver final : public Driver {
       const Range depth{index * s_.depth_block, std::min(s_.depth_block, depth_ - index * s_.depth_block)};
       origins[Product::left] = left + p_.nest.views[Product::left].bytes_at(p_.depth, depth.first);
       origins[Product::right] = right + p_.nest.views[Product::right].bytes_at(p_.depth, depth.first);
-      if (s_.packs_right) origins[Product::right] = pack(origins[Product::right], depth, columns, scratch);
+      if (s_.packs_right)
+        origins[Product::right] = code_.pack(origins[Product::right], depth, columns, scratch);
       x64::Pass pass{.steps = depth.count / s_.unroll,
                      .partials = scratch + s_.packed_bytes,
                      .first = index == 0,
@@ -99,92 +79,6 @@ class ContractionDriver final : public Driver {
   static constexpr std::size_t max_strips = 32;
 
   const View& view(std::size_t v) const { return v == Product::right ? right_ : p_.nest.views[v]; }
-  std::size_t kernel_index(std::size_t along, int height) const {
-    return along * (s_.tile_rows + 1) + height;
-  }
-
-  x64::ContractSpec spec(std::size_t along, int height, int width) const {
-    const bool in_passes = s_.passes > 1;
-    x64::ContractSpec spec{.tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
-                           .depth = {.left = p_.steps(Product::left, p_.depth),
-                                     .right = right_.steps[p_.depth],
-                                     .unroll = s_.unroll,
-                                     .steps = in_passes ? 0 : depth_ / s_.unroll,
-                                     .remainder = static_cast<int>(depth_ % s_.unroll),
-                                     .in_passes = in_passes,
-                                     .in_lanes = p_.form == Form::dot},
-                           .chains = s_.chains(p_, height, width),
-                           .prefetch_period = s_.prefetch_period,
-                           .prefetch_result = s_.prefetch_result};
-    spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
-    for (const int tap : p_.taps)
-      spec.taps.push_back({p_.steps(Product::left, tap).stride, right_.steps[tap].stride});
-    return spec;
-  }
-
-  // Blocks of rows differ only where they meet the end of a span, so those and a neighbour show
-  // every tile that there is.
-  void make_kernels() {
-    const int axis = p_.rows[s_.split];
-    const int64_t extent = p_.nest.extent(axis);
-    const Window* window = p_.nest.window_on(axis);
-    int64_t unseen = 0;
-    for (int64_t first = 0, end = 0; first < extent; first = end) {
-      end = window == nullptr
-                ? extent
-                : first + std::min(span_at(*window, p_.nest.extent(window->tap_axis), first).positions,
-                                   extent - first);
-      const int64_t last = (end - 1) / s_.split_block;
-      for (const int64_t block : {first / s_.split_block, std::min(first / s_.split_block + 1, last), last}) {
-        if (block < unseen) continue;
-        unseen = block + 1;
-        for_each_box(p_, s_.row_block(p_, block), [&](const Box& box) {
-          const Cut cut = cut_box(p_, box, s_.tile_rows);
-          if (cut.tall > 0) make_kernel_pair(cut.along, cut.height);
-          if (cut.rest > 0) make_kernel_pair(cut.along, cut.rest_height);
-        });
-      }
-    }
-  }
-
-  void make_kernel_pair(std::size_t along, int height) {
-    KernelPair& pair = kernels_[kernel_index(along, height)];
-    if (pair[0] != nullptr) return;
-    pair[0] = code_.get(spec(along, height, s_.tile_columns));
-    const auto tail = static_cast<int>(columns_ % s_.tile_columns);
-    if (tail > 0) pair[1] = code_.get(spec(along, height, tail));
-  }
-
-  std::size_t packer_index(int64_t depth, int64_t columns) const {
-    return (depth < s_.depth_block ? 2 : 0) + (columns < s_.column_block ? 1 : 0);
-  }
-
-  void make_packers() {
-    for (const int64_t depth : {s_.depth_block, depth_ % s_.depth_block}) {
-      for (const int64_t columns : {std::min(s_.column_block, columns_), columns_ % s_.column_block}) {
-        if (depth == 0 || columns == 0) continue;
-        Nest nest{p_.nest.axes,
-                  {right_, p_.nest.views[Product::right]},
-                  {},
-                  {{.op = Op::load, .type = f32, .immediate = 1}}};
-        nest.views[1].slot = 1;
-        nest.views[1].offset = 0;
-        for (Axis& axis : nest.axes) axis = {axis.reduction ? axis.extent : 1, false};
-        nest.axes[p_.depth].extent = depth;
-        nest.axes[p_.column].extent = columns;
-        simplify(nest);
-        packers_[packer_index(depth, columns)] = map_step(std::move(nest), {.isa = s_.isa}).build();
-      }
-    }
-  }
-
-  // Returns the origin from which the block's first column lands at the start of the scratch.
-  std::uintptr_t pack(std::uintptr_t origin, Range depth, Range columns, std::byte* scratch) const {
-    const std::uintptr_t source = origin + p_.nest.views[Product::right].bytes_at(p_.column, columns.first);
-    std::array<void*, 2> slots{scratch, reinterpret_cast<void*>(source)};
-    packers_[packer_index(depth.count, columns.count)]->run({.slots = slots.data()});
-    return reinterpret_cast<std::uintptr_t>(scratch) - right_.bytes_at(p_.column, columns.first);
-  }
 
   // Before pass `index`, moves the partial sums into the totals if it is time to, or before the last
   // pass moves the totals back. Returns whether the partial sums start from zero again.
@@ -232,7 +126,7 @@ class ContractionDriver final : public Driver {
       const auto add_tiles = [&](int height, int64_t tiles) {
         while (tiles > 0) {
           Strip& strip = strips[count++];
-          strip.kernels = &kernels_[kernel_index(cut.along, height)];
+          strip.kernels = &code_.kernels(cut.along, height);
           const int64_t even =
               std::max<int64_t>(p_.nest.even_run(p_.rows[cut.along], position[cut.along], height), 1);
           strip.run.row_tiles = std::min({tiles, even, ceil_div(chunk_rows - rows, height)});
@@ -303,10 +197,8 @@ class ContractionDriver final : public Driver {
   Schedule s_;
   int64_t columns_;
   int64_t depth_;
-  View right_;
-  KernelSet code_;
-  std::vector<KernelPair> kernels_;
-  std::array<std::unique_ptr<const Driver>, 4> packers_;
+  ContractionCode code_;
+  const View& right_;
 };
 
 // For a small product the loops cost as much as the kernels, so they run once, ahead of time.
@@ -328,11 +220,23 @@ class RecordedDriver final : public Driver {
   }
 
   void run(const Frame& frame) const override {
-    static constexpr x64::Pass only_pass;
     Addresses bases;
-    for (std::size_t v = 0; v < slots_.size(); ++v)
-      bases[v] = reinterpret_cast<std::uintptr_t>(frame.slots[slots_[v]]);
-    for (const Call& call : calls_) call.kernel(&call.run, bases.data(), &only_pass);
+    find_bases(frame.slots, bases);
+    play(calls_, bases);
+  }
+
+  DirectCall bind(void* const* slots) const override {
+    struct Bound {
+      std::span<const Call> calls;
+      Addresses bases;
+    };
+    const auto bound = std::make_shared<Bound>(Bound{calls_, {}});
+    find_bases(slots, bound->bases);
+    return {[](const void* state) {
+              const DefaultFloatMode mode;
+              play(static_cast<const Bound*>(state)->calls, static_cast<const Bound*>(state)->bases);
+            },
+            bound};
   }
 
   std::size_t bytes() const override {
@@ -344,6 +248,16 @@ class RecordedDriver final : public Driver {
     x64::Kernel kernel;
     x64::Run run;
   };
+
+  void find_bases(void* const* slots, Addresses& bases) const {
+    for (std::size_t v = 0; v < slots_.size(); ++v)
+      bases[v] = reinterpret_cast<std::uintptr_t>(slots[slots_[v]]);
+  }
+
+  static void play(std::span<const Call> calls, const Addresses& bases) {
+    static constexpr x64::Pass only_pass;
+    for (const Call& call : calls) call.kernel(&call.run, bases.data(), &only_pass);
+  }
 
   std::vector<int> slots_;
   std::vector<Call> calls_;

@@ -26,11 +26,19 @@ struct Frame {
   Executor* executor = nullptr;  // Null for the library's pool.
 };
 
+// A run on fixed buffers with nothing left to decide. It sets the floating-point mode itself.
+struct DirectCall {
+  void (*function)(const void* state) = nullptr;
+  std::shared_ptr<const void> state = {};
+};
+
 // The loops around the kernels of some stages. It is immutable, allocates nothing and takes no lock.
 class Driver {
  public:
   virtual ~Driver() = default;
   virtual void run(const Frame& frame) const = 0;
+  // Only a driver whose run is short enough for it to matter has one. It is good while the driver lives.
+  virtual DirectCall bind(void* const* /*slots*/) const { return {}; }
   // The memory that it keeps alive, with its code.
   virtual std::size_t bytes() const = 0;
 };

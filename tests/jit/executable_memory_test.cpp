@@ -28,7 +28,7 @@ TEST(ExecutableMemory, ReusesOnlyThePagesOfDeadCode) {
     ASSERT_EQ(code->entry<Function>()(), i);
     places.insert(code->entry<Function>());
   }
-  EXPECT_EQ(places.size(), 1U);
+  EXPECT_LE(places.size(), 32U);  // Pages are opened in batches of 16.
   EXPECT_EQ(kept->entry<Function>()(), -1);
 }
 

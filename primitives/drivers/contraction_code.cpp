@@ -1,0 +1,121 @@
+#include "primitives/drivers/contraction_code.hpp"
+
+#include "primitives/drivers/map.hpp"
+
+namespace primjit::detail {
+namespace {
+
+// Panels as wide as a tile, each dense.
+View packed_view(const Product& p, const Schedule& s) {
+  View view{.steps = std::vector<Steps>(p.nest.axes.size())};
+  view.steps[p.depth].stride = s.tile_columns;
+  int64_t stride = s.depth_block * s.tile_columns;
+  for (std::size_t t = p.taps.size(); t-- > 0; stride *= p.nest.extent(p.taps[t]))
+    view.steps[p.taps[t]].stride = stride;
+  view.steps[p.column] = {stride, {{s.tile_columns, 1}}};
+  return view;
+}
+
+}  // namespace
+
+ContractionCode::ContractionCode(const Product& product, const Schedule& schedule)
+    : p_(product),
+      s_(schedule),
+      columns_(p_.nest.extent(p_.column)),
+      depth_(p_.nest.extent(p_.depth)),
+      right_(s_.packs_right ? packed_view(p_, s_) : p_.nest.views[Product::right]),
+      kernels_(p_.rows.size() * (s_.tile_rows + 1)) {
+  make_kernels();
+  if (s_.packs_right) make_packers();
+}
+
+std::size_t ContractionCode::bytes() const {
+  std::size_t sum = kernels_.size() * sizeof(KernelPair) + code_.bytes();
+  for (const auto& packer : packers_) sum += packer ? packer->bytes() : 0;
+  return sum;
+}
+
+x64::ContractSpec ContractionCode::spec(std::size_t along, int height, int width) const {
+  const bool in_passes = s_.passes > 1;
+  x64::ContractSpec spec{.tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
+                         .depth = {.left = p_.steps(Product::left, p_.depth),
+                                   .right = right_.steps[p_.depth],
+                                   .unroll = s_.unroll,
+                                   .steps = in_passes ? 0 : depth_ / s_.unroll,
+                                   .remainder = static_cast<int>(depth_ % s_.unroll),
+                                   .in_passes = in_passes,
+                                   .in_lanes = p_.form == Form::dot},
+                         .chains = s_.chains(p_, height, width),
+                         .prefetch_period = s_.prefetch_period,
+                         .prefetch_result = s_.prefetch_result};
+  spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
+  for (const int tap : p_.taps)
+    spec.taps.push_back({p_.steps(Product::left, tap).stride, right_.steps[tap].stride});
+  return spec;
+}
+
+// Blocks of rows differ only where they meet the end of a span, so those and a neighbour show
+// every tile that there is.
+void ContractionCode::make_kernels() {
+  const int axis = p_.rows[s_.split];
+  const int64_t extent = p_.nest.extent(axis);
+  const Window* window = p_.nest.window_on(axis);
+  int64_t unseen = 0;
+  for (int64_t first = 0, end = 0; first < extent; first = end) {
+    end = window == nullptr
+              ? extent
+              : first + std::min(span_at(*window, p_.nest.extent(window->tap_axis), first).positions,
+                                 extent - first);
+    const int64_t last = (end - 1) / s_.split_block;
+    for (const int64_t block : {first / s_.split_block, std::min(first / s_.split_block + 1, last), last}) {
+      if (block < unseen) continue;
+      unseen = block + 1;
+      for_each_box(p_, s_.row_block(p_, block), [&](const Box& box) {
+        const Cut cut = cut_box(p_, box, s_.tile_rows);
+        if (cut.tall > 0) make_kernel_pair(cut.along, cut.height);
+        if (cut.rest > 0) make_kernel_pair(cut.along, cut.rest_height);
+      });
+    }
+  }
+}
+
+void ContractionCode::make_kernel_pair(std::size_t along, int height) {
+  KernelPair& pair = kernels_[kernel_index(along, height)];
+  if (pair[0] != nullptr) return;
+  pair[0] = code_.get(spec(along, height, s_.tile_columns));
+  const auto tail = static_cast<int>(columns_ % s_.tile_columns);
+  if (tail > 0) pair[1] = code_.get(spec(along, height, tail));
+}
+
+std::size_t ContractionCode::packer_index(int64_t depth, int64_t columns) const {
+  return (depth < s_.depth_block ? 2 : 0) + (columns < s_.column_block ? 1 : 0);
+}
+
+void ContractionCode::make_packers() {
+  for (const int64_t depth : {s_.depth_block, depth_ % s_.depth_block}) {
+    for (const int64_t columns : {std::min(s_.column_block, columns_), columns_ % s_.column_block}) {
+      if (depth == 0 || columns == 0) continue;
+      Nest nest{p_.nest.axes,
+                {right_, p_.nest.views[Product::right]},
+                {},
+                {{.op = Op::load, .type = f32, .immediate = 1}}};
+      nest.views[1].slot = 1;
+      nest.views[1].offset = 0;
+      for (Axis& axis : nest.axes) axis = {axis.reduction ? axis.extent : 1, false};
+      nest.axes[p_.depth].extent = depth;
+      nest.axes[p_.column].extent = columns;
+      simplify(nest);
+      packers_[packer_index(depth, columns)] = map_step(std::move(nest), {.isa = s_.isa}).build();
+    }
+  }
+}
+
+std::uintptr_t ContractionCode::pack(std::uintptr_t origin, Range depth, Range columns,
+                                     std::byte* scratch) const {
+  const std::uintptr_t source = origin + p_.nest.views[Product::right].bytes_at(p_.column, columns.first);
+  std::array<void*, 2> slots{scratch, reinterpret_cast<void*>(source)};
+  packers_[packer_index(depth.count, columns.count)]->run({.slots = slots.data()});
+  return reinterpret_cast<std::uintptr_t>(scratch) - right_.bytes_at(p_.column, columns.first);
+}
+
+}  // namespace primjit::detail

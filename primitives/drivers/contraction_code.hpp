@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "primitives/drivers/kernel_set.hpp"
+#include "primitives/drivers/schedule.hpp"
+
+namespace primjit::detail {
+
+// For a whole tile of columns, and for the last, narrower one.
+using KernelPair = std::array<x64::Kernel, 2>;
+
+// All the generated code that a schedule calls for. The product and the schedule must outlive it.
+class ContractionCode {
+ public:
+  ContractionCode(const Product& product, const Schedule& schedule);
+
+  // For the tiles of a Cut.
+  const KernelPair& kernels(std::size_t along, int height) const {
+    return kernels_[kernel_index(along, height)];
+  }
+  // The right operand as the kernels read it: packed, if the schedule says so.
+  const View& right() const { return right_; }
+  // Packs a block of the right operand, whose column 0 and first term lie at `origin`. Returns the
+  // origin of right() that puts the block at the start of `scratch`.
+  std::uintptr_t pack(std::uintptr_t origin, Range depth, Range columns, std::byte* scratch) const;
+  std::size_t bytes() const;
+
+ private:
+  std::size_t kernel_index(std::size_t along, int height) const {
+    return along * (s_.tile_rows + 1) + height;
+  }
+  std::size_t packer_index(int64_t depth, int64_t columns) const;
+  x64::ContractSpec spec(std::size_t along, int height, int width) const;
+  void make_kernels();
+  void make_kernel_pair(std::size_t along, int height);
+  void make_packers();
+
+  const Product& p_;
+  const Schedule& s_;
+  int64_t columns_;
+  int64_t depth_;
+  View right_;
+  KernelSet code_;
+  std::vector<KernelPair> kernels_;
+  std::array<std::unique_ptr<const Driver>, 4> packers_;  // For whole and last blocks of depth and columns.
+};
+
+}  // namespace primjit::detail
