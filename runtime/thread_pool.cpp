@@ -89,8 +89,8 @@ class alignas(cache_line) Worker {
   [[noreturn]] void serve() {
     pthread_setname_np(pthread_self(), "primjit");
     for (;;) {
-      leave_callers_cpu();
       while (spin_until([this] { return state_.load(std::memory_order_relaxed) == offered; })) {
+        leave_callers_cpu();
         if (!move(offered, running)) continue;
         job_(context_, index_);
         state_.store(idle, std::memory_order_release);

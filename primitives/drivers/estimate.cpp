@@ -18,9 +18,19 @@ double step_cycles(const Product& p, const Schedule& s, int height, int width) {
   const int loads = height + vectors + (p.form != Form::dot && width % lanes != 0 ? 1 : 0);
   const double bound = std::max({std::max(height * vectors, loads) / machine::vector_operations_per_cycle,
                                  machine::multiply_add_latency / s.chains(p, height, width),
-                                 vectors * lanes * f32_bytes / machine::l2_bytes_per_cycle});
-  // The limits never overlap perfectly, and each row's broadcasts are a stream of their own.
-  return bound + 0.02 * (height + 2 * vectors) + 0.05 * std::max(height - 8, 0);
+                                 vectors / machine::l2_vectors_per_cycle});
+  // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
+  const double friction =
+      0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 8, 0);
+  // A left operand that is too large for L1 brings a new line with each term, unless it runs along the depth.
+  const auto left_stride =
+      static_cast<double>(p.steps(Product::left, p.depth).innermost_stride()) * f32_bytes;
+  const bool misses = left_stride > cache_line && left_stride * static_cast<double>(s.depth_block) >
+                                                      static_cast<double>(cpu_info().l2_bytes);
+  // Rows that lie a multiple of 4 KiB apart share one set of L1, which has eight ways or a few more.
+  const int64_t row_stride = p.steps(Product::left, p.rows.back()).innermost_stride();
+  const bool conflicts = height > 7 && row_stride > 0 && row_stride % 1024 == 0;
+  return bound * (conflicts ? 2 : 1) + friction + (misses ? 3 : 0);
 }
 
 double tile_cycles(const Product& p, const Schedule& s, int height, int width, double taps) {

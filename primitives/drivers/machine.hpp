@@ -13,6 +13,7 @@ namespace primjit::detail::machine {
 inline constexpr double cycles_per_second = 3e9;
 inline constexpr double vector_operations_per_cycle = 2;  // Multiply-adds, and loads too.
 inline constexpr double multiply_add_latency = 4;
+inline constexpr double l2_vectors_per_cycle = 0.6;
 inline constexpr double l2_bytes_per_cycle = 20;
 inline constexpr double l3_bytes_per_cycle = 12;
 inline constexpr double memory_bytes_per_cycle = 5;

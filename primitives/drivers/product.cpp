@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "runtime/arithmetic.hpp"
 #include "runtime/layout.hpp"
@@ -40,7 +41,12 @@ class Stager {
       if (!is_walkable(staged_.tensors, stage_, load)) copy(load);
     }
     assign_roles();
-    if (staged_.obstacle.empty() && left_needs_copy()) {
+    if (!staged_.obstacle.empty()) return std::move(staged_);
+    const bool needs_copy = left_needs_copy();
+    if (skips_elements() && (needs_copy || has_short_lines())) {
+      compact_left();
+      assign_roles();
+    } else if (needs_copy) {
       copy(stage_.loads[left_]);
       assign_roles();
     }
@@ -77,6 +83,47 @@ class Stager {
       stage_.stores[0].access.tensor = scratch;
       staged_.after.push_back(copy_stage(staged_.tensors, scratch, original));
     }
+  }
+
+  // Whether the left operand is read in part, and each element once: a strided 1x1 convolution.
+  bool skips_elements() const {
+    const Access& left = stage_.loads[left_];
+    double read = 1;
+    for (int axis = 0; axis < std::ssize(stage_.axes); ++axis) {
+      if (uses(left, axis)) read *= static_cast<double>(stage_.axes[axis].extent);
+    }
+    const Product& p = staged_.product;
+    return p.nest.windows.empty() && p.taps.empty() && read > 0 &&
+           read < static_cast<double>(staged_.tensors.tensors[left.tensor].desc.element_count());
+  }
+
+  // Rows that do not merge into one axis leave a short tile at the end of every line.
+  bool has_short_lines() const {
+    const Product& p = staged_.product;
+    return p.form == Form::direct && p.rows.size() > 1 && p.nest.extent(p.rows.back()) < 16 &&
+           p.nest.extent(p.column) >= 128;
+  }
+
+  // Copies just what the left operand reads, into a tensor with a dimension for each axis.
+  void compact_left() {
+    Access& left = stage_.loads[left_];
+    Stage gather{.axes = stage_.axes};
+    for (Axis& axis : gather.axes) axis = {};
+    Access compact;
+    Dims dims;
+    for (const bool reduction : {false, true}) {
+      for (int axis = 0; axis < std::ssize(stage_.axes); ++axis) {
+        const auto [extent, reduces] = stage_.axes[axis];
+        if (reduces != reduction || extent == 1 || !uses(left, axis)) continue;
+        compact.indices.emplace_back().terms.push_back({.axis = axis});
+        dims.push_back(gather.axes[axis].extent = extent);
+      }
+    }
+    compact.tensor =
+        staged_.tensors.add_tensor(std::nullopt, {dims, staged_.tensors.tensors[left.tensor].desc.type()});
+    const Expr value = staged_.tensors.load(gather, std::exchange(left, compact));
+    gather.stores.push_back({compact, value});
+    staged_.before.push_back(std::move(gather));
   }
 
   // Broadcasting from a new cache line at every term is slow, once the lines no longer stay in L1,

@@ -10,6 +10,7 @@ namespace primjit::detail {
 namespace {
 
 constexpr int64_t f32_bytes = sizeof(float);
+constexpr int64_t very_long_sum = 1 << 15;  // Beyond it, passes are shorter for accuracy's sake.
 
 int64_t power_of_two_above(int64_t x) { return static_cast<int64_t>(std::bit_ceil<std::uint64_t>(x)); }
 
@@ -58,7 +59,8 @@ class Scheduler {
         p_.splits_a_tap(Product::right))
       return true;
     const int64_t row_bytes = std::abs(along_depth.innermost_stride()) * f32_bytes;
-    return rows_ >= 24 && row_bytes > 512 && depth_ * row_bytes > 2 * l1_;
+    const int64_t span = depth_ * row_bytes;
+    return row_bytes > 512 && rows_ >= (span > 2 * l2_ ? 3 : 24) && span > 2 * l1_;
   }
 
   // None of this may depend on the threads, since it decides how each sum is rounded.
@@ -68,9 +70,10 @@ class Scheduler {
         static_cast<int>(std::max(p_.steps(Product::left, p_.depth).period(),
                                   s_.packs_right ? 1 : p_.steps(Product::right, p_.depth).period()));
     s_.unroll = p_.form == Form::dot ? 2 * lanes_ : std::max<int>(in_place, depth_ >= 128 ? 8 : 4);
-    int64_t terms = s_.packs_right ? 512 : 1024;
-    if (depth_ * taps_ > Schedule::passes_per_fold * terms)
-      terms /= 4;  // Such a sum is accuracy's worst case.
+    // With few rows, packing is the main cost, and it streams best from a shallow, wide block.
+    const bool shallow = s_.packs_right && p_.steps(Product::right, p_.column).innermost_stride() == 1;
+    int64_t terms = shallow ? std::clamp<int64_t>(4 * rows_, 64, 1024) : 1024;
+    if (depth_ * taps_ > very_long_sum) terms = std::min<int64_t>(terms, 256);
     if (p_.form == Form::dot) terms *= lanes_ / 2;
     const int64_t grain = std::max<int64_t>({s_.unroll, power_of_two_above(period), 16});
     s_.depth_block = depth_ == 0 ? 1 : std::min(depth_, even_block(depth_, terms / taps_, grain));
@@ -84,8 +87,8 @@ class Scheduler {
         s_.tile_columns, s_.packs_right ? power_of_two_above(p_.nest.period(p_.column)) : 1);
     const int64_t column_bytes = s_.depth_block * taps_ * f32_bytes;
     int64_t column_parts =
-        ceil_div(columns_, std::max(l2_ * 4 / 8 / column_bytes / column_grain, int64_t{1}) * column_grain);
-    int64_t row_parts = ceil_div(rows_, s_.packs_right ? 1024 : 1024);
+        ceil_div(columns_, std::max<int64_t>(l2_ / 2 / column_bytes / column_grain, 1) * column_grain);
+    int64_t row_parts = ceil_div(rows_, 1024);
     const int64_t most_column_parts = ceil_div(columns_, column_grain);
     const int64_t most_row_parts = ceil_div(rows_, s_.tile_rows);
     const auto per_thread = static_cast<int64_t>(std::clamp<double>(cycles / s_.threads / 100000, 1, 8));
@@ -94,8 +97,9 @@ class Scheduler {
       return row_parts * column_parts * batch_ % s_.threads != 0 && row_parts * column_parts < 2 * wanted;
     };
     while (row_parts * column_parts < wanted || uneven()) {
-      // Each further block of rows packs the right operand again.
-      const bool rows_longer = rows_ / row_parts > (s_.packs_right ? 8 : 1) * columns_ / column_parts;
+      // Each further block of rows reads the right operand again, for every tap, and may pack it again.
+      const int64_t weight = s_.packs_right ? 32 : std::min<int64_t>(taps_, 4);
+      const bool rows_longer = rows_ / row_parts > weight * (columns_ / column_parts);
       if (row_parts < most_row_parts && (rows_longer || column_parts == most_column_parts)) {
         ++row_parts;
       } else if (column_parts < most_column_parts) {
@@ -108,11 +112,17 @@ class Scheduler {
     s_.column_blocks = ceil_div(columns_, s_.column_block);
     split_rows(ceil_div(rows_, row_parts));
     s_.columns_outer = s_.column_blocks > 1 && columns_ * taps_ > rows_;
-    s_.chunk_rows =
-        std::max<int64_t>(96 * 1024 / (s_.depth_block * f32_bytes) / s_.tile_rows, 1) * s_.tile_rows;
-    s_.chunk_rows = std::min<int64_t>(s_.chunk_rows, 16 * s_.tile_rows);
+    size_chunks();
     s_.tasks = batch_ * s_.row_blocks * s_.column_blocks;
     s_.threads = static_cast<int>(std::min<int64_t>(s_.threads, s_.tasks));
+  }
+
+  // A chunk of the left operand stays in L2 while the columns go by. Rows whose distance is a
+  // multiple of a large power of two share their cache sets, and so take as much room as that.
+  void size_chunks() {
+    const int64_t stride = p_.steps(Product::left, p_.rows.back()).stride * f32_bytes;
+    const int64_t row_bytes = std::max(s_.depth_block * f32_bytes, std::min(stride & -stride, l2_ / 8));
+    s_.chunk_rows = std::clamp<int64_t>(l2_ * 3 / 8 / row_bytes / s_.tile_rows, 1, 40) * s_.tile_rows;
   }
 
   void split_rows(int64_t wanted_rows) {
@@ -145,12 +155,11 @@ class Scheduler {
     const int64_t tiles = ceil_div(std::min(block_rows_, s_.chunk_rows), s_.tile_rows);
     const double right_bytes =
         static_cast<double>(columns_ * f32_bytes) * static_cast<double>(depth_ * taps_);
-    if (!s_.packs_right && p_.form != Form::dot && tiles > 1 && right_bytes > static_cast<double>(l2_) / 2 &&
-        1) {
+    if (!s_.packs_right && p_.form != Form::dot && tiles > 1 && right_bytes > static_cast<double>(l2_) / 2) {
       s_.prefetch_period =
           static_cast<int>(std::bit_floor<std::uint64_t>(std::min<int64_t>(tiles, s_.unroll)));
     }
-    s_.prefetch_result = 1 && p_.steps(Product::result, p_.column).innermost_stride() == 1 &&
+    s_.prefetch_result = p_.steps(Product::result, p_.column).innermost_stride() == 1 &&
                          batch_ * rows_ * columns_ * f32_bytes > l2_ / 2;
   }
 
