@@ -13,10 +13,10 @@ inline constexpr std::size_t max_post_ops = 32;
 
 /// Functions of one value x, with the parameters alpha and beta.
 enum class EltwiseAlgorithm {
-  relu,         ///< x > 0 ? x : alpha x; with alpha = 0, max(x, 0)
-  elu,          ///< x > 0 ? x : alpha (exp x - 1)
+  relu,  ///< x > 0 ? x : alpha x; with alpha = 0, max(x, 0)
+  elu,   ///< x > 0 ? x : alpha (exp x - 1)
   tanh,
-  logistic,     ///< 1 / (1 + exp -x)
+  logistic,  ///< 1 / (1 + exp -x)
   exp,
   log,
   sqrt,

@@ -57,8 +57,9 @@ PRIMJIT_API CacheStats cache_stats();
 
 struct CpuInfo {
   std::string name = {};
-  Isa isa = Isa::baseline;   ///< The best that the CPU and the operating system support.
-  std::size_t l1_bytes = 0;  ///< Sizes of one data cache at each level; safe defaults where the CPU is silent.
+  Isa isa = Isa::baseline;  ///< The best that the CPU and the operating system support.
+  std::size_t l1_bytes =
+      0;  ///< Sizes of one data cache at each level; safe defaults where the CPU is silent.
   std::size_t l2_bytes = 0;
   std::size_t l3_bytes = 0;
 };

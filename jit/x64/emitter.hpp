@@ -67,6 +67,8 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value);
   // Converts up to 4 elements into each 128-bit part; the parts after the last hold zeros.
   void load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> parts);
+  // The inverse, for f32.
+  void store_parts(const Xbyak::Reg64& base, std::span<const Lanes> parts, const Vector& value);
 
   // An operand of an operation: a register or a constant.
   struct Source {

@@ -172,6 +172,17 @@ void Emitter::load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<c
   }
 }
 
+void Emitter::store_parts(const Xbyak::Reg64& base, std::span<const Lanes> parts, const Vector& value) {
+  for (int part = 0; part < std::ssize(parts); ++part) {
+    if (part > 0 && parts[part].contiguous_from(0) == 4) {
+      extract_part(at(base, parts[part].bytes[0]), value, part);
+      continue;
+    }
+    if (part > 0) extract_part(low_part(spare()), value, part);
+    scatter_part(base, parts[part], 0, part > 0 ? spare() : value);
+  }
+}
+
 // AVX2's masked store is left out: it takes some forty micro-operations on AMD's cores.
 void Emitter::store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value) {
   if (to.type != f32) narrow(value, to.type);

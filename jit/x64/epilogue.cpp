@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <utility>
 
 #include "jit/elementary.hpp"
 #include "runtime/fail.hpp"
 
 namespace primjit::detail::x64 {
+
+std::vector<Lanes> parts_across(const Operand& operand, const Cell& cell, int rows, int i) {
+  std::vector<Lanes> parts;
+  for (int lane = i; lane < cell.count; lane += 4) {
+    parts.emplace_back(operand.type, operand.rows, cell.row, rows, operand.columns.at(cell.column + lane));
+  }
+  return parts;
+}
 
 Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, bool walks_grid)
     : e_(emitter), spec_(spec), walks_grid_(walks_grid), program_(expand_elementary(spec.epilogue)) {
@@ -28,6 +37,10 @@ Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, bool walks_grid)
   for (const int step : change) peak_ = std::max(peak_, live += step);
   if (peak_ >= e_.register_count())
     fail(Status::unimplemented, "x64: the epilogue needs {} registers", peak_);
+  const Operand& result = spec.operands[0];
+  if (result.lies_across() && result.type == f32 && spec.rows > 1 && spec.columns > 1) {
+    rows_across_ = std::min(4, (e_.register_count() - 1) / peak_);
+  }
 }
 
 void Epilogue::point_at(const Xbyak::Reg64& to, int operand) {
@@ -57,9 +70,9 @@ Lanes Epilogue::lanes_of(int operand, const Cell& cell) const {
 // A long program is one chain of dependent steps, so several cells must go through it side by side.
 // Parking cells on the stack to make room for that costs far less than a smaller tile would.
 int Epilogue::cells_to_spill(int cells) const {
-  const int side_by_side = std::min(cells, program_.size() > 16 ? 4 : 1);
-  const int free = e_.register_count() - 1 - cells;
-  return std::clamp(side_by_side * (peak_ - 1) - free, 0, cells);
+  const int side_by_side = rows_across_ > 0 ? rows_across_ : std::min(cells, program_.size() > 16 ? 4 : 1);
+  const int wanted = std::max(side_by_side * (peak_ - 1), rows_across_ > 0 ? 4 : 0);
+  return std::clamp(wanted - (e_.register_count() - 1 - cells), 0, cells);
 }
 
 int Epilogue::stack_bytes(int cells) const { return cells_to_spill(cells) * e_.vector_bytes(); }
@@ -111,13 +124,29 @@ void Epilogue::emit_group(std::span<Lane> group) {
     if (program_[position].op != Op::constant && position != input_) emit_step(position, group);
   }
   point(0);
+  if (rows_across_ > 0 && group.size() > 1) return store_across(group);
   for (const Lane& lane : group) {
     e_.store(reg::pointer, lanes_of(0, lane.cell), e_.vector(lane.regs.back()));
     free_ |= 1U << lane.regs.back();
   }
 }
 
-void Epilogue::emit(std::span<const Cell> cells) {
+void Epilogue::store_across(std::span<const Lane> group) {
+  const int rows = static_cast<int>(group.size());
+  std::array<Vector, 4> vectors;
+  for (int i = 0; i < 4; ++i) vectors[i] = e_.vector(i < rows ? group[i].regs.back() : take_register());
+  Vector extra = e_.vector(take_register());
+  e_.transpose4(vectors, extra);
+  free_ |= 1U << extra.getIdx();
+  for (int i = 0; i < 4; ++i) {
+    e_.store_parts(reg::pointer, parts_across(spec_.operands[0], group[0].cell, rows, i), vectors[i]);
+    free_ |= 1U << vectors[i].getIdx();
+  }
+}
+
+void Epilogue::emit(std::vector<Cell> cells) {
+  // Stores to one cache line go together.
+  std::ranges::stable_sort(cells, {}, rows_across_ > 0 ? &Cell::column : &Cell::row);
   pointed_at_ = nowhere;
   free_ = (1U << (e_.register_count() - 1)) - 1;
   const std::size_t kept =
@@ -135,7 +164,12 @@ void Epilogue::emit(std::span<const Cell> cells) {
   }
   for (std::size_t first = 0, end = 0; first < lanes.size(); first = end) {
     const auto needs = [&](std::size_t i) { return i < kept ? peak_ - 1 : peak_; };
-    for (int room = std::popcount(free_); end < lanes.size() && needs(end) <= room; ++end) room -= needs(end);
+    const auto joins = [&](std::size_t i) {
+      return rows_across_ == 0 ||
+             (std::cmp_less(i - first, rows_across_) && lanes[i].cell.column == lanes[first].cell.column);
+    };
+    for (int room = std::popcount(free_); end < lanes.size() && needs(end) <= room && joins(end); ++end)
+      room -= needs(end);
     emit_group(std::span(lanes).subspan(first, end - first));
   }
 }

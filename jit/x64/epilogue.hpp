@@ -27,6 +27,10 @@ struct Cell {
   int reg = 0;
 };
 
+// The 128-bit parts of vector `i` of the four that hold `rows` rows from a cell on, transposed: each
+// is one column, from top to bottom.
+std::vector<Lanes> parts_across(const Operand& operand, const Cell& cell, int rows, int i);
+
 // Emits a tile's epilogue: evaluates its program on the cells and stores the results.
 class Epilogue {
  public:
@@ -36,8 +40,9 @@ class Epilogue {
   void point_at(const Xbyak::Reg64& to, int operand);
   // The bytes at rsp that emit() may use for so many cells.
   int stack_bytes(int cells) const;
+  // The cells of one column must be consecutive rows.
   // Every vector register but the cells' is free before, and all are after.
-  void emit(std::span<const Cell> cells);
+  void emit(std::vector<Cell> cells);
 
  private:
   static constexpr int nowhere = -1;
@@ -53,6 +58,7 @@ class Epilogue {
   int take_register();
   void emit_step(int position, std::span<Lane> group);
   void emit_group(std::span<Lane> group);
+  void store_across(std::span<const Lane> group);
   Lanes lanes_of(int operand, const Cell& cell) const;
   void point(int operand);
 
@@ -63,6 +69,7 @@ class Epilogue {
   std::vector<int> last_use_;
   int input_ = nowhere;  // The position of Op::reduced.
   int peak_ = 1;         // The most registers that a cell needs at once.
+  int rows_across_ = 0;  // If the result is stored transposed, how many rows at a time.
   std::uint32_t free_ = 0;
   int pointed_at_ = nowhere;
 };

@@ -30,6 +30,9 @@ struct Operand {
   DataType type = f32;
   Steps rows = {};
   Steps columns = {};
+
+  // Whether it is contiguous down the tile and not along the lanes, so that it is best transposed.
+  bool lies_across() const { return rows.innermost_stride() == 1 && columns.innermost_stride() > 1; }
 };
 
 // A tile of values, whose columns lie in the vectors' lanes, and how it is finished: operand 0

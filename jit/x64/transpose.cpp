@@ -41,8 +41,7 @@ class TransposeGenerator {
   static constexpr int max_cells = 8;
 
   void move_tile() {
-    const bool across = tile_.rows > 1 && source_.rows.innermost_stride() == 1 &&
-                        source_.columns.innermost_stride() > 1 && tile_.columns > 1;
+    const bool across = source_.lies_across() && tile_.rows > 1 && tile_.columns > 1;
     const int height = across ? 4 : 1;
     for (int row = 0; row < tile_.rows; row += height) {
       for (int column = 0; column < tile_.columns; column += e_.lanes()) {
@@ -66,12 +65,8 @@ class TransposeGenerator {
     const int rows = std::min(4, tile_.rows - row);
     std::array<Vector, 4> vectors;
     for (int i = 0; i < 4; ++i) {
-      std::vector<Lanes> parts;
-      for (int lane = i; lane < count; lane += 4) {
-        parts.emplace_back(source_.type, source_.rows, row, rows, source_.columns.at(column + lane));
-      }
       vectors[i] = e_.vector(next_register_++);
-      e_.load_parts(vectors[i], source_pointer_, parts);
+      e_.load_parts(vectors[i], source_pointer_, parts_across(source_, {row, column, count}, rows, i));
     }
     Vector extra = e_.vector(next_register_++);
     e_.transpose4(vectors, extra);
@@ -80,7 +75,6 @@ class TransposeGenerator {
   }
 
   void flush() {
-    std::ranges::stable_sort(cells_, {}, &Cell::row);  // So that the stores to a cache line are together.
     epilogue_.emit(cells_);
     cells_.clear();
     next_register_ = 0;

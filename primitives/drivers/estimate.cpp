@@ -22,14 +22,12 @@ double step_cycles(const Product& p, const Schedule& s, int height, int width) {
   // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
   const double friction =
       0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 8, 0);
-  // A left operand that is too large for L1 brings a new line with each term, unless it runs along the depth.
-  const auto left_stride =
-      static_cast<double>(p.steps(Product::left, p.depth).innermost_stride()) * f32_bytes;
-  const bool misses = left_stride > cache_line && left_stride * static_cast<double>(s.depth_block) >
-                                                      static_cast<double>(cpu_info().l2_bytes);
   // Rows that lie a multiple of 4 KiB apart share one set of L1, which has eight ways or a few more.
   const int64_t row_stride = p.steps(Product::left, p.rows.back()).innermost_stride();
   const bool conflicts = height > 7 && row_stride > 0 && row_stride % 1024 == 0;
+  // So do the left operand's terms, when each has a line of its own.
+  const bool misses = p.left_crosses_lines() &&
+                      p.steps(Product::left, p.depth).innermost_stride() % 128 == 0 && s.depth_block > 32;
   return bound * (conflicts ? 2 : 1) + friction + (misses ? 3 : 0);
 }
 
@@ -39,8 +37,10 @@ double tile_cycles(const Product& p, const Schedule& s, int height, int width, d
   const double steps = taps * static_cast<double>(p.form == Form::dot ? ceil_div(depth, lanes) : depth);
   const auto cells = static_cast<double>(height * ceil_div(width, lanes));
   const bool scattered = width > 1 && p.steps(Product::result, p.column).innermost_stride() != 1;
+  const double per_element =
+      p.steps(Product::result, p.rows.back()).innermost_stride() == 1 ? 1 : machine::gather_cycles;
   const double finish =
-      cells * (machine::program_cycles(p.nest.epilogue) + 1) + (scattered ? 2.0 * height * width : 0);
+      cells * (machine::program_cycles(p.nest.epilogue) + 1) + (scattered ? per_element * height * width : 0);
   const double per_pass = 20 + cells + 2 * taps + (p.form == Form::dot ? 10.0 * height : 0);
   return steps * step_cycles(p, s, height, width) + static_cast<double>(s.passes) * per_pass + finish;
 }

@@ -42,11 +42,12 @@ class Stager {
     }
     assign_roles();
     if (!staged_.obstacle.empty()) return std::move(staged_);
-    const bool needs_copy = left_needs_copy();
-    if (skips_elements() && (needs_copy || has_short_lines())) {
+    const Product& p = staged_.product;
+    const bool awkward = p.form == Form::direct && (p.left_crosses_lines() || has_short_lines());
+    if (awkward && skips_elements()) {
       compact_left();
       assign_roles();
-    } else if (needs_copy) {
+    } else if (left_needs_copy()) {
       copy(stage_.loads[left_]);
       assign_roles();
     }
@@ -57,7 +58,10 @@ class Stager {
   // The copy of the left operand is contiguous along the depth, any other along the lanes.
   int closeness(const Access& access, std::size_t dim) const {
     const std::vector<Index::Term>& terms = access.indices[dim].terms;
-    const auto any = [&](const auto& test) { return std::ranges::any_of(terms, test, &Index::Term::axis); };
+    const auto any = [&](const auto& test) {
+      return std::ranges::any_of(
+          terms, [&](int axis) { return stage_.axes[axis].extent > 1 && test(axis); }, &Index::Term::axis);
+    };
     if (&access != &stage_.loads[left_])
       return any([&](int axis) { return !uses(stage_.loads[left_], axis); }) ? 1 : 0;
     if (!any([&](int axis) { return stage_.axes[axis].reduction; })) return 0;
@@ -100,8 +104,7 @@ class Stager {
   // Rows that do not merge into one axis leave a short tile at the end of every line.
   bool has_short_lines() const {
     const Product& p = staged_.product;
-    return p.form == Form::direct && p.rows.size() > 1 && p.nest.extent(p.rows.back()) < 16 &&
-           p.nest.extent(p.column) >= 128;
+    return p.rows.size() > 1 && p.nest.extent(p.rows.back()) < 16 && p.nest.extent(p.column) >= 128;
   }
 
   // Copies just what the left operand reads, into a tensor with a dimension for each axis.
@@ -126,18 +129,18 @@ class Stager {
     staged_.before.push_back(std::move(gather));
   }
 
-  // Broadcasting from a new cache line at every term is slow, once the lines no longer stay in L1,
-  // and a copy pays as soon as a few tiles of columns share it.
+  // Broadcasting from a new cache line at every term costs a tenth of the speed, which a copy wins back
+  // if many columns and taps use it. It costs far more where those lines share a few cache sets.
   bool left_needs_copy() const {
     const Product& p = staged_.product;
     const Steps& along_depth = p.steps(Product::left, p.depth);
     if (along_depth.period() > longest_depth_period || p.splits_a_tap(Product::left)) return true;
-    if (p.form != Form::direct || along_depth.innermost_stride() * int64_t{sizeof(float)} <= cache_line)
+    const auto bytes = staged_.tensors.tensors[stage_.loads[left_].tensor].desc.size_bytes();
+    if (p.form != Form::direct || !p.left_crosses_lines() || p.nest.extent(p.depth) < 16 ||
+        bytes <= cpu_info().l1_bytes)
       return false;
-    const auto bytes =
-        static_cast<int64_t>(staged_.tensors.tensors[stage_.loads[left_].tensor].desc.size_bytes());
-    return p.nest.extent(p.depth) >= 16 && bytes > static_cast<int64_t>(cpu_info().l1_bytes) &&
-           p.nest.extent(p.column) * p.points(p.taps) >= 64;
+    const int64_t stride = along_depth.innermost_stride() * int64_t{sizeof(float)};
+    return p.nest.extent(p.column) * p.points(p.taps) >= (stride % 512 == 0 ? 64 : 384);
   }
 
   void assign_roles() {
@@ -208,6 +211,10 @@ int64_t Product::points(const std::vector<int>& axes) const {
 
 bool Product::splits_a_tap(int view) const {
   return std::ranges::any_of(taps, [&](int tap) { return steps(view, tap).period() > 1; });
+}
+
+bool Product::left_crosses_lines() const {
+  return steps(left, depth).innermost_stride() * int64_t{sizeof(float)} > cache_line;
 }
 
 int Product::vectors_in(int columns, Isa isa) const {

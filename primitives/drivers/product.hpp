@@ -39,6 +39,8 @@ struct Product {
   std::int64_t points(const std::vector<int>& axes) const;
   // Whether the view is blocked along a tap, whose loop has one stride.
   bool splits_a_tap(int view) const;
+  // Whether each term of the depth lies in another cache line of the left operand than the last.
+  bool left_crosses_lines() const;
   // The accumulators in one row of a tile.
   int vectors_in(int columns, Isa isa) const;
   // Whether a vector of the right operand's columns is one load.

@@ -73,6 +73,8 @@ class Scheduler {
     // With few rows, packing is the main cost, and it streams best from a shallow, wide block.
     const bool shallow = s_.packs_right && p_.steps(Product::right, p_.column).innermost_stride() == 1;
     int64_t terms = shallow ? std::clamp<int64_t>(4 * rows_, 64, 1024) : 1024;
+    // A left operand that has a line for each term must keep them in L1 for the next tile of rows.
+    if (p_.left_crosses_lines()) terms = std::min(terms, std::max<int64_t>(128, 64 * taps_));
     if (depth_ * taps_ > very_long_sum) terms = std::min<int64_t>(terms, 256);
     if (p_.form == Form::dot) terms *= lanes_ / 2;
     const int64_t grain = std::max<int64_t>({s_.unroll, power_of_two_above(period), 16});
@@ -91,7 +93,8 @@ class Scheduler {
     int64_t row_parts = ceil_div(rows_, 1024);
     const int64_t most_column_parts = ceil_div(columns_, column_grain);
     const int64_t most_row_parts = ceil_div(rows_, s_.tile_rows);
-    const auto per_thread = static_cast<int64_t>(std::clamp<double>(cycles / s_.threads / 100000, 1, 8));
+    const auto per_thread = static_cast<int64_t>(
+        std::clamp<double>(cycles / s_.threads / 100000, 1, p_.left_crosses_lines() ? 4 : 8));
     const int64_t wanted = s_.threads == 1 ? 1 : ceil_div(s_.threads * per_thread, batch_);
     const auto uneven = [&] {
       return row_parts * column_parts * batch_ % s_.threads != 0 && row_parts * column_parts < 2 * wanted;
