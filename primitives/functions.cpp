@@ -68,7 +68,7 @@ Expr power(const Expr& x, double exponent) {
   if (exponent == 2) return x * x;
   if (exponent == 3) return x * x * x;
   if (exponent == -1) return 1 / x;
-  const Expr magnitude = exponent == 0.5 ? sqrt(abs(x)) : pow(abs(x), exponent);
+  Expr magnitude = exponent == 0.5 ? sqrt(abs(x)) : pow(abs(x), exponent);
   if (std::trunc(exponent) != exponent) {
     return select(x < 0, select(equal(x, -infinity), magnitude, not_a_number), magnitude);
   }
