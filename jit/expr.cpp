@@ -1,5 +1,7 @@
 #include "jit/expr.hpp"
 
+#include <algorithm>
+#include <span>
 #include <unordered_map>
 
 namespace primjit::detail {
@@ -13,12 +15,11 @@ class Flattener {
     const Expr::Node* node = expr.operator->();
     if (const auto found = positions_.find(node); found != positions_.end()) return found->second;
     Instruction step{.op = node->op, .type = node->type, .immediate = node->immediate};
-    // Loads come last, so that they do not hold a register while the other operands are computed.
-    for (const bool loads : {false, true}) {
-      for (int i = 0; i < operand_count(node->op); ++i) {
-        if ((node->operands[i]->op == Op::load) == loads) step.operands[i] = visit(node->operands[i]);
-      }
-    }
+    // The deepest operand goes first, so that no other holds a register while it is computed.
+    std::array<int, 3> order{0, 1, 2};
+    const std::span used = std::span(order).first(operand_count(node->op));
+    std::ranges::sort(used, {}, [&](int i) { return std::pair(-node->operands[i]->depth, i); });
+    for (const int i : used) step.operands[i] = visit(node->operands[i]);
     program.push_back(step);
     return positions_[node] = static_cast<int>(program.size()) - 1;
   }
@@ -55,8 +56,11 @@ int operand_count(Op op) {
 
 Expr::Expr(double literal) : Expr(Op::constant, undef, {}, literal) {}
 
-Expr::Expr(Op op, DataType type, std::array<Expr, 3> operands, double immediate)
-    : node_(std::make_shared<const Node>(Node{op, type, std::move(operands), immediate})) {}
+Expr::Expr(Op op, DataType type, std::array<Expr, 3> operands, double immediate) {
+  int depth = 0;
+  for (int i = 0; i < operand_count(op); ++i) depth = std::max(depth, operands[i]->depth + 1);
+  node_ = std::make_shared<const Node>(Node{op, type, std::move(operands), immediate, depth});
+}
 
 Expr apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
   std::array<Expr, 3> operands{a, b, c};

@@ -14,7 +14,8 @@ enum class Op : std::uint8_t {
   constant,
   load,     // `immediate` numbers one of the stage's loads.
   reduced,  // What the stage's reduction gave.
-  // Arithmetic. Integers saturate; min and max give NaN if either operand is one.
+  // Arithmetic. Integers saturate; min and max give NaN if either operand is one, and the first of
+  // two zeros.
   cast,
   add,
   sub,
@@ -68,6 +69,7 @@ struct Expr::Node {
   DataType type;
   std::array<Expr, 3> operands;
   double immediate;
+  int depth;  // The longest path to a leaf.
 };
 
 // An operation whose type follows from its operands.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <ranges>
 
@@ -30,8 +31,8 @@ template <class T> Scalar compute(const Instruction& step, T a, T b, T c) {
     case Op::mul: return a * b;
     case Op::div: return a / b;
     case Op::fma: return std::fma(a, b, c);
-    case Op::min: return std::isnan(a) || a < b ? a : b;
-    case Op::max: return std::isnan(a) || a > b ? a : b;
+    case Op::min: return std::isnan(b) || b < a ? b : a;
+    case Op::max: return std::isnan(b) || b > a ? b : a;
     case Op::abs: return std::abs(a);
     case Op::sqrt: return std::sqrt(a);
     case Op::round: return std::rint(a);
@@ -69,6 +70,8 @@ Interpreter::Interpreter(const Plan& plan, const Stage& stage)
   if (stage.body) body_ = flatten(stage.body);
   value_count_ = std::max(value_count_, body_.size());
   for (const Store& store : stage.stores) {
+    if (plan.copies_bits(stage, store) && stage.stores.size() == 1)
+      copied_load_ = static_cast<int>(store.value->immediate);
     stores_.push_back({store.access, plan.tensors[store.access.tensor].desc});
     value_count_ = std::max(value_count_, stored_values_.emplace_back(flatten(store.value)).size());
   }
@@ -164,6 +167,15 @@ Interpreter::Cursor::Sum Interpreter::Cursor::reduce_at(std::int64_t point) {
 
 void Interpreter::Cursor::run(std::int64_t point) {
   Evaluation how{.reduced = reduce_at(point).value};
+  if (self_.copied_load_) {
+    const auto element = [this](const Place& place) {
+      return static_cast<std::byte*>(buffers_[place.access.tensor]) +
+             size_of(place.desc.type(), place.offset(position_).value_or(0));
+    };
+    const Place& to = self_.stores_[0];
+    std::memmove(element(to), element(self_.loads_[*self_.copied_load_]), size_of(to.desc.type()));
+    return;
+  }
   // One store's value may load what another overwrites.
   for (std::size_t i = 0; i < self_.stores_.size(); ++i) {
     results_[i] = evaluate(self_.stored_values_[i], how).value_or(0);

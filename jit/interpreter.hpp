@@ -85,6 +85,7 @@ class Interpreter {
   double terms_;
   std::vector<Place> loads_;
   std::vector<Place> stores_;
+  std::optional<int> copied_load_;  // If all that the stage does is to copy its bits.
   Program body_;
   std::vector<Program> stored_values_;
   std::size_t value_count_;

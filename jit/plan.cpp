@@ -67,6 +67,13 @@ bool Plan::writes(int tensor) const {
   });
 }
 
+bool Plan::copies_bits(const Stage& stage, const Store& store) const {
+  if (store.value->op != Op::load) return false;
+  const DataType type = tensors[store.access.tensor].desc.type();
+  const Access& load = stage.loads[static_cast<std::size_t>(store.value->immediate)];
+  return has_infinity(type) && tensors[load.tensor].desc.type() == type;
+}
+
 std::vector<Index> broadcast(const Dims& dims, const std::vector<Index>& indices) {
   std::vector<Index> result(dims.size());
   for (std::size_t d = 0; d < dims.size(); ++d) {

@@ -81,6 +81,8 @@ struct Plan {
   int add_tensor(std::optional<Arg> arg, const MemoryDesc& desc);
   Expr load(Stage& stage, Access access) const;
   bool writes(int tensor) const;
+  // Whether a store is a load of its own floating-point type, whose bits it then keeps, those of a NaN too.
+  bool copies_bits(const Stage& stage, const Store& store) const;
 };
 
 // The indices with which a tensor of `dims` broadcasts to `indices`, as in NumPy.

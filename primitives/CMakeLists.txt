@@ -3,4 +3,4 @@ primjit_add_part(primjit_primitives
   operands.cpp primitive.cpp primitive_desc.cpp process_cache.cpp reorder.cpp
   drivers/contraction.cpp drivers/contraction_code.cpp drivers/contraction_offers.cpp
   drivers/estimate.cpp drivers/interpret.cpp drivers/map.cpp drivers/nest.cpp
-  drivers/product.cpp drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp)
+  drivers/product.cpp drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/slabs.cpp)

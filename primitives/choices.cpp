@@ -26,8 +26,7 @@ Offers offers_for(const Plan& plan, const Stage& stage, const Target& target) {
     std::string obstacle = isa_obstacle(isa, target.isa);
     if (obstacle.empty()) obstacle = x64_obstacle(plan, stage);
     if (!obstacle.empty()) {
-      offers.declined.push_back(
-          {fmt::format("x64:{}:{}", stage.body ? "direct" : "copy", to_string(isa)), obstacle});
+      offers.declined.push_back({fmt::format("x64:all:{}", to_string(isa)), obstacle});
       continue;
     }
     const auto offer = stage.is_contraction() ? offer_contractions : offer_maps;

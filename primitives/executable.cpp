@@ -37,6 +37,25 @@ void* buffer_of(const PrimitiveDesc& desc, const Stream& stream, Arg arg, const 
   return handle;
 }
 
+// An output may be an input only where each element is read at the place and time that it is written.
+// Views of one parent share a handle, so only tensors that start at the same element are known to overlap.
+void find_kept_apart(const Plan& plan, std::vector<std::pair<int, int>>& pairs) {
+  for (const Stage& stage : plan.stages) {
+    for (int i = 0; i < std::ssize(stage.loads); ++i) {
+      const bool summed = stage.is_contraction() && (i == stage.factor(0) || i == stage.factor(1));
+      const Tensor& input = plan.tensors[stage.loads[i].tensor];
+      for (const Store& store : stage.stores) {
+        const Tensor& output = plan.tensors[store.access.tensor];
+        if (!input.arg || !output.arg || input.desc.layout().offset != output.desc.layout().offset) continue;
+        if (stage.points(false) * stage.points(true) > 0 && input.desc.element_count() > 0 &&
+            (summed || input.desc != output.desc)) {
+          pairs.emplace_back(stage.loads[i].tensor, store.access.tensor);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Executable::Executable(const PrimitiveDesc& primitive_desc)
@@ -44,6 +63,7 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
       tensors(Internals::choices(desc).definition.plan.tensors),
       candidate(Internals::choices(desc).candidates[Internals::position(desc)]),
       driver(candidate.step.build()) {
+  find_kept_apart(Internals::choices(desc).definition.plan, kept_apart);
   for (int slot = 0; slot < std::ssize(tensors); ++slot) {
     const bool written = Internals::choices(desc).definition.plan.writes(slot);
     if (written && tensors[slot].arg && has_padding(tensors[slot].desc)) padded_outputs.push_back(slot);
@@ -64,6 +84,12 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
       refuse(desc, *tensor.arg, "is {}, expected {}", to_string(memory->desc()), to_string(tensor.desc));
     }
     handle = buffer_of(desc, stream, *tensor.arg, *memory);
+  }
+
+  for (const auto& [input, output] : kept_apart) {
+    if (buffers.slots[input] != buffers.slots[output]) continue;
+    refuse(desc, *tensors[output].arg, "has the data handle of {}, expected a buffer of its own",
+           to_string(*tensors[input].arg));
   }
 
   buffers.scratchpad = nullptr;

@@ -30,6 +30,8 @@ struct Executable {
   const Candidate& candidate;
   std::unique_ptr<const Driver> driver;
   std::vector<int> padded_outputs;
+  // Slots of an input and an output that must not have the same handle.
+  std::vector<std::pair<int, int>> kept_apart;
 };
 
 }  // namespace primjit::detail

@@ -47,6 +47,8 @@ MemoryDesc resolve_row_major(const MemoryDesc& desc) {
 
 MemoryDesc resolve_weights(const MemoryDesc& desc, const Dims& order, std::size_t output_dim) {
   if (desc.format() != Format::any) return desc;
+  if (desc.dims()[output_dim] == 1)
+    return dense_desc(desc.dims(), desc.type(), order, {}, {}, Format::packed);
   return dense_desc(desc.dims(), desc.type(), order, {static_cast<std::int64_t>(output_dim)}, {16},
                     Format::packed);
 }

@@ -30,7 +30,7 @@ MemoryDesc resolve_row_major(const MemoryDesc& desc);
 
 // The one packed layout of f32 weights: panels of 16 along `output_dim`, each with the other
 // dimensions in `order`. A panel's row is a cache line, and tiles of every instruction set are made of
-// whole panels or parts of one, so all candidates share it.
+// whole panels or parts of one, so all candidates share it. A single output is not padded to a panel.
 MemoryDesc resolve_weights(const MemoryDesc& desc, const Dims& order, std::size_t output_dim);
 
 // Keeps the dimensions before `channel_dim`, and puts that one after the rest.

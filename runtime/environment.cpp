@@ -2,6 +2,7 @@
 
 #include "runtime/fail.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <limits>
@@ -46,7 +47,9 @@ std::size_t cache_capacity_from_environment() {
 
 std::optional<int> num_threads_from_environment() {
   if (const auto own = number_in("PRIMJIT_NUM_THREADS", 1, max_threads)) return own;
-  return number_in("OMP_NUM_THREADS", 1, max_threads, ",");
+  // Another runtime's variable may ask for more than this library can use.
+  const auto shared = number_in("OMP_NUM_THREADS", 1, std::numeric_limits<int>::max(), ",");
+  return shared ? std::optional(std::min(*shared, max_threads)) : shared;
 }
 
 std::optional<Isa> max_cpu_isa_from_environment() {

@@ -3,6 +3,7 @@
 #include "runtime/arithmetic.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/names.hpp"
+#include "runtime/scratch.hpp"
 
 #include <sys/mman.h>
 
@@ -166,6 +167,9 @@ Storage::~Storage() {
 }
 
 StorageUsage Storage::usage(Context context) { return pool_of(context).usage(); }
-void Storage::release_pool(Context context) { pool_of(context).release(); }
+void Storage::release_pool(Context context) {
+  if (context == Context{}) detail::ThreadScratch::release();
+  pool_of(context).release();
+}
 
 }  // namespace primjit

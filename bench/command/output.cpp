@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <system_error>
 
@@ -16,15 +17,16 @@ Output::Output(const std::string& path) : path_(path) {
   if (!folder.empty()) std::filesystem::create_directories(folder, error);
   if (error)
     throw InputError("--output", fmt::format("cannot create {}: {}", folder.string(), error.message()));
-  file_.open(path);
-  if (!file_) {
+  if (!std::ofstream(path, std::ios::app)) {
     throw InputError("--output",
                      fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
   }
 }
 
 void Output::write(std::string_view text) {
-  std::ostream& stream = path_.empty() ? std::cout : file_;
+  std::ofstream file;
+  if (!path_.empty()) file.open(path_);
+  std::ostream& stream = path_.empty() ? std::cout : file;
   if (!(stream << text << std::flush)) {
     throw std::system_error(errno, std::generic_category(),
                             "cannot write " + (path_.empty() ? "the results" : path_));

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <fstream>
 #include <string>
 #include <string_view>
 
 namespace primjit::bench {
 
-/// Where results go. It opens at once, so that a bad path shows before a long run and not after.
+/// Where results go. A bad path shows at once, before a long run, but a file keeps what it held
+/// until the results are there.
 class Output {
  public:
   /// An empty path means standard output. Creates the file's folder; throws InputError.
@@ -15,7 +15,6 @@ class Output {
 
  private:
   std::string path_;
-  std::ofstream file_;
 };
 
 }  // namespace primjit::bench

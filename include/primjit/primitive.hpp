@@ -34,6 +34,10 @@ class PRIMJIT_API Primitive {
   /// Generates the code, unless the cache has it.
   explicit Primitive(const PrimitiveDesc& desc);
 
+  /// Moving one copies it, so that none is ever empty.
+  Primitive(const Primitive&) = default;
+  Primitive& operator=(const Primitive&) = default;
+
   const PrimitiveDesc& desc() const { return desc_; }
 
   /// Throws Error, before anything is written, unless each argument that the primitive uses is

@@ -33,6 +33,10 @@ class PRIMJIT_API PrimitiveDesc {
   PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine);
   PrimitiveDesc(const Operation& operation, const Engine& engine) : PrimitiveDesc(operation, {}, engine) {}
 
+  /// Moving one copies it, so that none is ever empty.
+  PrimitiveDesc(const PrimitiveDesc&) = default;
+  PrimitiveDesc& operator=(const PrimitiveDesc&) = default;
+
   /// backend:algorithm:target[:variant], unique within this descriptor.
   const std::string& impl_info_str() const;
   /// Moves to the next implementation. At the last it returns false and changes nothing.

@@ -35,7 +35,7 @@ class PRIMJIT_API Storage {
   Context context() const { return context_; }
 
   static StorageUsage usage(Context context = {});
-  /// Gives the pooled blocks back to the system.
+  /// Gives the pooled blocks, and the calling thread's scratch memory, back to the system.
   static void release_pool(Context context = {});
 
  private:

@@ -131,7 +131,7 @@ class ContractGenerator {
     e_.jnz(next);
     e_.L(rest);
     if (depth_.remainder == 0) return;
-    if (depth_.in_passes) jump_if(offsetof(Pass, last), false, done);
+    if (depth_.in_passes) jump_if(offsetof(Pass, remainder), false, done);
     multiply(depth_.remainder);
     e_.L(done);
   }

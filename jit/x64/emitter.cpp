@@ -89,10 +89,10 @@ void Emitter::compare(const Vector& to, const Vector& a, const Xbyak::Operand& b
   }
 }
 
-// vminps and vmaxps return their second operand when either is NaN, so a constant goes first, and
-// a NaN in a first operand is ORed in afterwards.
+// vminps and vmaxps return their second operand when either is NaN or both are zeros, so the two
+// change places, and a NaN in the other is ORed in afterwards unless that is a constant.
 void Emitter::min_or_max(Op op, const Vector& to, Source a, Source b) {
-  if (!b.reg && !std::isnan(b.value)) std::swap(a, b);
+  if (a.reg && (b.reg || !std::isnan(b.value))) std::swap(a, b);
   const bool first_may_be_nan = a.reg && b.reg;
   if (first_may_be_nan) compare(spare(), *a.reg, *a.reg, unordered);
   const Vector first = in_register(a);

@@ -65,7 +65,7 @@ struct ContractSpec {
     Steps right;
     int unroll = 1;          // Terms in one step of the loop; a multiple of both periods.
     std::int64_t steps = 0;  // Unless `in_passes`.
-    int remainder = 0;       // Terms after the steps, in the last pass.
+    int remainder = 0;       // Terms after the steps, at the end of the depth.
     bool in_passes = false;  // The depth is cut into passes, with partial sums between them.
     // The lanes lie along the depth, where both operands must be contiguous. At most 4 columns.
     bool in_lanes = false;
@@ -94,6 +94,7 @@ struct Pass {
   std::byte* partials = nullptr;  // partial_bytes() for each tile of the run.
   bool first = true;
   bool last = true;
+  bool remainder = true;  // The pass reaches the end of the depth.
 };
 
 // Bases are integers because one may be null, or lie outside its tensor until the offset is added.

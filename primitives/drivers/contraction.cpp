@@ -47,7 +47,7 @@ class ContractionDriver final : public Driver {
   void run_task(void* const* slots, std::byte* scratch, int64_t task, const Call& call) const {
     const int64_t inner = s_.columns_outer ? s_.row_blocks : s_.column_blocks;
     const int64_t outer = s_.columns_outer ? s_.column_blocks : s_.row_blocks;
-    const Box block = s_.row_block(p_, s_.columns_outer ? task % inner : task / inner % outer);
+    const int64_t row_block = s_.columns_outer ? task % inner : task / inner % outer;
     const int64_t first_column = (s_.columns_outer ? task / inner % outer : task % inner) * s_.column_block;
     const Range columns{first_column, std::min(s_.column_block, columns_ - first_column)};
 
@@ -59,15 +59,20 @@ class ContractionDriver final : public Driver {
 
     int64_t used = 0;  // Bytes of partial sums.
     for (int64_t index = 0; index < s_.passes; ++index) {
-      const Range depth{index * s_.depth_block, std::min(s_.depth_block, depth_ - index * s_.depth_block)};
-      origins[Product::left] = left + p_.nest.views[Product::left].bytes_at(p_.depth, depth.first);
-      origins[Product::right] = right + p_.nest.views[Product::right].bytes_at(p_.depth, depth.first);
-      if (s_.packs_right)
-        origins[Product::right] = code_.pack(origins[Product::right], depth, columns, scratch);
+      const int64_t first_term = index / s_.tap_passes * s_.depth_block;
+      const Range depth{first_term, std::min(s_.depth_block, depth_ - first_term)};
+      const Box block = s_.block(p_, row_block, index % s_.tap_passes);
+      if (index % s_.tap_passes == 0) {
+        origins[Product::left] = left + p_.nest.views[Product::left].bytes_at(p_.depth, depth.first);
+        origins[Product::right] = right + p_.nest.views[Product::right].bytes_at(p_.depth, depth.first);
+        if (s_.packs_right)
+          origins[Product::right] = code_.pack(origins[Product::right], depth, columns, scratch);
+      }
       x64::Pass pass{.steps = depth.count / s_.unroll,
                      .partials = scratch + s_.packed_bytes,
                      .first = index == 0,
-                     .last = index + 1 == s_.passes};
+                     .last = index + 1 == s_.passes,
+                     .remainder = depth.first + depth.count == depth_};
       if (s_.total_bytes > 0 && index > 0) pass.first = fold(index, pass.partials, used);
       for_each_chunk(block,
                      [&](std::span<const Strip> chunk) { run_chunk(chunk, columns, origins, pass, call); });
@@ -185,10 +190,11 @@ class ContractionDriver final : public Driver {
   int64_t next_panel(int64_t column, Range columns, const x64::Pass& pass) const {
     const int64_t here = right_.bytes_at(p_.column, column);
     const bool wraps = column + s_.tile_columns >= columns.first + columns.count;
-    if (wraps && !pass.last) {
+    if (wraps && !pass.remainder) {
       return right_.bytes_at(p_.column, columns.first) + right_.bytes_at(p_.depth, s_.depth_block) - here;
     }
-    const int64_t back = wraps ? right_.bytes_at(p_.depth, (s_.passes - 1) * s_.depth_block) : 0;
+    const int64_t back =
+        wraps ? right_.bytes_at(p_.depth, (s_.passes / s_.tap_passes - 1) * s_.depth_block) : 0;
     return right_.bytes_at(p_.column, column + s_.tile_columns) - back - here;
   }
 

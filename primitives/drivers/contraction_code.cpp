@@ -70,7 +70,7 @@ void ContractionCode::make_kernels() {
     for (const int64_t block : {first / s_.split_block, std::min(first / s_.split_block + 1, last), last}) {
       if (block < unseen) continue;
       unseen = block + 1;
-      for_each_box(p_, s_.row_block(p_, block), [&](const Box& box) {
+      for_each_box(p_, s_.block(p_, block, 0), [&](const Box& box) {
         const Cut cut = cut_box(p_, box, s_.tile_rows);
         if (cut.tall > 0) make_kernel_pair(cut.along, cut.height);
         if (cut.rest > 0) make_kernel_pair(cut.along, cut.rest_height);

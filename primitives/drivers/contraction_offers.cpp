@@ -5,6 +5,7 @@
 #include "primitives/drivers/machine.hpp"
 #include "primitives/drivers/map.hpp"
 #include "primitives/drivers/schedule.hpp"
+#include "primitives/drivers/slabs.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -23,6 +24,22 @@ std::vector<Step> copies(const Plan& plan, const std::vector<Stage>& stages, con
   return steps;
 }
 
+// Only if a slab keeps rows enough to share the right operand, which a few rows of a matrix do not.
+std::optional<Slabs> slabs_for(const Plan& plan, const Stage& stage, Form form, StagedProduct& staged) {
+  double bytes = 0;
+  for (std::size_t slot = plan.tensors.size(); slot < staged.tensors.tensors.size(); ++slot) {
+    bytes += static_cast<double>(staged.tensors.tensors[slot].desc.size_bytes());
+  }
+  std::optional<Slabs> slabs = cut_into_slabs(plan, stage, bytes);
+  if (!slabs) return slabs;
+  StagedProduct part = stage_product(slabs->plan, slabs->plan.stages[0], form);
+  const int64_t rows = part.product.points(part.product.rows);
+  if (!part.obstacle.empty() || rows < std::min<int64_t>(48, staged.product.points(staged.product.rows)))
+    return std::nullopt;
+  staged = std::move(part);
+  return slabs;
+}
+
 }  // namespace
 
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
@@ -33,6 +50,7 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
       offers.declined.push_back({family, staged.obstacle});
       continue;
     }
+    const std::optional<Slabs> slabs = slabs_for(plan, stage, choice.form, staged);
     const auto product = std::make_shared<const Product>(std::move(staged.product));
     const std::vector<Step> before = copies(staged.tensors, staged.before, target);
     const std::vector<Step> after = copies(staged.tensors, staged.after, target);
@@ -49,9 +67,9 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
                        .scratch_bytes = schedule.threads * schedule.worker_bytes(),
                        .build = [product, schedule] { return build_contraction(product, schedule); }});
       steps.insert(steps.end(), after.begin(), after.end());
-      offers.steps.push_back(
-          in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
-                      std::move(steps), staged.tensors, plan.tensors.size()));
+      Step step = in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
+                              std::move(steps), staged.tensors, plan.tensors.size());
+      offers.steps.push_back(slabs ? slabs->repeat(std::move(step)) : std::move(step));
     }
   }
 }

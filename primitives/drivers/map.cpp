@@ -129,7 +129,9 @@ void choose_tile(const Nest& nest, Side& side, int wanted, int64_t wanted_block)
 }  // namespace
 
 Step map_step(Nest nest, const Target& target) {
-  const auto source = std::ranges::find(nest.epilogue, Op::load, &Instruction::op);
+  const auto source = std::ranges::min_element(nest.epilogue, {}, [](const Instruction& step) {
+    return std::pair(step.op != Op::load, step.immediate);
+  });
   nest.swap_views(1, static_cast<int>(source->immediate));
   *source = {.op = Op::reduced, .type = f32};
 

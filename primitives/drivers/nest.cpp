@@ -197,6 +197,12 @@ bool is_separable(const Plan& plan, const Stage& stage, const Access& access) {
 std::string x64_obstacle(const Plan& plan, const Stage& stage) {
   if (stage.stores.size() != 1)
     return fmt::format("the stage has {} stores, and kernels have one", stage.stores.size());
+  if (stage.body ? !stage.is_contraction() : stage.loads.empty())
+    return "the stage is neither a product nor a copy";
+  if (stage.loads.size() >= x64::max_operands) {
+    return fmt::format("the stage has {} loads, and kernels have at most {}", stage.loads.size(),
+                       x64::max_operands - 1);
+  }
   if (stage.points(true) > 0x1p40) return "each sum has more than 2^40 terms";
   std::string obstacle = access_obstacle(plan, stage, stage.stores[0].access);
   for (const Access& load : stage.loads) {
@@ -208,7 +214,8 @@ std::string x64_obstacle(const Plan& plan, const Stage& stage) {
 Nest lower(const Plan& plan, const Stage& stage) {
   const Store& store = stage.stores[0];
   Nest nest{stage.axes, {view_of(plan, stage, store.access)}, {}, {}};
-  nest.epilogue = flatten(saturate(store.value, nest.views[0].type));
+  const bool copies_bits = plan.copies_bits(stage, store);
+  nest.epilogue = flatten(copies_bits ? store.value : saturate(store.value, nest.views[0].type));
   for (Instruction& step : nest.epilogue) {
     if (step.op == Op::load) ++step.immediate;
   }
@@ -221,6 +228,9 @@ Nest lower(const Plan& plan, const Stage& stage) {
     }
     nest.views.push_back(view_of(plan, stage, load));
     add_windows(plan, stage, load, nest);
+  }
+  if (copies_bits && nest.views[0].element_bytes == 2) {
+    nest.views[0].type = nest.views[static_cast<std::size_t>(nest.epilogue[0].immediate)].type = u16;
   }
   for (Axis& axis : nest.axes) {
     if (empty && axis.reduction) axis.extent = 0;

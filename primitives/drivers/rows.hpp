@@ -43,21 +43,21 @@ Cut cut_box(const Product& product, const Box& box, int max_height);
 // The tallest tile that an axis's layouts allow.
 int height_along(const Product& product, int axis, int max_height);
 
-// Calls visit(box) for the boxes that make up `block`, of which only the rows are read.
+// Calls visit(box) for the boxes that make up `block`, each with those of its taps that are left.
 template <class Visit>
 void for_each_box(const Product& p, Box block, const Visit& visit, std::size_t row = 0) {
-  if (row == 0) {
-    for (std::size_t t = 0; t < p.taps.size(); ++t) block.taps[t] = {0, p.nest.extent(p.taps[t])};
-  }
   while (row < p.rows.size() && p.nest.window_on(p.rows[row]) == nullptr) ++row;
   if (row == p.rows.size()) return visit(block);
   const Window& window = *p.nest.window_on(p.rows[row]);
   const auto tap = std::ranges::find(p.taps, window.tap_axis) - p.taps.begin();
   const int64_t end = block.rows[row].first + block.rows[row].count;
+  const Range wanted = block.taps[tap];
   for (int64_t first = block.rows[row].first; first < end; first += block.rows[row].count) {
     const Span span = span_at(window, p.nest.extent(window.tap_axis), first);
     block.rows[row] = {first, std::min(span.positions, end - first)};
-    block.taps[tap] = span.taps;
+    const int64_t first_tap = std::max(span.taps.first, wanted.first);
+    const int64_t end_tap = std::min(span.taps.first + span.taps.count, wanted.first + wanted.count);
+    block.taps[tap] = {first_tap, std::max<int64_t>(end_tap - first_tap, 0)};
     for_each_box(p, block, visit, row + 1);
   }
 }

@@ -79,7 +79,15 @@ class Scheduler {
     if (p_.form == Form::dot) terms *= lanes_ / 2;
     const int64_t grain = std::max<int64_t>({s_.unroll, power_of_two_above(period), 16});
     s_.depth_block = depth_ == 0 ? 1 : std::min(depth_, even_block(depth_, terms / taps_, grain));
-    s_.passes = std::max<int64_t>(ceil_div(depth_, s_.depth_block), 1);
+    // Taps are cut only where the shortest depth block leaves a pass far too long.
+    int64_t room = std::max<int64_t>((depth_ * taps_ > very_long_sum ? terms : 2048) / s_.depth_block, 1);
+    for (std::size_t t = p_.taps.size(); t-- > 0;) {
+      const int64_t extent = p_.nest.extent(p_.taps[t]);
+      s_.tap_blocks[t] = even_block(extent, room, 1);
+      s_.tap_passes *= ceil_div(extent, s_.tap_blocks[t]);
+      room /= s_.tap_blocks[t];
+    }
+    s_.passes = std::max<int64_t>(ceil_div(depth_, s_.depth_block), 1) * s_.tap_passes;
   }
 
   // Starts from the largest blocks that the caches like, and cuts the longer side until each thread
@@ -182,16 +190,21 @@ class Scheduler {
 
 }  // namespace
 
-Box Schedule::row_block(const Product& product, int64_t index) const {
+Box Schedule::block(const Product& product, int64_t row_block, int64_t tap_pass) const {
+  const auto take = [&](int axis, int64_t size, int64_t& index) {
+    const int64_t extent = product.nest.extent(axis);
+    const int64_t blocks = ceil_div(extent, size);
+    const int64_t first = index % blocks * size;
+    index /= blocks;
+    return Range{first, std::min(size, extent - first)};
+  };
   Box box;
   for (std::size_t i = product.rows.size(); i-- > 0;) {
-    const int64_t extent = product.nest.extent(product.rows[i]);
-    const int64_t block = i > split ? extent : i == split ? split_block : 1;
-    const int64_t blocks = ceil_div(extent, block);
-    const int64_t first = index % blocks * block;
-    box.rows[i] = {first, std::min(block, extent - first)};
-    index /= blocks;
+    const int axis = product.rows[i];
+    box.rows[i] = take(axis, i > split ? product.nest.extent(axis) : i == split ? split_block : 1, row_block);
   }
+  for (std::size_t t = product.taps.size(); t-- > 0;)
+    box.taps[t] = take(product.taps[t], tap_blocks[t], tap_pass);
   return box;
 }
 

@@ -11,7 +11,7 @@ namespace primjit::detail {
 // How a product is blocked for the caches and shared among threads:
 //
 //   for each task: a point of the batch, a block of rows, a block of columns
-//     for each pass over a block of the depth
+//     for each pass over a block of the depth and of the taps
 //       pack the right operand's block, if it is packed at all
 //       for each chunk of the block's rows
 //         for each tile of columns
@@ -27,6 +27,8 @@ struct Schedule {
 
   int unroll = 1;
   int64_t depth_block = 0;
+  std::array<int64_t, x64::max_taps> tap_blocks{};
+  int64_t tap_passes = 1;  // For each block of the depth.
   int64_t passes = 1;
   bool packs_right = false;
   int prefetch_period = 0;
@@ -51,7 +53,8 @@ struct Schedule {
   double seconds = 0;
 
   int64_t worker_bytes() const { return packed_bytes + partial_bytes + total_bytes; }
-  Box row_block(const Product& product, int64_t index) const;
+  // The rows of a task, with the taps of one of its passes.
+  Box block(const Product& product, int64_t row_block, int64_t tap_pass) const;
   int chains(const Product& product, int rows, int columns) const;
 };
 

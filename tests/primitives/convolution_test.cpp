@@ -210,5 +210,40 @@ TEST_P(ConvolutionTest, LargeDepthRunsThePostOpsOnce) {
                       attributes);
 }
 
+TEST_P(ConvolutionTest, CutsALongSumOverPaddedTaps) {
+  for (const char* weights : {"any", "abx"}) {
+    check({convolution({.src = {1, 1, 2600}, .outputs = 3, .kernel = {2590}, .padding = {5}},
+                       {"axb", weights, "axb"})});
+    check({convolution({.src = {1, 19, 13, 14}, .outputs = 18, .kernel = {13, 15}, .padding = {1, 2}},
+                       {"axb", weights, "axb"})});
+  }
+}
+
+TEST_P(ConvolutionTest, LargeSumOverPaddedTapsDoesNotDrift) {
+  constexpr int taps = 1 << 20;
+  const Convolution conv = convolution({.src = {1, 1, taps}, .kernel = {taps}, .padding = {1}, .bias = false},
+                                       {"abx", "abx", "abx"});
+  const Problem problem{.operation = conv,
+                        .values = {{Arg::src, Values(taps, 0.1f)}, {Arg::weights, Values(taps, 1)}}};
+  for_each_impl(problem, [&](const Primitive& primitive) {
+    EXPECT_NEAR(Call(primitive.desc(), problem.values).run(primitive)[1], 0.1 * taps, 1e-5 * 0.1 * taps);
+  });
+}
+
+TEST_P(ConvolutionTest, LargeBatchIsCopiedThroughScratchInParts) {
+  const auto of_batch = [](std::int64_t images) {
+    return convolution({.src = {images, 32, 128, 128},
+                        .outputs = 8,
+                        .kernel = {3, 3},
+                        .strides = {16, 16},
+                        .padding = {1, 1}},
+                       {"abx", "any", "aBx16b"});
+  };
+  check({of_batch(9), {.post_ops = {sum(), binary(BinaryAlgorithm::add, tensor({9, 8, 1, 1}))}}});
+  for (const PrimitiveDesc& desc : candidates(PrimitiveDesc(of_batch(1024), cpu))) {
+    EXPECT_LT(desc.memory_consumption(), 16U << 20) << desc.impl_info_str();
+  }
+}
+
 }  // namespace
 }  // namespace primjit::test

@@ -220,5 +220,30 @@ TEST_P(MatmulTest, SmallTensorsWithHugeStrides) {
   }
 }
 
+TEST_P(MatmulTest, RefusesToWriteOverAFactorButNotOverAPostOpsOperand) {
+  const MemoryDesc square = tensor({2, 2});
+  std::vector<float> a{1, 2, 3, 4};
+  std::vector<float> c{10, 20, 30, 40};
+  const Memory x(square, cpu, a.data());
+  const Memory y(square, cpu, c.data());
+  const Primitive primitive(PrimitiveDesc(Matmul{.src = square, .weights = square, .dst = square},
+                                          {.post_ops = {binary(BinaryAlgorithm::add, square)}}, cpu));
+  const auto run_into = [&](const Memory& dst) {
+    primitive.execute(stream, {{Arg::src, x}, {Arg::weights, x}, {post_op_arg(0), y}, {Arg::dst, dst}});
+  };
+  EXPECT_TRUE(refuses([&] { run_into(x); }, {"dst", "data handle of src"}));
+  run_into(y);
+  EXPECT_EQ(c, (std::vector<float>{17, 30, 45, 62}));
+}
+
+TEST_P(MatmulTest, LargeScratchGoesBackWithThePool) {
+  Storage::release_pool();
+  const std::size_t before = Storage::usage().used_bytes;
+  check({matmul(40, 300, 200, {.weights = "ba"})});
+  EXPECT_GT(Storage::usage().used_bytes, before);
+  Storage::release_pool();
+  EXPECT_EQ(Storage::usage().used_bytes, before);
+}
+
 }  // namespace
 }  // namespace primjit::test

@@ -167,5 +167,25 @@ TEST_P(PostOpTest, OperandMayBeTheDestination) {
   }
 }
 
+TEST_P(PostOpTest, ConditionsHoldNoRegistersAcrossTheChain) {
+  Attributes attributes{.post_ops = {eltwise(EltwiseAlgorithm::abs), eltwise(EltwiseAlgorithm::pow, 1, 2.5)}};
+  attributes.post_ops.resize(max_post_ops, binary(BinaryAlgorithm::select, tensor({19}), {{7, 19}, boolean}));
+  check({matmul(7, 3, 19), attributes});
+  check({matmul(7, 3, 19, {.dst = "ba"}), attributes});
+}
+
+TEST_P(PostOpTest, ReluAndClipKeepTheSignOfZero) {
+  for (const PostOp& op :
+       {relu(), eltwise(EltwiseAlgorithm::clip, 0, 6), binary(BinaryAlgorithm::max, tensor({2}))}) {
+    const Problem problem{.operation = Reorder{tensor({2}), tensor({2})},
+                          .attributes = {.post_ops = {op}},
+                          .values = {{Arg::src, {-0.0L, 0.0L}}, {post_op_arg(0), {0.0L, -0.0L}}}};
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      const Values zeros = Call(primitive.desc(), problem.values).run(primitive);
+      EXPECT_TRUE(std::signbit(zeros[0]) && !std::signbit(zeros[1]));
+    });
+  }
+}
+
 }  // namespace
 }  // namespace primjit::test

@@ -215,5 +215,19 @@ TEST_P(ReorderTest, FunctionCopiesOnlyWhenItMust) {
   EXPECT_EQ(std::vector(data, data + 6), (std::vector<std::int16_t>{1, 4, 2, 5, 3, 6}));
 }
 
+TEST_P(ReorderTest, KeepsTheBitsOfEveryValueOfTheSameType) {
+  for (const DataType type : {f16, bf16, f32}) {
+    // Each half of an element is a NaN's upper part, signalling ones among them.
+    std::vector<std::uint16_t> from(2 * 256);
+    for (std::size_t i = 0; i < from.size(); ++i) from[i] = (i % 4 < 2 ? 0x7f81 : 0xfc01) + i / 8;
+    const MemoryDesc desc({256}, type);
+    for_each_impl({Reorder{desc, desc}}, [&](const Primitive& primitive) {
+      std::vector<std::uint16_t> to(desc.size_bytes() / 2);
+      primitive.execute(stream, {{Arg::src, {desc, cpu, from.data()}}, {Arg::dst, {desc, cpu, to.data()}}});
+      EXPECT_TRUE(std::equal(to.begin(), to.end(), from.begin())) << to_string(type);
+    });
+  }
+}
+
 }  // namespace
 }  // namespace primjit::test
