@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <span>
 #include <stdexcept>
+#include <vector>
 
 namespace primjit::bench {
 namespace {
@@ -41,6 +41,13 @@ void require_agreement(const Memory& our_result, const Memory& peer_result) {
   }
 }
 
+/// A host may put two virtual CPUs on one core for a second or so. A best turn that stands alone may
+/// be the only one that escaped, and the other library may have had none.
+bool best_is_repeated(const std::vector<double>& turns) {
+  const double best = std::ranges::min(turns);
+  return std::ranges::count_if(turns, [&](double seconds) { return seconds <= 1.1 * best; }) > 1;
+}
+
 }  // namespace
 
 Outcome run_contest(const Request& request, const Measure& measure, const Effort& effort,
@@ -56,13 +63,14 @@ Outcome run_contest(const Request& request, const Measure& measure, const Effort
     if (measure.computes) Threads::settle();
     return median_seconds(contender.work, seconds);
   };
-  constexpr double never = std::numeric_limits<double>::infinity();
-  Outcome outcome{ours.impl, peer.impl, never, never};
-  for (int round = 0; round < effort.rounds; ++round) {
-    outcome.ours = std::min(outcome.ours, turn(ours));
-    outcome.peer = std::min(outcome.peer, threads.as_peer([&] { return turn(peer); }));
+  std::vector<double> our_turns;
+  std::vector<double> peer_turns;
+  for (int round = 0; round < 3 * effort.rounds; ++round) {
+    if (round >= effort.rounds && best_is_repeated(our_turns) && best_is_repeated(peer_turns)) break;
+    our_turns.push_back(turn(ours));
+    peer_turns.push_back(threads.as_peer([&] { return turn(peer); }));
   }
-  return outcome;
+  return {ours.impl, peer.impl, std::ranges::min(our_turns), std::ranges::min(peer_turns)};
 }
 
 }  // namespace primjit::bench
