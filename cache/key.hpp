@@ -76,7 +76,9 @@ class Key {
     else if constexpr (n == 9) { const auto& [a, b, c, d, e, f, g, h, i] = s; add(a, b, c, d, e, f, g, h, i); }
     else if constexpr (n == 10) { const auto& [a, b, c, d, e, f, g, h, i, j] = s; add(a, b, c, d, e, f, g, h, i, j); }
     else if constexpr (n == 11) { const auto& [a, b, c, d, e, f, g, h, i, j, k] = s; add(a, b, c, d, e, f, g, h, i, j, k); }
-    else { const auto& [a, b, c, d, e, f, g, h, i, j, k, l] = s; add(a, b, c, d, e, f, g, h, i, j, k, l); }
+    else if constexpr (n == 12) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l] = s; add(a, b, c, d, e, f, g, h, i, j, k, l); }
+    else if constexpr (n == 13) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m); }
+    else { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, p] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m, p); }
   }
   // clang-format on
 

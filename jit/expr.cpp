@@ -36,6 +36,7 @@ int operand_count(Op op) {
   switch (op) {
     case Op::constant:
     case Op::load:
+    case Op::index:
     case Op::reduced: return 0;
     case Op::cast:
     case Op::abs:

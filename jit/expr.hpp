@@ -12,10 +12,12 @@ namespace primjit::detail {
 enum class Op : std::uint8_t {
   // Leaves.
   constant,
-  load,     // `immediate` numbers one of the stage's loads.
-  reduced,  // What the stage's reduction gave.
-  // Arithmetic. Integers saturate; min and max give NaN if either operand is one, and the first of
-  // two zeros.
+  load,     // `immediate` numbers one of the stage's loads, whose element is converted as by cast.
+  index,    // `immediate` numbers one of the stage's indices, whose value is converted likewise.
+  reduced,  // `immediate` numbers one of the stage's reductions.
+  // Arithmetic. s64 and u64 saturate, and their division rounds to nearest even, with x / 0 the highest or
+  // lowest value and 0 / 0 = 0. s32 wraps, and is used only where it cannot overflow. min and max give NaN
+  // if either operand is one, and the first of two zeros.
   cast,
   add,
   sub,
@@ -31,7 +33,7 @@ enum class Op : std::uint8_t {
   less_equal,
   equal,
   select,
-  // On the 32 bits of an f32; shifts are by `immediate`. Only expansions use them.
+  // On the bits of an f32 or f64; shifts are by `immediate`. Only expansions use them.
   bit_and,
   bit_or,
   shift_left,
@@ -47,8 +49,8 @@ enum class Op : std::uint8_t {
 
 int operand_count(Op op);
 
-// A scalar expression: an immutable graph whose copies share their nodes. Values are f32, f64, s64,
-// u64 or, from comparisons, boolean. A literal takes the type of what it is combined with.
+// A scalar expression: an immutable graph whose copies share their nodes. Values are f32, f64, s32,
+// s64, u64 or, from comparisons, boolean. A literal takes the type of what it is combined with.
 class Expr {
  public:
   struct Node;

@@ -60,14 +60,14 @@ Scalar error_scale(Op op, Scalar result, Scalar exponent) {
 }  // namespace
 
 Interpreter::Interpreter(const Plan& plan, const Stage& stage)
-    : terms_(stage.body ? stage.points(true) : 0), value_count_(stage.stores.size()) {
+    : terms_(!stage.folds.empty() ? stage.points(true) : 0), value_count_(stage.stores.size()) {
   for (const Axis& axis : stage.axes) {
     (axis.reduction ? reduction_axes_ : parallel_axes_).push_back(static_cast<int>(extents_.size()));
     extents_.push_back(axis.extent);
     if (!axis.reduction) points_ *= axis.extent;
   }
   for (const Access& load : stage.loads) loads_.push_back({load, plan.tensors[load.tensor].desc});
-  if (stage.body) body_ = flatten(stage.body);
+  if (!stage.folds.empty()) body_ = flatten(stage.folds[0].term);
   value_count_ = std::max(value_count_, body_.size());
   for (const Store& store : stage.stores) {
     if (plan.copies_bits(stage, store) && stage.stores.size() == 1)

@@ -1,12 +1,53 @@
 #include "jit/plan.hpp"
 
 #include <algorithm>
+#include <limits>
+
+#include "runtime/arithmetic.hpp"
 
 namespace primjit::detail {
+namespace {
+
+// A load, perhaps less and times others that are the same for it wherever it is read.
+bool is_dequantized(const Stage& stage, const Expr& x) {
+  std::vector<const Access*> parameters;
+  const Expr* rest = &x;
+  for (; (*rest)->op == Op::sub || (*rest)->op == Op::mul; rest = (*rest)->operands.data()) {
+    const Expr& parameter = (*rest)->operands[1];
+    if (parameter->op != Op::load) return false;
+    parameters.push_back(&stage.loads[static_cast<std::size_t>(parameter->immediate)]);
+  }
+  if ((*rest)->op != Op::load) return false;
+  const std::vector<Index>& own = stage.loads[static_cast<std::size_t>((*rest)->immediate)].indices;
+  return std::ranges::all_of(parameters, [&](const Access* parameter) {
+    return std::ranges::equal(parameter->indices, own, [](const Index& a, const Index& b) {
+      return a == Index() || a == b / a.divisor;
+    });
+  });
+}
+
+}  // namespace
+
+Index Index::of_axis(int axis) {
+  Index index;
+  index.terms.push_back({.axis = axis});
+  return index;
+}
+
+bool Index::uses(int axis) const { return std::ranges::find(terms, axis, &Term::axis) != terms.end(); }
+
+bool Access::uses(int axis) const {
+  return std::ranges::any_of(indices, [&](const Index& index) { return index.uses(axis); });
+}
 
 Index operator+(Index a, const Index& b) {
-  a.terms.insert(a.terms.end(), b.terms.begin(), b.terms.end());
-  a.constant += b.constant;
+  for (const Index::Term& term : b.terms) a.terms.push_back({term.axis, term.coefficient * a.divisor});
+  a.constant += b.constant * a.divisor;
+  return a;
+}
+
+Index operator/(Index a, std::int64_t divisor) {
+  a.divisor *= divisor;
   return a;
 }
 
@@ -16,27 +57,68 @@ Index operator*(Index a, std::int64_t factor) {
   return a;
 }
 
+// Constants saturate, so infinity stands for an integer's limit too.
+Expr identity_of(Combiner combiner, DataType type) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  constexpr std::array<double, 4> identities{0, 1, infinity, -infinity};
+  return cast(identities[static_cast<std::size_t>(combiner)], type);
+}
+
+Expr combine(Combiner combiner, const Expr& total, const Expr& term) {
+  constexpr std::array ops{Op::add, Op::mul, Op::min, Op::max};
+  if (combiner == Combiner::sum && term->op == Op::mul && has_infinity(term->type))
+    return fma(term->operands[0], term->operands[1], total);
+  return apply(ops[static_cast<std::size_t>(combiner)], total, term);
+}
+
 Index Stage::add_axis(Axis axis) {
-  Index index;
-  index.terms.push_back({.axis = static_cast<int>(axes.size())});
   axes.push_back(axis);
-  return index;
+  return Index::of_axis(static_cast<int>(axes.size()) - 1);
 }
 
 std::vector<Index> Stage::parallel(const Dims& extents) {
-  std::vector<Index> indices;
-  for (const std::int64_t extent : extents) indices.push_back(parallel(extent));
-  return indices;
+  std::vector<Index> added;
+  for (const std::int64_t extent : extents) added.push_back(parallel(extent));
+  return added;
 }
 
-Expr Stage::sum(const Expr& term) {
-  body = term;
-  return {Op::reduced, term->type, {}};
+Expr Stage::fold(Combiner combiner, const Expr& term) {
+  folds.push_back({combiner, term});
+  return {Op::reduced, term->type, {}, static_cast<double>(folds.size() - 1)};
+}
+
+Expr Stage::value_of(const Index& index, DataType type) {
+  indices.push_back(index);
+  return {Op::index, type, {}, static_cast<double>(indices.size() - 1)};
+}
+
+bool Stage::is_elementwise(const Store& store) const {
+  for (int axis = 0; axis < std::ssize(axes); ++axis) {
+    if (axes[axis].reduction && store.access.uses(axis)) return true;
+  }
+  return false;
+}
+
+std::pair<std::int64_t, std::int64_t> Stage::range_of(const Index& index) const {
+  std::int64_t low = index.constant;
+  std::int64_t high = index.constant;
+  for (const Index::Term& term : index.terms) {
+    (term.coefficient < 0 ? low : high) += term.coefficient * (axes[term.axis].extent - 1);
+  }
+  return {floor_div(low, index.divisor), floor_div(high, index.divisor)};
 }
 
 bool Stage::is_contraction() const {
-  return body && body->op == Op::mul && body->operands[0]->op == Op::load &&
-         body->operands[1]->op == Op::load;
+  if (folds.size() != 1 || stores.size() != 1 || is_elementwise(stores[0])) return false;
+  const auto& [combiner, term] = folds[0];
+  return combiner == Combiner::sum && term->op == Op::mul && is_dequantized(*this, term->operands[0]) &&
+         is_dequantized(*this, term->operands[1]) && factor(0) != factor(1);
+}
+
+int Stage::factor(int which) const {
+  const Expr* leaf = &folds[0].term->operands[which];
+  while ((*leaf)->op != Op::load) leaf = (*leaf)->operands.data();
+  return static_cast<int>((*leaf)->immediate);
 }
 
 double Stage::points(bool of_reduction) const {
@@ -54,10 +136,18 @@ int Plan::add_tensor(std::optional<Arg> arg, const MemoryDesc& desc) {
   return static_cast<int>(tensors.size()) - 1;
 }
 
-Expr Plan::load(Stage& stage, Access access) const {
-  const DataType type = value_type(tensors[access.tensor].desc.type());
+Expr Plan::load(Stage& stage, Access access, DataType type) const {
+  if (type == undef) type = value_type(tensors[access.tensor].desc.type());
   stage.loads.push_back(std::move(access));
   return {Op::load, type, {}, static_cast<double>(stage.loads.size() - 1)};
+}
+
+bool Plan::may_leave(const Stage& stage, const Access& access) const {
+  return !std::ranges::equal(access.indices, tensors[access.tensor].desc.dims(),
+                             [&](const Index& index, std::int64_t size) {
+                               const auto [low, high] = stage.range_of(index);
+                               return low >= 0 && high < size;
+                             });
 }
 
 bool Plan::writes(int tensor) const {
@@ -71,7 +161,8 @@ bool Plan::copies_bits(const Stage& stage, const Store& store) const {
   if (store.value->op != Op::load) return false;
   const DataType type = tensors[store.access.tensor].desc.type();
   const Access& load = stage.loads[static_cast<std::size_t>(store.value->immediate)];
-  return has_infinity(type) && tensors[load.tensor].desc.type() == type;
+  return has_infinity(type) && store.value->type == value_type(type) &&
+         tensors[load.tensor].desc.type() == type;
 }
 
 std::vector<Index> broadcast(const Dims& dims, const std::vector<Index>& indices) {

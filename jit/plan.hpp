@@ -4,26 +4,36 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "jit/expr.hpp"
 
 namespace primjit::detail {
 
-// A constant plus multiples of a stage's axes.
+// A constant plus multiples of a stage's axes. The sum may be divided, rounding down, to say what no
+// split of an axis can.
 struct Index {
   struct Term {
     int axis = 0;
     std::int64_t coefficient = 1;
+
+    bool operator==(const Term&) const = default;
   };
 
   Index(std::int64_t value = 0) : constant(value) {}
+  static Index of_axis(int axis);
+
+  bool uses(int axis) const;
+  bool operator==(const Index&) const = default;
 
   std::vector<Term> terms;
   std::int64_t constant;
+  std::int64_t divisor = 1;
 };
-Index operator+(Index a, const Index& b);
-Index operator*(Index a, std::int64_t factor);
+Index operator+(Index a, const Index& b);       // `b` is not divided.
+Index operator*(Index a, std::int64_t factor);  // Nor is `a`.
+Index operator/(Index a, std::int64_t divisor);
 
 struct Axis {
   std::int64_t extent = 1;
@@ -34,6 +44,9 @@ struct Axis {
 struct Access {
   int tensor = 0;
   std::vector<Index> indices = {};
+
+  bool uses(int axis) const;
+  bool operator==(const Access&) const = default;
 };
 
 struct Tensor {
@@ -46,25 +59,47 @@ struct Store {
   Expr value;
 };
 
-// At each point of the parallel axes: sum `body` over the reduction axes, then evaluate the stores,
-// in which Op::reduced is that sum. A term whose load lies outside its tensor is left out of the sum,
-// which is how padding is stated. The stores' own loads never lie outside.
+// A sum of s64 or u64 wraps, so that its order makes no difference. A product saturates.
+enum class Combiner { sum, product, min, max };
+
+// What a combiner gives for no terms, as a constant of `type`.
+Expr identity_of(Combiner combiner, DataType type);
+Expr combine(Combiner combiner, const Expr& total, const Expr& term);
+
+struct Fold {
+  Combiner combiner = Combiner::sum;
+  Expr term = {};
+};
+
+// At each point of the parallel axes, which is called a row: combine the term of each fold in turn over
+// all the reduction axes, then make the stores in turn. A term may use the folds before it, and a store
+// any. A store whose indices use the reduction axes is made at each of their points, and any other once.
+//
+// A term whose load lies outside its tensor is left out, which is how padding is stated. The stores and
+// their own loads never lie outside. A stage loads a tensor that it stores only at the element stored.
 struct Stage {
   std::vector<Axis> axes = {};
   std::vector<Access> loads = {};
-  Expr body = {};  // Absent where nothing is reduced.
+  std::vector<Index> indices = {};  // Those that are used as values.
+  std::vector<Fold> folds = {};
   std::vector<Store> stores = {};
 
   Index parallel(std::int64_t extent) { return add_axis({extent, false}); }
   std::vector<Index> parallel(const Dims& extents);
   Index reduction(std::int64_t extent) { return add_axis({extent, true}); }
-  // Makes `term` the body, and returns its sum.
-  Expr sum(const Expr& term);
+  Expr fold(Combiner combiner, const Expr& term);
+  Expr sum(const Expr& term) { return fold(Combiner::sum, term); }
+  Expr value_of(const Index& index, DataType type);
 
-  // Whether the body is the product of two loads.
+  // Whether the store is made at each point of the reduction axes.
+  bool is_elementwise(const Store& store) const;
+  // The least and the greatest value of an index, if no axis is empty.
+  std::pair<std::int64_t, std::int64_t> range_of(const Index& index) const;
+  // Whether all that it does is to store a function of one sum of products.
   bool is_contraction() const;
-  // The number of a contraction's first or second load.
-  int factor(int which) const { return static_cast<int>(body->operands[which]->immediate); }
+  // The number of a contraction's first or second load. Where that factor is not the load alone, but has
+  // a zero point or a scale, the load is its leftmost leaf.
+  int factor(int which) const;
   // The points of the parallel or of the reduction axes. A double, as the count may be vast.
   double points(bool of_reduction) const;
 
@@ -79,7 +114,10 @@ struct Plan {
 
   // The tensor's number, which is its slot at execution. An argument is added only once.
   int add_tensor(std::optional<Arg> arg, const MemoryDesc& desc);
-  Expr load(Stage& stage, Access access) const;
+  // Without a type, the element's value_type.
+  Expr load(Stage& stage, Access access, DataType type = undef) const;
+  // Whether the access may lie outside its tensor.
+  bool may_leave(const Stage& stage, const Access& access) const;
   bool writes(int tensor) const;
   // Whether a store is a load of its own floating-point type, whose bits it then keeps, those of a NaN too.
   bool copies_bits(const Stage& stage, const Store& store) const;

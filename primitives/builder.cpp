@@ -24,6 +24,11 @@ class Chain {
     value_ = eltwise_function(op.algorithm, op.alpha, op.beta, value_);
   }
 
+  void apply(const PreluPostOp& op, int position) {
+    const Expr slope = like_value(load("its weights", post_op_arg(position), op.weights));
+    value_ = select(value_ > 0, value_, value_ * slope);
+  }
+
   void apply(const SumPostOp& op, int /*position*/) { add_held(op.scale); }
 
   void apply(const BinaryPostOp& op, int position) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <primjit/attributes.hpp>
+#include <primjit/error.hpp>
 #include <primjit/operations.hpp>
 
 #include "jit/plan.hpp"
@@ -19,5 +20,8 @@ Definition define(InnerProduct op, const Attributes& attributes);
 Definition define(Matmul op, const Attributes& attributes);
 Definition define(Gemm op, const Attributes& attributes);
 Definition define(const Reorder& op, const Attributes& attributes);
+template <class Other> Definition define(const Other& /*op*/, const Attributes& /*attributes*/) {
+  throw Error(Status::unimplemented, "it has no definition");
+}
 
 }  // namespace primjit::detail

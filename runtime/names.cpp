@@ -38,17 +38,62 @@ std::string_view to_string(BinaryAlgorithm algorithm) {
   return detail::name_of(algorithm, names, "binary algorithm");
 }
 
+std::string_view to_string(Direction direction) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"forward", "forward_training", "backward_data", "backward_weights", "backward"});
+  return detail::name_of(direction, names, "direction");
+}
+
+std::string_view to_string(PoolingAlgorithm algorithm) {
+  static constexpr auto names = std::to_array<std::string_view>({"max", "average", "average_with_padding"});
+  return detail::name_of(algorithm, names, "pooling algorithm");
+}
+
+std::string_view to_string(LrnAlgorithm algorithm) {
+  static constexpr auto names = std::to_array<std::string_view>({"across_channels", "within_channel"});
+  return detail::name_of(algorithm, names, "lrn algorithm");
+}
+
+std::string_view to_string(ResamplingAlgorithm algorithm) {
+  static constexpr auto names = std::to_array<std::string_view>({"nearest", "linear"});
+  return detail::name_of(algorithm, names, "resampling algorithm");
+}
+
+std::string_view to_string(ReductionAlgorithm algorithm) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"sum", "mean", "product", "min", "max", "norm", "norm_floor", "norm_power", "norm_power_floor"});
+  return detail::name_of(algorithm, names, "reduction algorithm");
+}
+
 std::string_view to_string(PrimitiveKind kind) {
-  static constexpr auto names =
-      std::to_array<std::string_view>({"convolution", "inner_product", "matmul", "gemm", "reorder"});
+  static constexpr auto names = std::to_array<std::string_view>({"convolution",
+                                                                 "inner_product",
+                                                                 "matmul",
+                                                                 "gemm",
+                                                                 "reorder",
+                                                                 "deconvolution",
+                                                                 "eltwise",
+                                                                 "softmax",
+                                                                 "pooling",
+                                                                 "lrn",
+                                                                 "batch_normalization",
+                                                                 "layer_normalization",
+                                                                 "group_normalization",
+                                                                 "shuffle",
+                                                                 "prelu",
+                                                                 "resampling",
+                                                                 "binary",
+                                                                 "reduction",
+                                                                 "concat",
+                                                                 "sum"});
   static_assert(names.size() == std::variant_size_v<Operation>);
   return detail::name_of(kind, names, "primitive kind");
 }
 
 std::string to_string(Arg arg) {
-  static constexpr auto names =
-      std::to_array<std::string_view>({"src", "weights", "bias", "dst", "diff_src", "diff_weights",
-                                       "diff_bias", "diff_dst", "workspace", "scratchpad"});
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"src", "weights", "bias", "dst", "diff_src", "diff_weights", "diff_bias", "diff_dst", "workspace",
+       "scratchpad", "mean", "variance", "scale", "shift", "diff_scale", "diff_shift"});
   // Unsigned, so that a value before `first` is far out of range.
   const auto since = [arg](Arg first) {
     return static_cast<std::size_t>(arg) - static_cast<std::size_t>(first);
@@ -58,6 +103,12 @@ std::string to_string(Arg arg) {
   if (const auto i = since(post_op_condition_arg(0)); i < max_post_ops) {
     return fmt::format("post-op {}'s condition", i);
   }
+  if (const auto i = since(src_arg(1)); i < max_sources - 1) return fmt::format("source {}", i + 1);
+  constexpr std::size_t tensors = 0x10000;
+  if (const auto i = since(scales_arg(Arg{})); i < tensors)
+    return "scales of " + to_string(static_cast<Arg>(i));
+  if (const auto i = since(zero_points_arg(Arg{})); i < tensors)
+    return "zero points of " + to_string(static_cast<Arg>(i));
   return fmt::format("argument {}", static_cast<int>(arg));
 }
 

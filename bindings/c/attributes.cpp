@@ -4,7 +4,6 @@ namespace primjit::c {
 namespace {
 
 static_assert(PRIMJIT_MAX_POST_OPS == max_post_ops);
-static_assert(primjit_post_op_sum + 1 == std::variant_size_v<PostOp>);
 
 void append(std::vector<PostOp>& chain, const primjit_post_op_t& op) {
   switch (op.kind) {
@@ -19,7 +18,7 @@ void append(std::vector<PostOp>& chain, const primjit_post_op_t& op) {
       return;
     case primjit_post_op_sum: chain.emplace_back(SumPostOp{op.sum.scale}); return;
   }
-  invalid("kind is {}, expected 0 to {}", static_cast<int>(op.kind), std::variant_size_v<PostOp> - 1);
+  invalid("kind is {}, expected 0 to {}", static_cast<int>(op.kind), static_cast<int>(primjit_post_op_sum));
 }
 
 void fill(primjit_post_op_t& result, const EltwisePostOp& op) {
@@ -37,6 +36,8 @@ void fill(primjit_post_op_t& result, const SumPostOp& op) {
   result.kind = primjit_post_op_sum;
   result.sum = {op.scale};
 }
+
+void fill(primjit_post_op_t& /*result*/, const PreluPostOp& /*op*/) { invalid("prelu has no C form"); }
 
 }  // namespace
 

@@ -5,8 +5,7 @@
 namespace primjit::c {
 namespace {
 
-constexpr int kinds = std::variant_size_v<Operation>;
-static_assert(primjit_reorder == kinds && std::variant_size_v<COperation> == kinds);
+constexpr int kinds = std::variant_size_v<COperation>;
 
 Dims list_from_c(const primjit_list_t& list, std::string_view name) {
   return naming(name,
@@ -89,6 +88,8 @@ COperation operation_to_c(const Reorder& op) {
   return primjit_reorder_desc_t{primjit_reorder, to_c(op.src), to_c(op.dst)};
 }
 
+template <class Other> COperation operation_to_c(const Other& /*op*/) { invalid("it has no C form"); }
+
 }  // namespace
 
 PrimitiveKind from_c(primjit_primitive_kind_t kind, std::string_view name) {
@@ -130,8 +131,8 @@ Operation operation_from_c(const_primjit_op_desc_t operation) {
     case PrimitiveKind::gemm: return from_c(*static_cast<const primjit_gemm_desc_t*>(operation));
     case PrimitiveKind::reorder:
       return reorder_from_c(*static_cast<const primjit_reorder_desc_t*>(operation));
+    default: __builtin_unreachable();
   }
-  __builtin_unreachable();
 }
 
 COperation to_c(const Operation& operation) {

@@ -18,12 +18,27 @@ enum class Arg {
   diff_dst,
   workspace,
   scratchpad,
+  mean,
+  variance,
+  scale,  ///< Of a normalization, like the three after it.
+  shift,
+  diff_scale,
+  diff_shift,
 };
 
-/// The right operand of the binary post-op at `position` in the chain, counted from 0.
+/// The most tensors that a concat or a sum takes.
+inline constexpr int max_sources = 256;
+
+/// One of several sources, counted from 0. The first is Arg::src.
+constexpr Arg src_arg(int index) { return index == 0 ? Arg::src : static_cast<Arg>(0x3000 + index); }
+
+/// The right operand of the binary post-op, or the weights of the prelu, at `position` in the chain.
 constexpr Arg post_op_arg(int position) { return static_cast<Arg>(0x1000 + position); }
 /// The condition of the select post-op at `position`.
 constexpr Arg post_op_condition_arg(int position) { return static_cast<Arg>(0x2000 + position); }
+/// The values of the scales and of the zero points that the attributes give a tensor.
+constexpr Arg scales_arg(Arg tensor) { return static_cast<Arg>(0x10000 + static_cast<int>(tensor)); }
+constexpr Arg zero_points_arg(Arg tensor) { return static_cast<Arg>(0x20000 + static_cast<int>(tensor)); }
 
 /// "src", "post-op 2's operand", ...
 PRIMJIT_API std::string to_string(Arg arg);

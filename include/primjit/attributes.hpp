@@ -1,5 +1,6 @@
 #pragma once
 
+#include <primjit/arg.hpp>
 #include <primjit/memory_desc.hpp>
 
 #include <cstddef>
@@ -76,7 +77,12 @@ struct SumPostOp {
   float scale = 1;
 };
 
-using PostOp = std::variant<EltwisePostOp, BinaryPostOp, SumPostOp>;
+/// x > 0 ? x : weights x. The weights broadcast to dst, and are given as post_op_arg(position).
+struct PreluPostOp {
+  MemoryDesc weights = {};
+};
+
+using PostOp = std::variant<EltwisePostOp, BinaryPostOp, SumPostOp, PreluPostOp>;
 
 inline PostOp eltwise(EltwiseAlgorithm algorithm, float alpha = 0, float beta = 0) {
   return EltwisePostOp{algorithm, alpha, beta};
@@ -86,6 +92,7 @@ inline PostOp binary(BinaryAlgorithm algorithm, const MemoryDesc& operand, const
   return BinaryPostOp{algorithm, operand, condition};
 }
 inline PostOp sum(float scale = 1) { return SumPostOp{scale}; }
+inline PostOp prelu(const MemoryDesc& weights) { return PreluPostOp{weights}; }
 
 /// How the result reaches dst after the post-ops: =, +=, -=, *= or /=.
 enum class StoreMode { assign, add, sub, mul, div };
@@ -95,12 +102,33 @@ enum class ScratchpadMode {
   user,     ///< The caller passes Arg::scratchpad, of at least the size of scratchpad_desc().
 };
 
+/// How the scales or the zero points of one tensor of a forward pass are laid out. A stored element q
+/// stands for scale (q - zero point): inputs are read that way, and the result, after its post-ops, is
+/// stored as result / scale + zero point. Padding stands for 0.
+///
+/// The values are given at execution as scales_arg(tensor) and zero_points_arg(tensor), without gaps
+/// and in row-major order. Only their type and their number are checked.
+struct Quantization {
+  Arg tensor = Arg::src;  ///< A source, the weights or dst.
+  int mask = 0;           ///< Bit d is set if the values vary along dimension d; 0 is one for the tensor.
+  /// How many neighbours share a value, along each of the last dimensions; 1 for those not listed.
+  /// The last group of a dimension may be short.
+  Dims groups = {};
+  DataType type = DataType::undef;  ///< f32 for scales and s32 for zero points by default.
+};
+
+/// The least precision in which an implementation may multiply f32 values. None has to make use of it.
+enum class MathMode { strict, tf32, bf16 };
+
 struct Attributes {
   std::vector<PostOp> post_ops = {};
   StoreMode store_mode = StoreMode::assign;
   ScratchpadMode scratchpad = ScratchpadMode::library;
   /// The same bits for any thread count, and not only from run to run.
   bool deterministic = false;
+  std::vector<Quantization> scales = {};
+  std::vector<Quantization> zero_points = {};
+  MathMode math_mode = MathMode::strict;
 };
 
 }  // namespace primjit

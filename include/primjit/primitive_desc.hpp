@@ -32,6 +32,11 @@ class PRIMJIT_API PrimitiveDesc {
   /// that is invalid, or that nothing can run.
   PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine);
   PrimitiveDesc(const Operation& operation, const Engine& engine) : PrimitiveDesc(operation, {}, engine) {}
+  /// A backward pass, with the descriptor of its forward pass as a hint. Activations and gradients that
+  /// are absent or `any` follow the forward pass's layouts, and the workspace is the one that it writes.
+  /// Throws if the hint is not a forward pass of the same layer.
+  PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine,
+                const PrimitiveDesc& forward);
 
   /// Moving one copies it, so that none is ever empty.
   PrimitiveDesc(const PrimitiveDesc&) = default;
@@ -62,7 +67,9 @@ class PRIMJIT_API PrimitiveDesc {
 
   /// What an argument must look like. For one that is not used, the result converts to false.
   const MemoryDesc& arg_desc(Arg arg) const;
-  const MemoryDesc& src_desc(int index = 0) const { return indexed({Arg::src}, index); }
+  const MemoryDesc& src_desc(int index = 0) const {
+    return index > 0 && index < max_sources ? arg_desc(src_arg(index)) : indexed({Arg::src}, index);
+  }
   const MemoryDesc& diff_src_desc(int index = 0) const { return indexed({Arg::diff_src}, index); }
   /// Index 1 is the bias.
   const MemoryDesc& weights_desc(int index = 0) const { return indexed({Arg::weights, Arg::bias}, index); }

@@ -16,8 +16,8 @@
 
 namespace primjit::detail {
 
-// A slot for each of a plan's tensors, and one more for the copy that each may need.
-inline constexpr std::size_t max_slots = 2 * (5 + 2 * max_post_ops);
+// A slot for each of a plan's tensors, and for the scratch tensors that a driver adds.
+inline constexpr std::size_t max_slots = 1024;
 
 // What one execution works on.
 struct Frame {
@@ -71,6 +71,7 @@ Step in_sequence(std::string name, std::vector<Step> steps, const Plan& plan, st
 // Each adds its implementations of a stage, or its reasons for having none.
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
 void offer_maps(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
+void offer_loops(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
 Step interpret(const Plan& plan, const Stage& stage, const Target& target);
 
 }  // namespace primjit::detail

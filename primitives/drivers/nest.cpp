@@ -197,7 +197,7 @@ bool is_separable(const Plan& plan, const Stage& stage, const Access& access) {
 std::string x64_obstacle(const Plan& plan, const Stage& stage) {
   if (stage.stores.size() != 1)
     return fmt::format("the stage has {} stores, and kernels have one", stage.stores.size());
-  if (stage.body ? !stage.is_contraction() : stage.loads.empty())
+  if (!stage.folds.empty() ? !stage.is_contraction() : stage.loads.empty())
     return "the stage is neither a product nor a copy";
   if (stage.loads.size() >= x64::max_operands) {
     return fmt::format("the stage has {} loads, and kernels have at most {}", stage.loads.size(),
