@@ -9,7 +9,11 @@ namespace {
 
 using Descs = std::map<Arg, MemoryDesc>;
 
-template <class Contraction> Descs operands(const Contraction& op) {
+template <class Op> Descs operands(const Op& op) { return {{Arg::dst, op.dst}}; }
+
+template <class Contraction>
+  requires requires(Contraction op) { op.bias; }
+Descs operands(const Contraction& op) {
   Descs descs{{Arg::src, op.src}, {Arg::weights, op.weights}, {Arg::dst, op.dst}};
   if (op.bias) descs[Arg::bias] = op.bias;
   return descs;

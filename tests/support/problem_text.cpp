@@ -54,6 +54,7 @@ class CommandLine {
     return mask;
   }
 
+  std::string text_of(const PreluPostOp& op) { return fmt::format("prelu:{}", mask_of(op.weights)); }
   static std::string text_of(const SumPostOp& op) { return fmt::format("sum:{}", op.scale); }
   static std::string text_of(const EltwisePostOp& op) {
     return fmt::format("{}:{}:{}", to_string(op.algorithm), op.alpha, op.beta);
@@ -98,7 +99,7 @@ class CommandLine {
             to_string(op.src.dims()) + ":" + to_string(op.weights.dims())};
   }
 
-  Parts text_of(const Gemm&) {
+  template <class Op> Parts text_of(const Op&) {
     require(false);
     return {};
   }

@@ -213,7 +213,7 @@ class Generator {
       case PrimitiveKind::inner_product: return random_inner_product();
       case PrimitiveKind::matmul: return random_matmul();
       case PrimitiveKind::gemm: return random_gemm();
-      case PrimitiveKind::reorder: break;
+      default: break;
     }
     return random_reorder();
   }

@@ -178,6 +178,8 @@ Ranges compute(const Reorder&, const Inputs& inputs) {
   return result;
 }
 
+template <class Op> Ranges compute(const Op&, const Inputs&) { throw std::logic_error("no reference"); }
+
 // The post-ops and the store mode.
 class Epilogue {
  public:
@@ -221,6 +223,13 @@ class Epilogue {
     const Ranges condition = broadcast(post_op_condition_arg(position));
     for (std::size_t i = 0; i < result.size(); ++i) {
       result[i] = rounded(condition[i].contains(0) ? right[i] : result[i]);
+    }
+  }
+
+  void run(const PreluPostOp&, int position, Ranges& result) const {
+    const Ranges weights = broadcast(post_op_arg(position));
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      result[i] = rounded(apply({EltwiseAlgorithm::relu, static_cast<float>(weights[i].low)}, result[i]));
     }
   }
 
