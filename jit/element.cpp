@@ -46,7 +46,8 @@ Scalar convert(Scalar x, DataType type) {
     case f16: return static_cast<float>(half(round_to_odd(x)));
     case bf16: return static_cast<float>(bfloat16(round_to_odd(x)));
     case boolean: return std::abs(x) > 0 ? 1 : 0;
-    default: return std::isnan(x) ? 0 : std::clamp(std::rint(x), lowest(type), highest(type));
+    // Adding 0 turns -0 into 0, the only one that integers have.
+    default: return std::isnan(x) ? 0 : std::clamp(std::rint(x), lowest(type), highest(type)) + 0;
   }
 }
 

@@ -1,83 +1,156 @@
+#include "primitives/check.hpp"
+
 #include <fmt/ranges.h>
-#include <primjit/unstable.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <random>
+#include <unordered_set>
 
-#include "jit/interpreter.hpp"
+#include "primitives/check_oracle.hpp"
 #include "primitives/choices.hpp"
-#include "runtime/fail.hpp"
 
-namespace primjit::unstable {
+namespace primjit::detail {
 namespace {
 
-using detail::Interpreter;
+// For all of a plan's outputs together. The work is in instructions, and takes about a second.
+constexpr std::int64_t work_budget = 20'000'000;
+constexpr std::int64_t most_samples = 1 << 17;
+constexpr std::int64_t least_samples = 64;  // Of each store, whatever they cost.
 
-// All points of a small stage. Of a large one, as many as the budget allows: in half of them each
-// axis is at or next to one of its ends two times in three, which finds borders, corners and tails.
-std::vector<std::int64_t> sample(const detail::Stage& stage, std::int64_t points) {
-  constexpr double term_budget = 4e6;
-  const auto count =
-      static_cast<std::int64_t>(std::clamp(term_budget / (stage.points(true) + 20), 512.0, 65536.0));
-  std::vector<std::int64_t> chosen;
-  std::mt19937_64 random(points);
-  for (std::int64_t i = 0; i < std::min(count, points); ++i) {
-    std::int64_t point = 0;
-    for (const detail::Axis& axis : stage.axes) {
-      if (axis.reduction) continue;
-      auto position = static_cast<std::int64_t>(random() % axis.extent);
-      if (i % 2 == 0 && random() % 3 != 0) {
-        position %= std::min<std::int64_t>(axis.extent, 2);
-        if (random() % 2 == 0) position = axis.extent - 1 - position;
-      }
-      point = point * axis.extent + position;
+// The positions at which a store is made, the most telling first and none twice.
+class Sampler {
+ public:
+  Sampler(const Stage& stage, const Store& store) {
+    const bool elementwise = stage.is_elementwise(store);
+    for (const Axis& axis : stage.axes) {
+      extents_.push_back(axis.reduction && !elementwise ? 1 : axis.extent);
+      points_ *= extents_.back();
     }
-    chosen.push_back(points <= count ? i : point);
+    position_.resize(extents_.size());
   }
-  return chosen;
+
+  // Null after the last.
+  const std::vector<std::int64_t>* next() {
+    while (std::ssize(seen_) < points_) {
+      std::int64_t point = draw();
+      if (!seen_.insert(point).second) continue;
+      for (std::size_t axis = extents_.size(); axis-- > 0;) {
+        position_[axis] = point % extents_[axis];
+        point /= extents_[axis];
+      }
+      return &position_;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::int64_t below(std::int64_t limit) { return static_cast<std::int64_t>(random_() % limit); }
+
+  // The two ends, then random points, and once those would mostly repeat, all in order. In every other
+  // random one, most axes are at or near an end, where borders, corners and the tails of tiles lie.
+  std::int64_t draw() {
+    const std::int64_t number = draws_++;
+    if (number < 2) return number * (points_ - 1);
+    if (number >= points_) return number - points_;
+    std::int64_t point = 0;
+    for (const std::int64_t extent : extents_) {
+      std::int64_t value = below(extent);
+      if (number % 2 == 0 && below(4) != 0) {
+        value %= std::int64_t{1} << (below(2) == 0 ? 0 : 1 + below(6));
+        if (below(3) != 0) value = extent - 1 - value;
+      }
+      point = point * extent + value;
+    }
+    return point;
+  }
+
+  std::vector<std::int64_t> extents_;
+  std::vector<std::int64_t> position_;
+  std::int64_t points_ = 1;
+  std::int64_t draws_ = 0;
+  std::mt19937_64 random_;
+  std::unordered_set<std::int64_t> seen_;
+};
+
+struct Expectation {
+  int tensor;
+  Dims index;
+  Range range;
+};
+
+// Each store to an argument gets a share of the budget. The small ones go first, and leave most of theirs.
+std::vector<Expectation> expectations_of(const Plan& plan, const std::vector<void*>& buffers) {
+  std::vector<std::pair<const Stage*, const Store*>> outputs;
+  for (const Stage& stage : plan.stages) {
+    for (const Store& store : stage.stores) {
+      if (plan.tensors[store.access.tensor].arg) outputs.emplace_back(&stage, &store);
+    }
+  }
+  std::ranges::stable_sort(outputs, {}, [&](const auto& output) {
+    return plan.tensors[output.second->access.tensor].desc.element_count();
+  });
+
+  const DefaultScalarMode mode;
+  Oracle oracle(plan, buffers);
+  std::vector<Expectation> all;
+  std::int64_t left = std::ssize(outputs);
+  for (const auto& [stage, store] : outputs) {
+    const std::int64_t work = oracle.work() + std::max(work_budget - oracle.work(), work_budget / 4) / left;
+    const std::int64_t samples = (most_samples - std::ssize(all)) / left--;
+    Sampler sampler(*stage, *store);
+    for (std::int64_t n = 0; n < least_samples || (n < samples && oracle.work() < work); ++n) {
+      const std::vector<std::int64_t>* position = sampler.next();
+      if (position == nullptr) break;
+      const Dims index = index_at(store->access, position->data());
+      all.push_back({store->access.tensor, index, oracle.expect(store->access.tensor, index)});
+    }
+  }
+  return all;
+}
+
+std::string describe(Scalar x, DataType type) {
+  return fmt::format("{:.{}g}", x, !has_infinity(type) ? 20 : type == f64 ? 17 : 9);
+}
+
+std::string describe(const Range& range, DataType type) {
+  if (!range.has_numbers()) return "NaN";
+  return describe(range.low, type) + (range.low < range.high ? " to " + describe(range.high, type) : "");
 }
 
 }  // namespace
 
-CheckReport execute_and_check(const Primitive& primitive, const Stream& stream,
-                              std::span<const Argument> args) {
-  const BoundCall call = primitive.bind(stream, args);
-  const detail::Plan& plan = detail::Internals::choices(primitive.desc()).definition.plan;
-  if (plan.stages.size() != 1) detail::fail(Status::unimplemented, "only plans of one stage can be checked");
-  const detail::Stage& stage = plan.stages[0];
-  std::vector<void*> buffers;
-  for (const detail::Tensor& tensor : plan.tensors) {
-    const auto given = [&](const Argument& each) { return each.arg == tensor.arg && each.memory; };
-    buffers.push_back(std::ranges::find_if(args, given)->memory.data_handle());
-  }
-
+unstable::CheckReport check_run(const Plan& plan, const std::vector<void*>& buffers,
+                                const std::function<void()>& run) {
   // The expectations come first, since the outputs may be inputs too.
-  const Interpreter interpreter(plan, stage);
-  const Storage work(interpreter.work_bytes());
-  std::vector<Interpreter::Expectation> expectations;
-  {
-    Interpreter::Cursor cursor(interpreter, buffers.data(), static_cast<std::byte*>(work.data()));
-    for (const std::int64_t point : sample(stage, interpreter.points())) {
-      for (std::size_t store = 0; store < stage.stores.size(); ++store)
-        expectations.push_back(cursor.expect(point, store));
-    }
-  }
-  call();
-  stream.wait();
+  const std::vector<Expectation> expectations = expectations_of(plan, buffers);
+  run();
 
-  CheckReport report{.compared = std::ssize(expectations)};
-  for (const Interpreter::Expectation& expected : expectations) {
-    const detail::Tensor& tensor = plan.tensors[expected.tensor];
-    const detail::Scalar value =
-        detail::read_element(buffers[expected.tensor], expected.offset, tensor.desc.type());
-    if (std::isnan(value) ? expected.may_be_nan : value >= expected.low && value <= expected.high) continue;
-    if (report.wrong++ > 0) continue;
-    report.first_wrong = fmt::format(
-        "{}[{}] is {:.9g}, expected {}", to_string(*tensor.arg), fmt::join(expected.index, ", "), value,
-        expected.low > expected.high ? "NaN" : fmt::format("{:.9g} to {:.9g}", expected.low, expected.high));
+  unstable::CheckReport report{.compared = std::ssize(expectations)};
+  for (const auto& [tensor, index, range] : expectations) {
+    const auto& [arg, desc] = plan.tensors[tensor];
+    const Scalar value = read_element(buffers[tensor], offset_of(desc, index), desc.type());
+    if (range.holds(value) || report.wrong++ > 0) continue;
+    report.first_wrong = fmt::format("{}[{}] is {}, expected {}", to_string(*arg), fmt::join(index, ", "),
+                                     describe(value, desc.type()), describe(range, desc.type()));
   }
   return report;
 }
 
-}  // namespace primjit::unstable
+}  // namespace primjit::detail
+
+primjit::unstable::CheckReport primjit::unstable::execute_and_check(const Primitive& primitive,
+                                                                    const Stream& stream,
+                                                                    std::span<const Argument> args) {
+  const BoundCall call = primitive.bind(stream, args);
+  const detail::Plan& plan = detail::Internals::choices(primitive.desc()).definition.plan;
+  std::vector<void*> buffers;
+  for (const detail::Tensor& tensor : plan.tensors) {
+    const auto given = std::ranges::find_if(
+        args, [&](const Argument& each) { return each.arg == tensor.arg && each.memory; });
+    buffers.push_back(given == args.end() ? nullptr : given->memory.data_handle());
+  }
+  return detail::check_run(plan, buffers, [&] {
+    call();
+    stream.wait();
+  });
+}

@@ -15,12 +15,11 @@ class InterpreterDriver final : public Driver {
       : interpreter_(std::move(interpreter)), threads_(threads), worker_bytes_(worker_bytes) {}
 
   void run(const Frame& frame) const override {
-    const int64_t points = interpreter_->points();
-    const int64_t per_task = ceil_div(points, 8 * threads_);
-    parallel_for(frame.executor, threads_, ceil_div(points, per_task), [&](int64_t task, int worker) {
-      Interpreter::Cursor cursor(*interpreter_, frame.slots, frame.scratch + worker * worker_bytes_);
-      const int64_t end = std::min(points, (task + 1) * per_task);
-      for (int64_t point = task * per_task; point < end; ++point) cursor.run(point);
+    const int64_t rows = interpreter_->rows();
+    const int64_t per_task = std::max<int64_t>(ceil_div(rows, 8 * threads_), 1);
+    parallel_for(frame.executor, threads_, ceil_div(rows, per_task), [&](int64_t task, int worker) {
+      interpreter_->run(task * per_task, std::min(rows, (task + 1) * per_task), frame.slots,
+                        frame.scratch + worker * worker_bytes_);
     });
   }
 
@@ -36,7 +35,9 @@ class InterpreterDriver final : public Driver {
 
 Step interpret(const Plan& plan, const Stage& stage, const Target& target) {
   constexpr double cycles_per_term = 200;
-  const double cycles = stage.points(false) * (stage.points(true) + 1) * cycles_per_term;
+  auto terms = static_cast<double>(stage.folds.size()) * stage.points(true);
+  for (const Store& store : stage.stores) terms += stage.is_elementwise(store) ? stage.points(true) : 1;
+  const double cycles = stage.points(false) * terms * cycles_per_term;
   // Two threads must not write the halves of one byte.
   const bool shares_bytes = std::ranges::any_of(stage.stores, [&](const Store& store) {
     return bits_of(plan.tensors[store.access.tensor].desc.type()) < 8;

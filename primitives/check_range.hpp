@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "jit/scalar_ops.hpp"
+
+// Interval arithmetic on the IR, widened by the errors that an implementation may make.
+namespace primjit::detail {
+
+// The values that a correct implementation may have at one place.
+struct Range {
+  Range() = default;  // Holds nothing.
+  explicit Range(Scalar x) { include(x); }
+  static Range anything();
+
+  void include(Scalar x);
+  void include(const Range& other);
+  bool holds(Scalar x) const;
+  bool has_numbers() const { return low <= high; }
+
+  Scalar low = 1;
+  Scalar high = 0;
+  bool may_be_nan = false;
+};
+
+// The bit operations, which only expansions use, need operands of one value.
+Range compute(const Instruction& step, const Range& a, const Range& b, const Range& c);
+
+// What a fold may give when its terms come in another order.
+class RangeTotal {
+ public:
+  RangeTotal(Combiner combiner, DataType type);
+
+  void add(const Range& term);
+  Range value() const;
+
+ private:
+  Range sum() const;
+  Range product() const;
+
+  Combiner combiner_;
+  DataType type_;
+  std::int64_t count_ = 0;
+  Range in_turn_;  // Of the terms that are combined one by one: all but a sum's finite ones.
+  // Of a sum's finite terms: their ends, their sizes, and the largest partial sum.
+  Total low_;
+  Total high_;
+  Scalar magnitude_ = 0;
+  Scalar squares_ = 0;
+  Scalar peak_ = 0;
+  Scalar growth_ = 1;  // The largest that a product of some of the terms can be.
+};
+
+}  // namespace primjit::detail
