@@ -1,103 +1,142 @@
 #include "primitives/builder.hpp"
 
-#include <primjit/error.hpp>
+#include <algorithm>
+#include <utility>
 
-#include "primitives/functions.hpp"
-#include "primitives/operands.hpp"
+#include "primitives/post_ops.hpp"
+#include "primitives/quantization.hpp"
 #include "runtime/fail.hpp"
 #include "runtime/layout.hpp"
 
 namespace primjit::detail {
 namespace {
 
-// The chain of post-ops on one element of dst.
-class Chain {
- public:
-  Chain(Builder& builder, const MemoryDesc& dst, const std::vector<Index>& indices, Expr value)
-      : builder_(builder), dst_(dst), indices_(indices), value_(std::move(value)) {}
+// Sums of integer products are typed for zero points of at most this magnitude.
+constexpr double max_zero_point = 256;
 
-  void add_held(double scale) {
-    value_ = scale == 1 ? value_ + held() : fma(like_value(held()), scale, value_);
-  }
+bool is_quantized(const Attributes& attributes) {
+  return !attributes.scales.empty() || !attributes.zero_points.empty();
+}
 
-  void apply(const EltwisePostOp& op, int /*position*/) {
-    value_ = eltwise_function(op.algorithm, op.alpha, op.beta, value_);
-  }
+bool uses_reduction(const Stage& stage, const std::optional<Access>& access) {
+  return access && stage.is_elementwise({*access, {}});
+}
 
-  void apply(const PreluPostOp& op, int position) {
-    const Expr slope = like_value(load("its weights", post_op_arg(position), op.weights));
-    value_ = select(value_ > 0, value_, value_ * slope);
-  }
-
-  void apply(const SumPostOp& op, int /*position*/) { add_held(op.scale); }
-
-  void apply(const BinaryPostOp& op, int position) {
-    const bool selects = op.algorithm == BinaryAlgorithm::select;
-    if (op.condition && !selects)
-      invalid("{} has a condition, which only select takes", to_string(op.algorithm));
-    const Expr right = like_value(load("its operand", post_op_arg(position), op.operand));
-    const Expr condition =
-        selects ? load("its condition", post_op_condition_arg(position), op.condition) : Expr();
-    value_ = binary_function(op.algorithm, value_, right, condition);
-  }
-
-  Expr stored(StoreMode mode) {
-    switch (mode) {
-      case StoreMode::assign: return value_;
-      case StoreMode::add: return held() + value_;
-      case StoreMode::sub: return held() - value_;
-      case StoreMode::mul: return held() * value_;
-      case StoreMode::div: return held() / value_;
-    }
-    invalid("store mode {} is unknown; expected assign, add, sub, mul or div", static_cast<int>(mode));
-  }
-
- private:
-  Expr like_value(const Expr& x) const { return cast(x, value_->type); }
-
-  const Expr& held() {
-    if (!held_) held_ = like_value(builder_.load(Arg::dst, dst_, indices_));
-    return held_;
-  }
-
-  // An operand that is left to us is laid out like dst.
-  Expr load(std::string_view name, Arg arg, const MemoryDesc& desc) {
-    require_broadcasts(name, desc, dst_.dims());
-    const MemoryDesc resolved =
-        desc.rank() == dst_.rank() ? resolve(desc, stride_order(dst_)) : resolve_row_major(desc);
-    return builder_.load(arg, resolved, broadcast(desc.dims(), indices_));
-  }
-
-  Builder& builder_;
-  const MemoryDesc& dst_;
-  const std::vector<Index>& indices_;
-  Expr value_;
-  Expr held_;
-};
+double greatest_magnitude(DataType type, const Quantized& parameters) {
+  return static_cast<double>(std::max(-lowest(type), highest(type))) +
+         (parameters.zero_point ? max_zero_point : 0);
+}
 
 }  // namespace
 
-Expr Builder::load(Arg arg, const MemoryDesc& desc, std::vector<Index> indices) {
-  return plan_.load(stage_, {plan_.add_tensor(arg, desc), std::move(indices)});
+DataType working_type(const Attributes& attributes, const std::vector<DataType>& inputs, DataType dst,
+                      bool integral) {
+  const auto fits_f32 = [](DataType type) { return value_type(type) == f32; };
+  if (fits_f32(dst) && std::ranges::all_of(inputs, fits_f32)) return f32;
+  if (!integral || !attributes.scales.empty() || std::ranges::any_of(inputs, has_infinity)) return f64;
+  const bool has_sign = !attributes.zero_points.empty() ||
+                        std::ranges::any_of(inputs, [](DataType type) { return lowest(type) < 0; });
+  return !has_sign && (dst == u64 || std::ranges::count(inputs, u64) > 0) ? u64 : s64;
 }
 
-Plan Builder::store(const MemoryDesc& dst, const std::vector<Index>& indices, Expr value,
-                    const Attributes& attributes, double dst_scale) {
-  if (overlaps_itself(dst)) {
-    invalid("dst {} overlaps itself; an output needs a place for each element", to_string(dst));
+bool alters_result(const Attributes& attributes) {
+  return !attributes.post_ops.empty() || attributes.store_mode != StoreMode::assign ||
+         is_quantized(attributes);
+}
+
+Builder::Builder(const Attributes& attributes, DataType type, Direction direction)
+    : attributes_(attributes), type_(type) {
+  if (attributes.math_mode < MathMode::strict || attributes.math_mode > MathMode::bf16)
+    invalid("math mode {} is unknown; expected strict, tf32 or bf16", static_cast<int>(attributes.math_mode));
+  if (is_backward(direction) && alters_result(attributes)) {
+    invalid("the attributes have {}, but only a forward pass takes that, and the direction is {}",
+            !attributes.scales.empty()        ? "scales"
+            : !attributes.zero_points.empty() ? "zero points"
+            : !attributes.post_ops.empty()    ? "post-ops"
+                                              : "a store mode",
+            to_string(direction));
   }
-  Chain chain(*this, dst, indices, std::move(value));
-  if (dst_scale != 0) chain.add_held(dst_scale);
-  for (int position = 0; position < std::ssize(attributes.post_ops); ++position) {
-    try {
-      std::visit([&](const auto& op) { chain.apply(op, position); }, attributes.post_ops[position]);
-    } catch (const Error& error) {
-      fail(error.status(), "post-op {}: {}", position, error.what());
-    }
+  check_quantization(attributes);
+}
+
+Indices Builder::reducing(const Dims& dims, const Dims& result) {
+  const std::size_t missing = dims.size() - result.size();
+  Indices indices;
+  for (std::size_t d = 0; d < dims.size(); ++d)
+    indices.push_back(axis(dims[d], dims[d] != (d < missing ? 1 : result[d - missing])));
+  return indices;
+}
+
+Expr Builder::fold(Combiner combiner, const Expr& term) {
+  return std::ranges::any_of(stage_.axes, &Axis::reduction) ? stage_.fold(combiner, term) : term;
+}
+
+Expr Builder::load_stored(const Operand& operand, const Indices& at, DataType type) {
+  return plan_.load(stage_, {plan_.add_tensor(operand.arg, operand.desc), at}, type);
+}
+
+Expr Builder::load(const Operand& operand, const Indices& at, DataType type) {
+  const Expr stored = load_stored(operand, at, or_default(type));
+  return quantization_of(attributes_, operand, at, plan_).decode(plan_, stage_, stored);
+}
+
+Expr Builder::load_broadcast(const Operand& operand, const Indices& at, DataType type) {
+  return load(operand, broadcast(operand.dims(), at), type);
+}
+
+Expr Builder::load_condition(const Operand& operand, const Indices& at) {
+  return load_stored(operand, broadcast(operand.dims(), at), operand.type() == f64 ? f64 : f32);
+}
+
+Expr Builder::sum_of_products(const Operand& a, const Indices& a_at, const Operand& b, const Indices& b_at) {
+  plan_.add_tensor(a.arg, a.desc);
+  plan_.add_tensor(b.arg, b.desc);
+  Quantized of_a = quantization_of(attributes_, a, a_at, plan_);
+  Quantized of_b = quantization_of(attributes_, b, b_at, plan_);
+  std::vector<Access> outer_scales;
+  for (std::optional<Access>* scale : {&of_a.scale, &of_b.scale}) {
+    if (*scale && !uses_reduction(stage_, *scale)) outer_scales.push_back(*std::exchange(*scale, {}));
   }
-  const Expr stored = chain.stored(attributes.store_mode);
-  stage_.stores.push_back({{plan_.add_tensor(Arg::dst, dst), indices}, stored});
-  plan_.stages.push_back(std::move(stage_));
+
+  DataType type = type_;
+  if (!has_infinity(a.type()) && !has_infinity(b.type()) && !of_a.scale && !of_b.scale) {
+    const double bound = terms() * greatest_magnitude(a.type(), of_a) * greatest_magnitude(b.type(), of_b);
+    type = bound < 0x1p31 ? s32 : s64;
+  }
+  const Expr x = of_a.decode(plan_, stage_, load_stored(a, a_at, type));
+  const Expr total = stage_.sum(x * of_b.decode(plan_, stage_, load_stored(b, b_at, type)));
+  Expr factor = 1;
+  for (const Access& scale : outer_scales) factor = factor * plan_.load(stage_, scale, type_);
+  return cast(total, type_) * factor;
+}
+
+void Builder::store(const Operand& operand, const Indices& at, Expr value) {
+  if (overlaps_itself(operand.desc)) {
+    invalid("{} {} overlaps itself; an output needs a place for each element", operand.name(),
+            to_string(operand.desc));
+  }
+  if (operand.arg == Arg::dst && alters_result(attributes_)) {
+    value = apply_post_ops(*this, attributes_, operand, at, value);
+    value = quantization_of(attributes_, operand, at, plan_).encode(plan_, stage_, value);
+  }
+  stage_.stores.push_back({{plan_.add_tensor(operand.arg, operand.desc), at}, value});
+}
+
+void Builder::copy(const Operand& from, const Indices& from_at, const Operand& to, const Indices& to_at) {
+  const DataType type = alters_result(attributes_) ? working_type(attributes_, {from.type()}, to.type(), true)
+                                                   : value_type(from.type());
+  store(to, to_at, load(from, from_at, type));
+}
+
+int Builder::add_scratch(const MemoryDesc& model) {
+  return plan_.add_tensor({}, laid_out_like(model, model.dims(), type_));
+}
+
+void Builder::end_stage() { plan_.stages.push_back(std::exchange(stage_, {})); }
+
+Plan Builder::finish() {
+  if (!stage_.stores.empty()) end_stage();
+  require_quantization_used(attributes_, plan_);
   return std::move(plan_);
 }
 

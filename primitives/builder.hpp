@@ -2,27 +2,80 @@
 
 #include <primjit/attributes.hpp>
 
+#include <optional>
 #include <vector>
 
 #include "jit/plan.hpp"
+#include "primitives/pass.hpp"
 
 namespace primjit::detail {
 
-// Writes a plan of one stage, in which a primitive's result goes through its attributes to dst.
+using Indices = std::vector<Index>;
+
+// The type in which `inputs` are combined for a result of type `dst`: f32 if that holds the values of
+// them all, a 64-bit integer for integer inputs if the operation is `integral`, and otherwise f64.
+DataType working_type(const Attributes& attributes, const std::vector<DataType>& inputs, DataType dst,
+                      bool integral);
+
+// Whether anything happens to a result on its way into dst.
+bool alters_result(const Attributes& attributes);
+
+// Writes a plan stage by stage, and applies the attributes to what it loads and to Arg::dst.
 class Builder {
  public:
-  Index parallel(std::int64_t extent) { return stage_.parallel(extent); }
-  std::vector<Index> parallel(const Dims& extents) { return stage_.parallel(extents); }
-  Index reduction(std::int64_t extent) { return stage_.reduction(extent); }
-  Expr sum(const Expr& term) { return stage_.sum(term); }
-  Expr load(Arg arg, const MemoryDesc& desc, std::vector<Index> indices);
+  // Values have `type` unless they are given another. Throws for attributes that the direction cannot have.
+  Builder(const Attributes& attributes, DataType type, Direction direction = Direction::forward);
 
-  // Applies the post-ops and the store mode to `value`, in its type, and stores it. `dst_scale` times
-  // what dst held is added first.
-  Plan store(const MemoryDesc& dst, const std::vector<Index>& indices, Expr value,
-             const Attributes& attributes, double dst_scale = 0);
+  DataType type() const { return type_; }
+
+  Index parallel(std::int64_t extent) { return stage_.parallel(extent); }
+  Indices parallel(const Dims& extents) { return stage_.parallel(extents); }
+  Index reduction(std::int64_t extent) { return stage_.reduction(extent); }
+  Index axis(std::int64_t extent, bool reduced) { return reduced ? reduction(extent) : parallel(extent); }
+  // An axis for each of `dims`, which is reduced where `result` would broadcast to them.
+  Indices reducing(const Dims& dims, const Dims& result);
+  // How many terms each fold of the stage has.
+  double terms() const { return stage_.points(true); }
+
+  Expr value_of(const Index& index, DataType type = undef) {
+    return stage_.value_of(index, or_default(type));
+  }
+  // In a stage without reduction axes, the term itself.
+  Expr fold(Combiner combiner, const Expr& term);
+  Expr sum(const Expr& term) { return fold(Combiner::sum, term); }
+
+  // What an element stands for, after its zero point and scale.
+  Expr load(const Operand& operand, const Indices& at, DataType type = undef);
+  Expr load_broadcast(const Operand& operand, const Indices& at, DataType type = undef);
+  // The element as it is stored.
+  Expr load_stored(const Operand& operand, const Indices& at, DataType type);
+  // A broadcast element that is 0 exactly if the stored one is.
+  Expr load_condition(const Operand& operand, const Indices& at);
+  // A contraction. Integers are multiplied and summed exactly, unless a scale varies along the sum.
+  Expr sum_of_products(const Operand& a, const Indices& a_at, const Operand& b, const Indices& b_at);
+
+  // A value for Arg::dst first goes through the post-ops, the store mode, and dst's scale and zero point.
+  void store(const Operand& operand, const Indices& at, Expr value);
+  // Loads and stores, in a type that loses nothing.
+  void copy(const Operand& from, const Indices& from_at, const Operand& to, const Indices& to_at);
+
+  // A scratch tensor of the builder's type, with the dimensions and the layout of `model`.
+  int add_scratch(const MemoryDesc& model);
+  Expr load(int scratch, const Indices& at) { return plan_.load(stage_, {scratch, at}, type_); }
+  void store(int scratch, const Indices& at, const Expr& value) {
+    stage_.stores.push_back({{scratch, at}, value});
+  }
+
+  // No index or value outlives its stage.
+  void end_stage();
+  // Ends the last stage. Throws for scales or zero points that were not used.
+  Plan finish();
 
  private:
+  DataType or_default(DataType type) const { return type == undef ? type_ : type; }
+
+  const Attributes& attributes_;
+  DataType type_;
   Plan plan_;
   Stage stage_;
 };

@@ -1,122 +1,144 @@
-#include <fmt/ranges.h>
+// Convolution, and deconvolution, in which the window slides over dst in place of src.
 
 #include <algorithm>
 
-#include "primitives/builder.hpp"
 #include "primitives/definition.hpp"
-#include "primitives/operands.hpp"
+#include "primitives/products.hpp"
+#include "primitives/sliding.hpp"
 #include "runtime/fail.hpp"
-#include "runtime/layout.hpp"
 
 namespace primjit::detail {
 namespace {
 
-// A list with a value for each spatial dimension, none below `least`.
-Dims per_dimension(std::string_view name, const Dims& given, const Dims& otherwise, std::int64_t least) {
-  if (given.empty()) return otherwise;
-  if (given.size() != otherwise.size()) {
-    invalid("{} ({}) has {} values, expected one for each of the {} spatial dimensions", name,
-            fmt::join(given, ", "), given.size(), otherwise.size());
+class Convolver {
+ public:
+  template <class Op>
+  explicit Convolver(Op& op)
+      : pass_(product_pass_of(op)),
+        sliding_{kernel_, op.strides, op.dilation, op.padding, op.padding_end},
+        deconvolves_(std::is_same_v<Op, Deconvolution>) {
+    if (op.algorithm != ConvolutionAlgorithm::automatic && op.algorithm != ConvolutionAlgorithm::direct)
+      invalid("algorithm {} is unknown; expected automatic or direct", static_cast<int>(op.algorithm));
+    check();
+    resolve_layouts();
   }
-  if (std::ranges::min(given) < least || std::ranges::max(given) > max_elements) {
-    invalid("{} is ({}), expected values from {} to {}", name, fmt::join(given, ", "), least, max_elements);
-  }
-  return given;
-}
 
-struct Channels {
-  std::int64_t groups;
-  std::int64_t outputs;  // In each group.
-  std::int64_t inputs;
+  Plan plan(const Attributes& attributes) const {
+    Builder b(attributes, product_type(pass_, attributes), pass_.direction);
+    if (pass_.direction == Direction::backward_weights) {
+      add_weights_gradient(b);
+      add_bias_gradient(b, pass_);
+    } else {
+      for (const Walks& walks : stages_of(sliding_, pass_.to(), pass_.backward() != deconvolves_))
+        add_data_stage(b, walks);
+    }
+    return b.finish();
+  }
+
+ private:
+  void check() {
+    const Operand& src = pass_.src;
+    const Operand& weights = pass_.weights;
+    require_rank(src, 3, 5);
+    require_rank(weights, src.rank(), src.rank() + 1);
+    if (weights.desc.element_count() == 0) {
+      invalid("{} {} have no elements; each dimension must be at least 1", weights.name(),
+              to_string(weights.dims()));
+    }
+    output_dim_ = weights.rank() - src.rank();
+    groups_ = output_dim_ == 0 ? 1 : weights.dims()[0];
+    outputs_ = weights.dims()[output_dim_];
+    inputs_ = weights.dims()[output_dim_ + 1];
+    kernel_ = std::span(weights.dims()).subspan(output_dim_ + 2);
+    resolve_lists(sliding_, kernel_.size());
+    if (groups_ * inputs_ != src.dims()[1]) {
+      invalid("{} {} have {} input channels, but {} {} has {} (groups = {})", weights.name(),
+              to_string(weights.dims()), groups_ * inputs_, src.name(), to_string(src.dims()), src.dims()[1],
+              groups_);
+    }
+    (deconvolves_ ? require_widened : require_narrowed)(sliding_, src, pass_.dst, groups_ * outputs_);
+    settle_channel_bias(pass_);
+  }
+
+  // The channel that lanes will lie along is innermost: the one that the pass writes, and for the weights'
+  // gradient that of the tensor without the window.
+  void resolve_layouts() const {
+    resolve(pass_.src.desc, channels_last(pass_.src.rank()));
+    resolve(pass_.dst.desc, channels_last(pass_.dst.rank()));
+    MemoryDesc& weights = pass_.weights.desc;
+    const Dims plain = row_major(weights.rank());
+    if (groups_ > 1 && outputs_ == 1 && inputs_ == 1) return resolve(weights, moved_last(plain, 0));
+    const bool is_gradient = pass_.direction == Direction::backward_weights;
+    const bool along_inputs = is_gradient ? deconvolves_ : pass_.backward();
+    const std::size_t lanes = output_dim_ + (along_inputs ? 1 : 0);
+    const Dims order = moved_last(plain, output_dim_ + (along_inputs ? 0 : 1));
+    if (is_gradient) return resolve(weights, moved_last(order, lanes));
+    resolve_weights(weights, order, lanes);
+  }
+
+  // The indices before the spatial ones.
+  struct Point {
+    Indices src;
+    Indices weights;
+    Indices dst;
+  };
+
+  Point add_channels(Builder& b) const {
+    const Index image = b.axis(pass_.src.dims()[0], pass_.direction == Direction::backward_weights);
+    const Index group = b.parallel(groups_);
+    const Index output = b.axis(outputs_, pass_.direction == Direction::backward_data);
+    const Index input = b.axis(inputs_, !pass_.backward());
+    return {{image, group * inputs_ + input},
+            output_dim_ == 0 ? Indices{output, input} : Indices{group, output, input},
+            {image, group * outputs_ + output}};
+  }
+
+  void add_data_stage(Builder& b, const Walks& walks) const {
+    Point at = add_channels(b);
+    Indices& from = pass_.backward() ? at.dst : at.src;
+    Indices& to = pass_.backward() ? at.src : at.dst;
+    add_walks(b, walks, from, to, at.weights);
+    const Expr sum = b.sum_of_products(pass_.from(), from, pass_.weights, at.weights);
+    b.store(pass_.to(), to, pass_.biased() ? sum + b.load(pass_.bias, {to[1]}) : sum);
+    b.end_stage();
+  }
+
+  // The taps are parallel, and the sum runs over the images and the window's positions.
+  void add_weights_gradient(Builder& b) const {
+    Point at = add_channels(b);
+    const Operand& wide = deconvolves_ ? pass_.dst : pass_.src;
+    const Operand& narrow = deconvolves_ ? pass_.src : pass_.dst;
+    Indices& wide_at = deconvolves_ ? at.dst : at.src;
+    Indices& narrow_at = deconvolves_ ? at.src : at.dst;
+    for (std::size_t d = 0; d < kernel_.size(); ++d) {
+      const Index tap = at.weights.emplace_back(b.parallel(kernel_[d]));
+      const Index position = narrow_at.emplace_back(b.reduction(narrow.dims()[2 + d]));
+      wide_at.push_back(tap * sliding_.dilation[d] + position * sliding_.strides[d] + -sliding_.padding[d]);
+    }
+    b.store(pass_.weights, at.weights, b.sum_of_products(wide, wide_at, narrow, narrow_at));
+    b.end_stage();
+  }
+
+  ProductPass pass_;
+  Dims kernel_;
+  Sliding sliding_;
+  bool deconvolves_;
+  std::size_t output_dim_ = 0;  // Of the weights: 1 if they have a dimension for the groups.
+  std::int64_t groups_ = 1;
+  std::int64_t outputs_ = 0;  // In each group.
+  std::int64_t inputs_ = 0;
 };
-
-Channels channels_of(const Convolution& op) {
-  const Dims& dims = op.weights.dims();
-  return dims.size() > op.src.rank() ? Channels{dims[0], dims[1], dims[2]} : Channels{1, dims[0], dims[1]};
-}
-
-std::int64_t kernel_size(const Convolution& op, std::size_t d) {
-  return op.weights.dims()[op.weights.rank() - op.strides.size() + d];
-}
-
-std::int64_t output_size(const Convolution& op, std::size_t d) {
-  const std::int64_t padded = op.src.dims()[2 + d] + op.padding[d] + op.padding_end[d];
-  const std::int64_t kernel = kernel_size(op, d);
-  if (padded < 1 || kernel - 1 > (padded - 1) / op.dilation[d]) {
-    if (op.src.dims()[2 + d] == 0) return 0;
-    invalid(
-        "a kernel of {} with dilation {} does not fit in spatial dimension {} of src {}, which is {} with "
-        "its padding",
-        kernel, op.dilation[d], d, to_string(op.src.dims()), padded);
-  }
-  return (padded - 1 - (kernel - 1) * op.dilation[d]) / op.strides[d] + 1;
-}
-
-void check(Convolution& op) {
-  require_rank("src", op.src, 3, 5);
-  require_rank("weights", op.weights, op.src.rank(), op.src.rank() + 1);
-  if (op.weights.element_count() == 0) {
-    invalid("weights {} have no elements; each dimension must be at least 1", to_string(op.weights.dims()));
-  }
-  if (op.algorithm != ConvolutionAlgorithm::automatic && op.algorithm != ConvolutionAlgorithm::direct) {
-    invalid("algorithm {} is unknown; expected automatic or direct", static_cast<int>(op.algorithm));
-  }
-  const std::size_t spatial = op.src.rank() - 2;
-  op.strides = per_dimension("strides", op.strides, Dims::filled(spatial, 1), 1);
-  op.dilation = per_dimension("dilation", op.dilation, Dims::filled(spatial, 1), 1);
-  op.padding = per_dimension("padding", op.padding, Dims::filled(spatial, 0), -max_elements);
-  op.padding_end = per_dimension("padding_end", op.padding_end, op.padding, -max_elements);
-
-  const auto [groups, outputs, inputs] = channels_of(op);
-  if (groups * inputs != op.src.dims()[1]) {
-    invalid("weights {} have {} input channels, but src {} has {} (groups = {})",
-            to_string(op.weights.dims()), groups * inputs, to_string(op.src.dims()), op.src.dims()[1],
-            groups);
-  }
-  Dims dst{op.src.dims()[0], groups * outputs};
-  for (std::size_t d = 0; d < spatial; ++d) dst.push_back(output_size(op, d));
-  if (op.dst.dims() != dst) {
-    require_dims("dst", op.dst, dst,
-                 fmt::format("from src {}, weights {}, strides ({}), dilation ({}) and padding ({}) and ({})",
-                             to_string(op.src.dims()), to_string(op.weights.dims()),
-                             fmt::join(op.strides, ", "), fmt::join(op.dilation, ", "),
-                             fmt::join(op.padding, ", "), fmt::join(op.padding_end, ", ")));
-  }
-  if (op.bias) require_dims("bias", op.bias, {dst[1]}, "for the output channels");
-  require_f32(op);
-}
 
 }  // namespace
 
 Definition define(Convolution op, const Attributes& attributes) {
-  check(op);
-  const std::size_t grouped = op.weights.rank() - op.src.rank();
-  op.src = resolve(op.src, channels_last(op.src.rank(), 1));
-  op.dst = resolve(op.dst, channels_last(op.dst.rank(), 1));
-  op.weights = resolve_weights(op.weights, channels_last(op.weights.rank(), grouped + 1), grouped);
-  op.bias = resolve_row_major(op.bias);
+  Plan plan = Convolver(op).plan(attributes);
+  return {op, std::move(plan)};
+}
 
-  const auto [groups, outputs, inputs] = channels_of(op);
-  Builder b;
-  const Index image = b.parallel(op.dst.dims()[0]);
-  const Index group = b.parallel(groups);
-  const Index output = b.parallel(outputs);
-  const Index input = b.reduction(inputs);
-  std::vector<Index> src{image, group * inputs + input};
-  std::vector<Index> dst{image, group * outputs + output};
-  std::vector<Index> weights{output, input};
-  if (grouped != 0) weights.insert(weights.begin(), group);
-  for (std::size_t d = 0; d < op.strides.size(); ++d) {
-    const Index position = b.parallel(op.dst.dims()[2 + d]);
-    const Index tap = b.reduction(kernel_size(op, d));
-    src.push_back(position * op.strides[d] + tap * op.dilation[d] + -op.padding[d]);
-    weights.push_back(tap);
-    dst.push_back(position);
-  }
-  const Expr x = b.load(Arg::src, op.src, src);
-  Expr y = b.sum(x * b.load(Arg::weights, op.weights, weights));
-  if (op.bias) y = y + b.load(Arg::bias, op.bias, {dst[1]});
-  return {op, b.store(op.dst, dst, y, attributes)};
+Definition define(Deconvolution op, const Attributes& attributes) {
+  Plan plan = Convolver(op).plan(attributes);
+  return {op, std::move(plan)};
 }
 
 }  // namespace primjit::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <primjit/attributes.hpp>
-#include <primjit/error.hpp>
 #include <primjit/operations.hpp>
 
 #include "jit/plan.hpp"
@@ -16,12 +15,24 @@ struct Definition {
 
 // Each throws an Error, without the primitive's name in front, for a request that it cannot take.
 Definition define(Convolution op, const Attributes& attributes);
+Definition define(Deconvolution op, const Attributes& attributes);
 Definition define(InnerProduct op, const Attributes& attributes);
 Definition define(Matmul op, const Attributes& attributes);
 Definition define(Gemm op, const Attributes& attributes);
-Definition define(const Reorder& op, const Attributes& attributes);
-template <class Other> Definition define(const Other& /*op*/, const Attributes& /*attributes*/) {
-  throw Error(Status::unimplemented, "it has no definition");
-}
+Definition define(Eltwise op, const Attributes& attributes);
+Definition define(Prelu op, const Attributes& attributes);
+Definition define(Softmax op, const Attributes& attributes);
+Definition define(Pooling op, const Attributes& attributes);
+Definition define(Lrn op, const Attributes& attributes);
+Definition define(Resampling op, const Attributes& attributes);
+Definition define(Shuffle op, const Attributes& attributes);
+Definition define(BatchNormalization op, const Attributes& attributes);
+Definition define(LayerNormalization op, const Attributes& attributes);
+Definition define(GroupNormalization op, const Attributes& attributes);
+Definition define(Reorder op, const Attributes& attributes);
+Definition define(Binary op, const Attributes& attributes);
+Definition define(Reduction op, const Attributes& attributes);
+Definition define(Concat op, const Attributes& attributes);
+Definition define(Sum op, const Attributes& attributes);
 
 }  // namespace primjit::detail

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "primitives/aliasing.hpp"
+#include "primitives/quantization.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
 #include "runtime/float_mode.hpp"
@@ -28,32 +30,25 @@ const Memory* find(const PrimitiveDesc& desc, std::span<const Argument> args, Ar
   return found;
 }
 
-void* buffer_of(const PrimitiveDesc& desc, const Stream& stream, Arg arg, const Memory& memory) {
+void* buffer_of(const PrimitiveDesc& desc, const Stream& stream, Arg arg, const Memory& memory, bool needed) {
   if (memory.engine() != stream.engine()) refuse(desc, arg, "is on another engine than the primitive");
   void* handle = memory.data_handle();
-  if (handle == nullptr && memory.desc().element_count() > 0) {
+  if (handle == nullptr && needed) {
     refuse(desc, arg, "has a null data handle, expected a buffer of {} bytes", memory.desc().size_bytes());
   }
   return handle;
 }
 
-// An output may be an input only where each element is read at the place and time that it is written.
-// Views of one parent share a handle, so only tensors that start at the same element are known to overlap.
-void find_kept_apart(const Plan& plan, std::vector<std::pair<int, int>>& pairs) {
-  for (const Stage& stage : plan.stages) {
-    for (int i = 0; i < std::ssize(stage.loads); ++i) {
-      const bool summed = stage.is_contraction() && (i == stage.factor(0) || i == stage.factor(1));
-      const Tensor& input = plan.tensors[stage.loads[i].tensor];
-      for (const Store& store : stage.stores) {
-        const Tensor& output = plan.tensors[store.access.tensor];
-        if (!input.arg || !output.arg || input.desc.layout().offset != output.desc.layout().offset) continue;
-        if (stage.points(false) * stage.points(true) > 0 && input.desc.element_count() > 0 &&
-            (summed || input.desc != output.desc)) {
-          pairs.emplace_back(stage.loads[i].tensor, store.access.tensor);
-        }
-      }
-    }
-  }
+// For a descriptor that is not the expected one. Scales and zero points may come in any shape.
+[[gnu::noinline]] void check_other_desc(const PrimitiveDesc& desc, const Tensor& tensor,
+                                        const MemoryDesc& given) {
+  const MemoryDesc& expected = tensor.desc;
+  if (!is_quantization_arg(*tensor.arg))
+    refuse(desc, *tensor.arg, "is {}, expected {}", to_string(given), to_string(expected));
+  if (given.element_count() == expected.element_count() && given == MemoryDesc(given.dims(), expected.type()))
+    return;
+  refuse(desc, *tensor.arg, "are {}, expected {} values of type {}, row-major and without gaps",
+         to_string(given), expected.element_count(), to_string(expected.type()));
 }
 
 }  // namespace
@@ -63,10 +58,12 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
       tensors(Internals::choices(desc).definition.plan.tensors),
       candidate(Internals::choices(desc).candidates[Internals::position(desc)]),
       driver(candidate.step.build()) {
-  find_kept_apart(Internals::choices(desc).definition.plan, kept_apart);
+  const Plan& plan = Internals::choices(desc).definition.plan;
+  kept_apart = pairs_kept_apart(plan);
   for (int slot = 0; slot < std::ssize(tensors); ++slot) {
-    const bool written = Internals::choices(desc).definition.plan.writes(slot);
-    if (written && tensors[slot].arg && has_padding(tensors[slot].desc)) padded_outputs.push_back(slot);
+    needed[slot] = needs_buffer(plan, slot);
+    if (plan.writes(slot) && tensors[slot].arg && has_padding(tensors[slot].desc))
+      padded_outputs.push_back(slot);
   }
 }
 
@@ -74,16 +71,18 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
   if (stream.engine() != Internals::choices(desc).engine) {
     invalid("{}: the stream is on another engine than the primitive", to_string(desc.kind()));
   }
-  void** slot = buffers.slots.data();
+  std::size_t next = 0;
   for (const Tensor& tensor : tensors) {
-    void*& handle = *slot++;
+    const std::size_t slot = next++;
+    buffers.slots[slot] = nullptr;
     if (!tensor.arg) continue;
     const Memory* memory = find(desc, args, *tensor.arg);
-    if (memory == nullptr) refuse(desc, *tensor.arg, "is missing, expected {}", to_string(tensor.desc));
-    if (memory->desc() != tensor.desc) {
-      refuse(desc, *tensor.arg, "is {}, expected {}", to_string(memory->desc()), to_string(tensor.desc));
+    if (memory == nullptr) {
+      if (!needed[slot]) continue;
+      refuse(desc, *tensor.arg, "is missing, expected {}", to_string(tensor.desc));
     }
-    handle = buffer_of(desc, stream, *tensor.arg, *memory);
+    if (memory->desc() != tensor.desc) check_other_desc(desc, tensor, memory->desc());
+    buffers.slots[slot] = buffer_of(desc, stream, *tensor.arg, *memory, needed[slot]);
   }
 
   for (const auto& [input, output] : kept_apart) {
@@ -94,15 +93,15 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
 
   buffers.scratchpad = nullptr;
   if (!candidate.scratchpad || candidate.step.scratch_bytes == 0) return;
-  const std::size_t needed = candidate.scratchpad.size_bytes();
+  const std::size_t bytes = candidate.scratchpad.size_bytes();
   const Memory* memory = find(desc, args, Arg::scratchpad);
-  if (memory == nullptr) refuse(desc, Arg::scratchpad, "is missing, expected {} bytes", needed);
+  if (memory == nullptr) refuse(desc, Arg::scratchpad, "is missing, expected {} bytes", bytes);
   // A view's gaps and what lies before its offset are not the library's to write.
   const MemoryDesc& given = memory->desc();
-  if (given.size_bytes() < needed || given.size_bytes() != size_of(given.type(), given.element_count())) {
-    refuse(desc, Arg::scratchpad, "is {}, expected at least {} bytes without gaps", to_string(given), needed);
+  if (given.size_bytes() < bytes || given.size_bytes() != size_of(given.type(), given.element_count())) {
+    refuse(desc, Arg::scratchpad, "is {}, expected at least {} bytes without gaps", to_string(given), bytes);
   }
-  auto* start = static_cast<std::byte*>(buffer_of(desc, stream, Arg::scratchpad, *memory));
+  auto* start = static_cast<std::byte*>(buffer_of(desc, stream, Arg::scratchpad, *memory, true));
   buffers.scratchpad = start + -reinterpret_cast<std::uintptr_t>(start) % cache_line;
 }
 

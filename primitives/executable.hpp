@@ -3,6 +3,7 @@
 #include <primjit/primitive.hpp>
 
 #include <array>
+#include <bitset>
 #include <memory>
 #include <span>
 #include <vector>
@@ -29,8 +30,9 @@ struct Executable {
   const std::vector<Tensor>& tensors;
   const Candidate& candidate;
   std::unique_ptr<const Driver> driver;
+  std::bitset<max_slots> needed;  // Slots that must have a buffer.
   std::vector<int> padded_outputs;
-  // Slots of an input and an output that must not have the same handle.
+  // Slots of an argument and an output that must not have the same handle.
   std::vector<std::pair<int, int>> kept_apart;
 };
 

@@ -1,6 +1,5 @@
-#include "primitives/builder.hpp"
 #include "primitives/definition.hpp"
-#include "primitives/operands.hpp"
+#include "primitives/products.hpp"
 #include "runtime/layout.hpp"
 
 namespace primjit::detail {
@@ -9,8 +8,7 @@ namespace {
 // The order in which one operand is best walked beside `other`: its own first dimension, then the
 // shared ones as `other` has them, so that they merge into one long sum.
 Dims order_beside(const MemoryDesc& other) {
-  if (other.format() == Format::any || !other.layout().block_dims.empty())
-    return channels_last(other.rank(), 1);
+  if (other.format() == Format::any || !other.layout().block_dims.empty()) return channels_last(other.rank());
   Dims order{0};
   for (const std::int64_t dim : stride_order(other)) {
     if (dim != 0) order.push_back(dim);
@@ -18,35 +16,54 @@ Dims order_beside(const MemoryDesc& other) {
   return order;
 }
 
+void settle(const ProductPass& pass) {
+  const Operand& src = pass.src;
+  const Operand& weights = pass.weights;
+  require_rank(src, 2, 5);
+  require_rank(weights, src.rank(), src.rank());
+  Dims weights_dims = src.dims();
+  weights_dims[0] = weights.dims()[0];
+  require_dims(weights, weights_dims, "for " + src.name() + " " + to_string(src.dims()));
+  require_dims(pass.dst, {src.dims()[0], weights_dims[0]}, "for the batch and the outputs of the weights");
+  settle_channel_bias(pass);
+
+  resolve(src.desc, order_beside(weights.desc));
+  resolve_row_major(pass.dst.desc);
+  if (pass.direction == Direction::backward_weights) {
+    resolve(weights.desc, moved_last(order_beside(src.desc), 0));
+  } else if (pass.backward()) {
+    resolve_weights(weights.desc, moved_last(row_major(weights.rank()), 0), 1);
+  } else {
+    resolve_weights(weights.desc, order_beside(src.desc), 0);
+  }
+}
+
 }  // namespace
 
+// Each direction sums over one of the three kinds of axes.
 Definition define(InnerProduct op, const Attributes& attributes) {
-  require_rank("src", op.src, 2, 5);
-  require_rank("weights", op.weights, op.src.rank(), op.src.rank());
-  const std::int64_t outputs = op.weights.dims()[0];
-  Dims weights_dims = op.src.dims();
-  weights_dims[0] = outputs;
-  require_dims("weights", op.weights, weights_dims, "for src " + to_string(op.src.dims()));
-  require_dims("dst", op.dst, {op.src.dims()[0], outputs}, "for the batch of src and the outputs of weights");
-  if (op.bias) require_dims("bias", op.bias, {outputs}, "for the outputs of weights");
-  require_f32(op);
+  const ProductPass pass = product_pass_of(op);
+  settle(pass);
 
-  op.src = resolve(op.src, order_beside(op.weights));
-  op.weights = resolve_weights(op.weights, order_beside(op.src), 0);
-  op.bias = resolve_row_major(op.bias);
-  op.dst = resolve_row_major(op.dst);
+  Builder b(attributes, product_type(pass, attributes), op.direction);
+  const Indices dst{b.axis(pass.dst.dims()[0], op.direction == Direction::backward_weights),
+                    b.axis(pass.dst.dims()[1], op.direction == Direction::backward_data)};
+  Indices src{dst[0]};
+  Indices weights{dst[1]};
+  for (std::size_t d = 1; d < pass.src.rank(); ++d)
+    weights.push_back(src.emplace_back(b.axis(pass.src.dims()[d], !pass.backward())));
 
-  Builder b;
-  const std::vector<Index> dst = b.parallel(op.dst.dims());
-  std::vector<Index> src{dst[0]};
-  std::vector<Index> weights{dst[1]};
-  for (std::size_t d = 1; d < op.src.rank(); ++d) {
-    weights.push_back(src.emplace_back(b.reduction(op.src.dims()[d])));
+  if (op.direction == Direction::backward_weights) {
+    b.store(pass.weights, weights, b.sum_of_products(pass.src, src, pass.dst, dst));
+    b.end_stage();
+    add_bias_gradient(b, pass);
+  } else if (pass.backward()) {
+    b.store(pass.src, src, b.sum_of_products(pass.dst, dst, pass.weights, weights));
+  } else {
+    const Expr sum = b.sum_of_products(pass.src, src, pass.weights, weights);
+    b.store(pass.dst, dst, pass.biased() ? sum + b.load(pass.bias, {dst[1]}) : sum);
   }
-  const Expr x = b.load(Arg::src, op.src, src);
-  Expr y = b.sum(x * b.load(Arg::weights, op.weights, weights));
-  if (op.bias) y = y + b.load(Arg::bias, op.bias, {dst[1]});
-  return {op, b.store(op.dst, dst, y, attributes)};
+  return {op, b.finish()};
 }
 
 }  // namespace primjit::detail

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "primitives/builder.hpp"
 #include "primitives/definition.hpp"
-#include "primitives/operands.hpp"
+#include "primitives/functions.hpp"
+#include "primitives/products.hpp"
 #include "runtime/fail.hpp"
 
 namespace primjit::detail {
@@ -15,9 +15,12 @@ std::int64_t from_end(const MemoryDesc& desc, std::size_t back) {
   return back <= desc.rank() ? desc.dims()[desc.rank() - back] : 1;
 }
 
-void check(const Matmul& op) {
-  require_rank("src", op.src, 2, max_rank);
-  require_rank("weights", op.weights, 2, max_rank);
+ProductPass checked_pass(Matmul& op) {
+  const ProductPass pass{{Direction::forward, {Arg::src, op.src}, {Arg::dst, op.dst}},
+                         {Arg::weights, op.weights},
+                         {Arg::bias, op.bias}};
+  require_rank(pass.src, 2, max_rank);
+  require_rank(pass.weights, 2, max_rank);
   const auto operands = [&] {
     return fmt::format("src {} and weights {}", to_string(op.src.dims()), to_string(op.weights.dims()));
   };
@@ -36,24 +39,25 @@ void check(const Matmul& op) {
   }
   dst.push_back(from_end(op.src, 2));
   dst.push_back(from_end(op.weights, 1));
-  if (op.dst.dims() != dst) require_dims("dst", op.dst, dst, "from " + operands());
-  if (op.bias) require_broadcasts("bias", op.bias, dst);
-  require_f32(op);
+  require_dims(pass.dst, dst, op.dst.dims() == dst ? "" : "from " + operands());
+  if (op.bias) require_broadcasts(pass.bias, pass.dst);
+  return pass;
 }
 
 // dst = alpha src weights + bias + beta dst
-Plan product(const Matmul& op, const Attributes& attributes, double alpha, double beta) {
-  Builder b;
-  const std::vector<Index> dst = b.parallel(op.dst.dims());
-  const Index k = b.reduction(alpha == 0 ? 0 : from_end(op.src, 1));
-  std::vector<Index> src = broadcast(op.src.dims(), dst);
-  std::vector<Index> weights = broadcast(op.weights.dims(), dst);
+Plan product(const ProductPass& pass, const Attributes& attributes, double alpha, double beta) {
+  Builder b(attributes, product_type(pass, attributes));
+  const Indices dst = b.parallel(pass.dst.dims());
+  const Index k = b.reduction(alpha == 0 ? 0 : from_end(pass.src.desc, 1));
+  Indices src = broadcast(pass.src.dims(), dst);
+  Indices weights = broadcast(pass.weights.dims(), dst);
   src[src.size() - 1] = k;
   weights[weights.size() - 2] = k;
-  const Expr x = b.load(Arg::src, op.src, src);
-  Expr y = b.sum(x * b.load(Arg::weights, op.weights, weights)) * alpha;
-  if (op.bias) y = y + b.load(Arg::bias, op.bias, broadcast(op.bias.dims(), dst));
-  return b.store(op.dst, dst, y, attributes, beta);
+  Expr y = b.sum_of_products(pass.src, src, pass.weights, weights) * alpha;
+  if (pass.biased()) y = y + b.load_broadcast(pass.bias, dst);
+  if (beta != 0) y = add_scaled(y, b.load(pass.dst, dst), beta);
+  b.store(pass.dst, dst, y);
+  return b.finish();
 }
 
 // A matrix whose rows, or columns, lie `leading` elements apart. Resolves a leading dimension of 0.
@@ -71,24 +75,22 @@ MemoryDesc matrix(std::string_view name, std::int64_t& leading, const Dims& dims
 }  // namespace
 
 Definition define(Matmul op, const Attributes& attributes) {
-  check(op);
-  op.src = resolve_row_major(op.src);
+  const ProductPass pass = checked_pass(op);
   const std::size_t rank = op.weights.rank();
-  op.weights = resolve_weights(op.weights, channels_last(rank, rank - 2), rank - 1);
-  op.bias = resolve_row_major(op.bias);
-  op.dst = resolve_row_major(op.dst);
-  return {op, product(op, attributes, 1, 0)};
+  resolve_weights(op.weights, moved_last(row_major(rank), rank - 2), rank - 1);
+  for (MemoryDesc* desc : {&op.src, &op.bias, &op.dst}) resolve_row_major(*desc);
+  return {op, product(pass, attributes, 1, 0)};
 }
 
 Definition define(Gemm op, const Attributes& attributes) {
   if (std::min({op.m, op.n, op.k}) < 0)
     invalid("m, n and k are {}, {} and {}; none may be negative", op.m, op.n, op.k);
-  const Matmul matmul{
-      .src = matrix("lda", op.lda, {op.m, op.k}, op.column_major != op.transpose_a, op.type),
-      .weights = matrix("ldb", op.ldb, {op.k, op.n}, op.column_major != op.transpose_b, op.type),
-      .dst = matrix("ldc", op.ldc, {op.m, op.n}, op.column_major, op.type)};
-  check(matmul);
-  return {op, product(matmul, attributes, op.k == 0 ? 0 : op.alpha, op.beta)};
+  if (op.type == undef || !(has_infinity(op.type) || op.type == s8 || op.type == u8))
+    invalid("type is {}, expected one of f32, f64, f16, bf16, s8, u8", to_string(op.type));
+  Matmul matmul{.src = matrix("lda", op.lda, {op.m, op.k}, op.column_major != op.transpose_a, op.type),
+                .weights = matrix("ldb", op.ldb, {op.k, op.n}, op.column_major != op.transpose_b, op.type),
+                .dst = matrix("ldc", op.ldc, {op.m, op.n}, op.column_major, op.type)};
+  return {op, product(checked_pass(matmul), attributes, op.k == 0 ? 0 : op.alpha, op.beta)};
 }
 
 }  // namespace primjit::detail

@@ -31,8 +31,9 @@ class TagParser {
     if (outer_.size() > max_rank + 1)
       refuse(fmt::format("has {} letters, expected {}", outer_.size(), dims_.size()));
     const std::string lower = lower_case(outer_);
-    choose_letters(lower);
-    parse_order(lower);
+    const std::string present = without_absent_letters(lower);
+    choose_letters(present);
+    parse_order(present);
     parse_blocks(text_.substr(outer_.size()));
     check_capitals(lower);
     return tag_;
@@ -41,6 +42,15 @@ class TagParser {
  private:
   [[noreturn]] void refuse(std::string_view reason) const {
     invalid("tag \"{:.64}\" for dims {} {}", text_, to_string(dims_), reason);
+  }
+
+  // "abx" and "axb" suit every rank, even one without a b.
+  std::string without_absent_letters(std::string lower) const {
+    constexpr std::string_view general = "abx";
+    if (text_.size() == general.size() && std::ranges::is_permutation(lower, general))
+      std::erase_if(lower,
+                    [&](char letter) { return letter != remaining && letter - 'a' >= std::ssize(dims_); });
+    return lower;
   }
 
   void choose_letters(std::string named) {

@@ -1,0 +1,72 @@
+#include "primitives/aliasing.hpp"
+
+#include <algorithm>
+
+namespace primjit::detail {
+namespace {
+
+bool same_element(const Dims& dims, const Access& a, const Access& b) {
+  for (std::size_t d = 0; d < dims.size(); ++d) {
+    if (dims[d] != 1 && a.indices[d] != b.indices[d]) return false;
+  }
+  return true;
+}
+
+bool stores(const Stage& stage, int tensor) {
+  return std::ranges::any_of(stage.stores, [&](const Store& store) { return store.access.tensor == tensor; });
+}
+
+// Every plan writes each element of an output once. So the output may replace an input if, from its first
+// store on, each element of the input is read only by the stage that ends by storing it.
+bool may_replace(const Plan& plan, int input, int output) {
+  const MemoryDesc& desc = plan.tensors[input].desc;
+  if (desc != plan.tensors[output].desc || plan.writes(input)) return false;
+  bool written = false;
+  for (const Stage& stage : plan.stages) {
+    written = written || stores(stage, output);
+    const Access& last = stage.stores.back().access;
+    for (const Access& load : stage.loads) {
+      if (!written || load.tensor != input) continue;
+      if (last.tensor != output || !same_element(desc.dims(), load, last)) return false;
+      // Even a product of one term may be packed or summed in several passes.
+      if (stage.is_contraction() &&
+          (&load == &stage.loads[stage.factor(0)] || &load == &stage.loads[stage.factor(1)]))
+        return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool needs_buffer(const Plan& plan, int tensor) {
+  if (plan.tensors[tensor].desc.element_count() == 0) return false;
+  return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
+    const bool sums_nothing = stage.points(true) == 0 && stage.is_contraction();
+    for (int i = 0; i < std::ssize(stage.loads); ++i) {
+      if (stage.loads[i].tensor == tensor &&
+          !(sums_nothing && (i == stage.factor(0) || i == stage.factor(1))))
+        return true;
+    }
+    return stores(stage, tensor);
+  });
+}
+
+std::vector<std::pair<int, int>> pairs_kept_apart(const Plan& plan) {
+  std::vector<int> used;
+  for (int tensor = 0; tensor < std::ssize(plan.tensors); ++tensor) {
+    if (plan.tensors[tensor].arg && needs_buffer(plan, tensor)) used.push_back(tensor);
+  }
+  const auto start = [&](int tensor) { return plan.tensors[tensor].desc.layout().offset; };
+  std::vector<std::pair<int, int>> pairs;
+  for (const int output : used) {
+    if (!plan.writes(output)) continue;
+    for (const int other : used) {
+      if (other != output && start(other) == start(output) && !may_replace(plan, other, output))
+        pairs.emplace_back(other, output);
+    }
+  }
+  return pairs;
+}
+
+}  // namespace primjit::detail

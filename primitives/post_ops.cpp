@@ -1,0 +1,100 @@
+#include "primitives/post_ops.hpp"
+
+#include "primitives/functions.hpp"
+#include "runtime/fail.hpp"
+
+namespace primjit::detail {
+namespace {
+
+// An integer result stays one if dst, every operand and every operation allow it.
+DataType chain_type(const Attributes& attributes, DataType result, DataType dst) {
+  if (has_infinity(result)) return working_type(attributes, {result}, dst, false);
+  std::vector<DataType> types{result, dst};
+  bool integral = attributes.store_mode != StoreMode::div;
+  for (const PostOp& op : attributes.post_ops) {
+    if (const auto* sum = std::get_if<SumPostOp>(&op)) {
+      integral = integral && sum->scale == 1;
+    } else if (const auto* eltwise = std::get_if<EltwisePostOp>(&op)) {
+      integral = integral && eltwise->algorithm == EltwiseAlgorithm::relu && eltwise->alpha == 0;
+    } else if (const auto* binary = std::get_if<BinaryPostOp>(&op); binary != nullptr && binary->operand) {
+      integral = integral && binary->algorithm != BinaryAlgorithm::div;
+      types.push_back(binary->operand.type());
+    } else {
+      integral = false;
+    }
+  }
+  return working_type(attributes, types, dst, integral);
+}
+
+// The chain of post-ops on one element of dst.
+class Chain {
+ public:
+  Chain(Builder& builder, const Operand& dst, const Indices& at, Expr value)
+      : builder_(builder), dst_(dst), at_(at), value_(std::move(value)) {}
+
+  void apply(const EltwisePostOp& op, int /*position*/) {
+    value_ = eltwise_function(op.algorithm, op.alpha, op.beta, value_);
+  }
+
+  void apply(PreluPostOp op, int position) {
+    value_ = prelu_function(value_, load({post_op_arg(position), op.weights, "its weights"}));
+  }
+
+  void apply(const SumPostOp& op, int /*position*/) {
+    if (!stored_) stored_ = builder_.load_stored(dst_, at_, value_->type);
+    value_ = add_scaled(value_, stored_, op.scale);
+  }
+
+  void apply(BinaryPostOp op, int position) {
+    check_condition(op.algorithm, op.condition);
+    const Expr right = load({post_op_arg(position), op.operand, "its operand"});
+    const Operand condition{post_op_condition_arg(position), op.condition, "its condition"};
+    const bool selects = op.algorithm == BinaryAlgorithm::select;
+    value_ = binary_function(op.algorithm, value_, right,
+                             selects ? builder_.load_condition(settled(condition), at_) : Expr());
+  }
+
+  Expr combined(StoreMode mode) {
+    const auto held = [&] { return builder_.load(dst_, at_, value_->type); };
+    switch (mode) {
+      case StoreMode::assign: return value_;
+      case StoreMode::add: return held() + value_;
+      case StoreMode::sub: return held() - value_;
+      case StoreMode::mul: return held() * value_;
+      case StoreMode::div: return held() / value_;
+    }
+    invalid("store mode {} is unknown; expected assign, add, sub, mul or div", static_cast<int>(mode));
+  }
+
+ private:
+  Operand settled(const Operand& operand) const {
+    require_broadcasts(operand, dst_);
+    resolve_like(operand.desc, dst_.desc);
+    return operand;
+  }
+
+  Expr load(const Operand& operand) { return builder_.load_broadcast(settled(operand), at_, value_->type); }
+
+  Builder& builder_;
+  const Operand& dst_;
+  const Indices& at_;
+  Expr value_;
+  Expr stored_;
+};
+
+}  // namespace
+
+Expr apply_post_ops(Builder& builder, const Attributes& attributes, const Operand& dst, const Indices& at,
+                    const Expr& result) {
+  Chain chain(builder, dst, at, cast(result, chain_type(attributes, result->type, dst.type())));
+  for (int position = 0; position < std::ssize(attributes.post_ops); ++position) {
+    try {
+      std::visit([&](const auto& op) { chain.apply(op, position); }, attributes.post_ops[position]);
+    } catch (const Error& error) {
+      fail(error.status(), "post-op {}: {}", position, error.what());
+    }
+  }
+  return chain.combined(attributes.store_mode);
+}
+
+}  // namespace primjit::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "primitives/builder.hpp"
+
+namespace primjit::detail {
+
+// What the result for one element of dst becomes through the post-ops and the store mode.
+Expr apply_post_ops(Builder& builder, const Attributes& attributes, const Operand& dst, const Indices& at,
+                    const Expr& result);
+
+}  // namespace primjit::detail
