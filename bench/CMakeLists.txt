@@ -1,10 +1,13 @@
 add_library(primjit_problems STATIC
-  problem/drivers.cpp problem/matcher.cpp problem/options.cpp problem/post_ops.cpp problem/problem.cpp
-  problem/reader.cpp problem/shapes.cpp problem/text.cpp problem/tokens.cpp)
+  problem/algorithms.cpp problem/build_layers.cpp problem/build_products.cpp problem/build_tensors.cpp
+  problem/drivers.cpp problem/masks.cpp problem/matcher.cpp problem/options.cpp problem/post_ops.cpp
+  problem/problem.cpp problem/quantization.cpp problem/reader.cpp problem/shapes.cpp problem/tensors.cpp
+  problem/text.cpp problem/tokens.cpp)
 target_include_directories(primjit_problems PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(primjit_problems PUBLIC primjit fmt::fmt)
 
-add_library(primjit_measure STATIC measure/data.cpp measure/progress.cpp measure/table.cpp measure/timing.cpp)
+add_library(primjit_measure STATIC
+  measure/arguments.cpp measure/data.cpp measure/progress.cpp measure/table.cpp measure/timing.cpp)
 target_link_libraries(primjit_measure PUBLIC primjit_problems)
 
 add_executable(primjit_cli

@@ -21,6 +21,7 @@ Json record_of(const Row& row) {
                  {"create_us", rounded(row.creation * 1e6)},
                  {"name", row.problem->name},
                  {"gflops", rounded(row.gflops)},
+                 {"gb_per_s", rounded(row.gigabytes_per_second)},
                  {"cache_hit", row.cache_hit}};
   if (row.ok) record["ok"] = *row.ok;
   return record;

@@ -21,6 +21,7 @@ Cells cells_of(const Row& row, bool first_of_problem) {
                  format_seconds(row.estimate),
                  format_seconds(row.time),
                  row.gflops > 0 ? fmt::format("{:.1f}", row.gflops) : "-",
+                 fmt::format("{:.1f}", row.gigabytes_per_second),
                  format_seconds(row.creation),
                  row.cache_hit ? "hit" : "miss"};
   if (row.ok) cells.emplace_back(*row.ok ? "ok" : "FAILED");
@@ -32,6 +33,7 @@ Cells total_of(const std::map<const Problem*, const Row*>& rows, const char* whi
   std::int64_t count = 0;
   Row total;
   double gigaflops = 0;
+  double gigabytes = 0;
   for (const auto& [problem, row] : rows) {
     const auto times = static_cast<double>(problem->count);
     count += problem->count;
@@ -39,6 +41,7 @@ Cells total_of(const std::map<const Problem*, const Row*>& rows, const char* whi
     total.time += times * row->time;
     total.creation += row->creation;
     gigaflops += times * row->gflops * row->time;
+    gigabytes += times * row->gigabytes_per_second * row->time;
   }
   return {"total",
           which,
@@ -46,6 +49,7 @@ Cells total_of(const std::map<const Problem*, const Row*>& rows, const char* whi
           format_seconds(total.estimate),
           format_seconds(total.time),
           gigaflops > 0 ? fmt::format("{:.1f}", gigaflops / total.time) : "-",
+          fmt::format("{:.1f}", gigabytes / total.time),
           format_seconds(total.creation)};
 }
 
@@ -53,7 +57,8 @@ Cells total_of(const std::map<const Problem*, const Row*>& rows, const char* whi
 
 std::string rows_as_table(std::span<const Row> rows) {
   if (rows.empty()) return {};
-  std::vector<Cells> table = {{"problem", "impl", "count", "estimate", "time", "GFLOP/s", "create", "cache"}};
+  std::vector<Cells> table = {
+      {"problem", "impl", "count", "estimate", "time", "GFLOP/s", "GB/s", "create", "cache"}};
   if (rows[0].ok) table[0].emplace_back("check");
 
   std::map<const Problem*, const Row*> first;

@@ -20,21 +20,34 @@ constexpr const char* problem_help =
     R"(Problems are written as for oneDNN's benchdnn: a driver, then options and shapes. An option
 holds until it is changed or --reset, and a list (--stag=abx,axb) multiplies the problems.
 
-  --conv      g1mb1ic64ih56oc64oh56kh3sh1ph1dh0n"name*3"
-  --ip        mb128ic768oc3072
-  --matmul    128x768:768x3072
-  --reorder   1x256x56x56
+  --conv --deconv   g1mb1ic64ih56oc64oh56kh3sh1ph1dh0n"name*3"
+  --pool            mb1ic64ih56oh28kh3sh2ph1
+  --ip              mb128ic768oc3072
+  --bnorm           mb8ic64ih56eps1e-5
+  --gnorm           g32mb1ic320ih64
+  --lrn             mb1ic96ih55ls5alpha0.0001beta0.75k1
+  --resampling      mb1ic64ih28oh56
+  --matmul          128x768:768x3072
+  --concat          1x128x28x28:1x32x28x28
+  --binary --prelu --reduction                             128x768:1x768
+  --eltwise --softmax --lnorm --shuffle --sum --reorder    1x256x56x56
 
   --batch=FILE                 More of the same, from a file
-  --stag= --wtag= --dtag=      Layouts: any, abx, axb, aBx16b, nhwc, ...
+  --dir=DIRECTION              FWD_B FWD_D FWD_I BWD_D BWD_W BWD_WB BWD_DW
+  --alg=NAME                   Like AUTO, gelu_erf, avg_np, mul, LOGSOFTMAX; a wrong one lists them
+  --tag= --stag= --wtag= --dtag=   Layouts: any, abx, axb, aBx16b, nhwc, ...
   --strides=SRC:WEIGHTS:DST    Layouts by strides, like 1024x1::
-  --dt=TYPE, --sdt= --ddt=     Types, f32 by default; the last two are for --reorder
-  --dir=FWD_B|FWD_D|FWD_I      With a bias (the default) or without, for --conv and --ip
+  --dt=TYPE, --sdt= --ddt=     Types, f32 by default; a product's may be SRC:WEIGHTS:DST
   --bia-dt=TYPE --bia_mask=N   A bias for --matmul
-  --alg=DIRECT|AUTO            For --conv
-  --mb=N                       Overrides the batch of --conv and --ip
+  --flags=GCHRM                Given statistics, scale, shift, relu, RMS
+  --axis=N --group=SIZE --alpha=X --beta=X --p=X --eps=X --scales=X:Y
+  --mb=N                       Overrides the batch
+  --inplace=false|true
   --match=REGEX                Runs only the problems whose text matches
   --attr-post-ops=CHAIN        Like sum+relu or add:f32:per_oc+clip:0:6
+  --attr-scales=LIST           Like src:common:0.5+wei:per_ocic:f16:128x1
+  --attr-zero-points=LIST      Like src:common:3+wei:per_oc:u8
+  --attr-fpmath=strict|tf32|bf16
   --attr-store-mode=assign|add|sub|mul|div
   --attr-scratchpad=library|user
   --attr-deterministic=false|true

@@ -1,6 +1,6 @@
 #include "bench/command/run.hpp"
 
-#include "bench/measure/data.hpp"
+#include "bench/measure/arguments.hpp"
 #include "bench/measure/progress.hpp"
 #include "bench/measure/timing.hpp"
 
@@ -72,13 +72,14 @@ Row measure(const Problem& problem, const PrimitiveDesc& desc, bool check) {
   row.cache_hit = after.hits > before.hits && after.misses == before.misses;
 
   const Stream stream(desc.engine());
-  const std::vector<Argument> arguments = random_arguments(request, desc);
-  const Memory& dst = memory_of(arguments, Arg::dst);
+  const std::vector<Argument> arguments = make_arguments(request, desc);
+  const Memory& result = memory_of(arguments, result_of(desc));
   const Work work = work_of([&] { primitive.execute(stream, arguments); },
-                            dst_restorer(request, dst.data_handle(), dst.desc().size_bytes()));
+                            restorer(request, result.data_handle(), result.desc().size_bytes()));
   if (check) row.ok = passes_check(problem, primitive, stream, arguments);
   row.time = median_seconds(work, seconds_per_row);
   row.gflops = request.flops / row.time * 1e-9;
+  row.gigabytes_per_second = bytes_of(desc) / row.time * 1e-9;
   return row;
 }
 
@@ -87,7 +88,7 @@ bool run_problem(const Problem& problem, const RunOptions& options, std::string_
                  std::vector<Row>& rows) {
   const Request& request = request_of(problem);
   const Stopwatch watch;
-  const PrimitiveDesc first(request.operation, request.attributes, Engine::cpu());
+  const PrimitiveDesc first = describe(request);
   const double describing = watch.seconds();
 
   bool ok = true;

@@ -24,6 +24,7 @@ struct Row {
   double estimate = 0;
   double creation = 0;
   double gflops = 0;
+  double gigabytes_per_second = 0;
   bool cache_hit = false;
   std::optional<bool> ok = {};  ///< Set when it was checked.
 };

@@ -1,9 +1,9 @@
 #include "bench/problem/options.hpp"
 
+#include "bench/problem/algorithms.hpp"
+#include "bench/problem/drivers.hpp"
 #include "bench/problem/shapes.hpp"
 #include "bench/problem/text.hpp"
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,36 +11,65 @@
 namespace primjit::bench {
 namespace {
 
-/// The chosen word as `choices` spells it.
-std::string chosen(std::string_view value, std::string_view choices) {
-  return std::string(split(choices, ' ')[parse_choice(value, choices)]);
+/// The usual spelling of a choice, or nothing for the first, which is the default.
+std::string unless_first(std::size_t position, std::string_view choices) {
+  return position == 0 ? "" : std::string(choice_name(position, choices));
 }
 
+/// For `choices` that are in the order of the field's values.
+template <class Value>
+std::string read_choice(std::string_view value, std::string_view choices, Value& field) {
+  const std::size_t position = parse_choice(value, choices);
+  field = static_cast<Value>(position);
+  return unless_first(position, choices);
+}
+
+constexpr std::string_view truths = "false|0 true|1";
+
 std::string read_direction(std::string_view value, Options& options) {
-  std::string direction = chosen(value, "FWD_B FWD_D FWD_I BWD_D BWD_W BWD_WB");
-  options.direction_has_bias = direction == "FWD_B";
-  if (direction.starts_with("BWD")) options.lacking = "backward passes (--dir=" + direction + ")";
-  return direction == "FWD_B" ? "" : direction;
+  const std::string_view choices = options.driver->directions;
+  const std::size_t position = parse_choice(value, choices);
+  const std::string_view name = choice_name(position, choices);
+  options.direction =
+      static_cast<Direction>(parse_choice(name, "FWD_I FWD_B|FWD_D BWD_D BWD_W|BWD_WB BWD_DW"));
+  options.direction_has_bias = name.ends_with('B');
+  return unless_first(position, choices);
 }
 
 std::string read_algorithm(std::string_view value, Options& options) {
-  constexpr std::string_view prefix = "convolution_";
-  if (lower_case(value).starts_with(prefix)) value.remove_prefix(prefix.size());
-  std::string algorithm = chosen(value, "DIRECT AUTO WINO");
-  if (algorithm == "AUTO") options.algorithm = ConvolutionAlgorithm::automatic;
-  if (algorithm == "WINO") options.lacking = "--alg=WINO";
-  return algorithm == "DIRECT" ? "" : algorithm;
+  std::string name = read_choice(bare_algorithm(value), options.driver->algorithms, options.algorithm);
+  if (name == "WINO") options.lacking = "--alg=WINO";
+  return name;
+}
+
+std::string read_flags(std::string_view value, Options& options) {
+  const std::string_view letters = options.driver->flags;
+  if (value == "none") return {};
+  if (value.find_first_not_of(letters) != std::string_view::npos)
+    reject("expected some of the letters {}, got '{}'", letters, value);
+  for (const char letter : letters) {
+    if (value.find(letter) != std::string_view::npos) options.flags += letter;
+  }
+  if (options.has_flag('A')) options.lacking = "a batch normalization that adds a second source (--flags=A)";
+  return options.flags;
 }
 
 std::string read_types(std::string_view value, Options& options) {
+  const std::size_t count = options.driver->takes("--wtag") ? 3 : 2;
   auto names = split(value, ':');
-  if (names.size() == 1) names.assign(3, value);
-  if (names.size() != 3) reject("expected one type, or three as SRC:WEIGHTS:DST");
-  options.src_type = parse_data_type(names[0]);
+  if (names.size() == 1) names.assign(count, value);
+  if (names.size() != count) reject("expected one type, or {}", count == 3 ? "SRC:WEIGHTS:DST" : "SRC:DST");
+  options.src_types = {parse_data_type(names[0])};
   options.weights_type = parse_data_type(names[1]);
-  options.dst_type = parse_data_type(names[2]);
-  if (names[0] != names[1] || names[0] != names[2]) return std::string(value);
-  return options.src_type == f32 ? "" : std::string(names[0]);
+  options.dst_type = parse_data_type(names.back());
+  if (names[0] != names[1] || names[0] != names.back()) return std::string(value);
+  return options.dst_type == f32 ? "" : std::string(names[0]);
+}
+
+std::string read_src_types(std::string_view value, Options& options) {
+  options.src_types.clear();
+  for (const std::string_view name : split(value, ':')) options.src_types.push_back(parse_data_type(name));
+  return is_among(value, "f32 f32:f32") ? "" : std::string(value);
 }
 
 template <DataType Options::* field> std::string read_type(std::string_view value, Options& options) {
@@ -49,8 +78,22 @@ template <DataType Options::* field> std::string read_type(std::string_view valu
   return options.*field == usual ? "" : std::string(value);
 }
 
+std::string read_tags(std::string_view value, Options& options) {
+  const auto tags = split(value, ':');
+  if (tags.size() > 2) reject("expected one tag, or SRC:DST");
+  options.src_tags = {std::string(tags[0])};
+  options.dst_tag = tags.back();
+  return std::string(value);
+}
+
+std::string read_src_tags(std::string_view value, Options& options) {
+  options.src_tags.clear();
+  for (const std::string_view tag : split(value, ':')) options.src_tags.emplace_back(tag);
+  return std::string(value);
+}
+
 template <std::string Options::* field> std::string read_tag(std::string_view value, Options& options) {
-  return options.*field = value;
+  return options.*field = value == "undef" ? "" : value;
 }
 
 std::string read_strides(std::string_view value, Options& options) {
@@ -60,14 +103,30 @@ std::string read_strides(std::string_view value, Options& options) {
   return std::string(value);
 }
 
-std::string read_bias_mask(std::string_view value, Options& options) {
-  options.bias_mask = parse_integer(value, 0, max_mask);
-  return options.bias_mask == Options().bias_mask ? "" : std::to_string(options.bias_mask);
+template <std::int64_t Options::* field, std::int64_t lowest, std::int64_t highest>
+std::string read_integer(std::string_view value, Options& options) {
+  options.*field = parse_integer(value, lowest, highest);
+  return options.*field == Options().*field ? "" : std::to_string(options.*field);
+}
+
+template <std::optional<float> Options::* field>
+std::string read_float(std::string_view value, Options& options) {
+  return fmt::format("{}", (options.*field).emplace(parse_float(value)));
+}
+
+std::string read_factors(std::string_view value, Options& options) {
+  options.factors.clear();
+  for (const std::string_view part : split(value, ':')) options.factors.push_back(parse_float(part));
+  return std::string(value);
 }
 
 std::string read_batch(std::string_view value, Options& options) {
   options.batch = parse_integer(value, 0, max_keyed_value);
   return {};  // The shape shows it.
+}
+
+std::string read_in_place(std::string_view value, Options& options) {
+  return read_choice(value, truths, options.in_place);
 }
 
 std::string read_post_ops(std::string_view value, Options& options) {
@@ -76,73 +135,70 @@ std::string read_post_ops(std::string_view value, Options& options) {
   return options.post_ops.text;
 }
 
-/// For an attribute whose `choices` are in the order of its values, the default first.
-template <class Value>
-std::string read_attribute(std::string_view value, std::string_view choices, Value& field) {
-  const std::size_t position = parse_choice(value, choices);
-  field = static_cast<Value>(position);
-  return position == 0 ? "" : lower_case(value);
-}
-
 std::string read_store_mode(std::string_view value, Options& options) {
-  return read_attribute(value, "assign add sub mul div", options.attributes.store_mode);
+  return read_choice(value, "assign add sub mul div", options.attributes.store_mode);
 }
 
 std::string read_scratchpad(std::string_view value, Options& options) {
-  return read_attribute(value, "library user", options.attributes.scratchpad);
+  return read_choice(value, "library user", options.attributes.scratchpad);
 }
 
 std::string read_deterministic(std::string_view value, Options& options) {
-  if (is_among(value, "0 1")) value = value == "1" ? "true" : "false";
-  return read_attribute(value, "false true", options.attributes.deterministic);
+  return read_choice(value, truths, options.attributes.deterministic);
 }
 
-std::string read_scales(std::string_view value, Options& options) {
-  options.lacking = "scales (--attr-scales)";
-  return std::string(value);
+template <QuantizationList Options::* field, DataType usual_type>
+std::string read_quantization(std::string_view value, Options& options) {
+  options.*field = parse_quantization(value, usual_type);
+  return (options.*field).text;
 }
 
-std::string read_zero_points(std::string_view value, Options& options) {
-  options.lacking = "zero points (--attr-zero-points)";
-  return std::string(value);
-}
-
+/// oneDNN's f16 mode allows tf32 too. The second field lets it convert integer weights, which primjit
+/// always does.
 std::string read_math_mode(std::string_view value, Options& options) {
-  if (is_among(lower_case(value), "strict strict:false")) return {};
-  options.lacking = "math modes (--attr-fpmath)";
-  return std::string(value);
+  const auto fields = split(value, ':');
+  if (fields.size() > 2) reject("expected MODE[:true]");
+  read_choice(fields[0], "strict tf32|f16 bf16|any", options.attributes.math_mode);
+  const bool for_integers = fields.size() == 2 && parse_choice(fields[1], truths) == 1;
+  const std::string usual = lower_case(fields[0]) + (for_integers ? ":true" : "");
+  return usual == "strict" ? "" : usual;
 }
 
-constexpr std::string_view products = "conv ip matmul";
-constexpr std::string_view all = "conv ip matmul reorder";
+constexpr std::int64_t ranks = max_rank;
 
 constexpr auto specs = std::to_array<OptionSpec>({
-    {"--dir", "conv ip", read_direction},
-    {"--alg", "conv", read_algorithm},
-    {"--dt", products, read_types},
-    {"--sdt", "reorder", read_type<&Options::src_type>},
-    {"--ddt", "reorder", read_type<&Options::dst_type>},
-    {"--bia-dt", products, read_type<&Options::bias_type>},
-    {"--bia_mask", "matmul", read_bias_mask},
-    {"--stag", all, read_tag<&Options::src_tag>},
-    {"--wtag", products, read_tag<&Options::weights_tag>},
-    {"--dtag", all, read_tag<&Options::dst_tag>},
-    {"--strides", all, read_strides},
-    {"--mb", "conv ip", read_batch},
-    {"--attr-post-ops", all, read_post_ops},
-    {"--attr-store-mode", all, read_store_mode},
-    {"--attr-scratchpad", all, read_scratchpad},
-    {"--attr-deterministic", all, read_deterministic},
-    {"--attr-scales", all, read_scales},
-    {"--attr-zero-points", all, read_zero_points},
-    {"--attr-fpmath", all, read_math_mode},
+    {"--dir", read_direction},
+    {"--alg", read_algorithm},
+    {"--alpha", read_float<&Options::alpha>},
+    {"--beta", read_float<&Options::beta>},
+    {"--p", read_float<&Options::p>},
+    {"--eps", read_float<&Options::epsilon>},
+    {"--flags", read_flags},
+    {"--axis", read_integer<&Options::axis, -ranks, ranks - 1>},
+    {"--group", read_integer<&Options::group_size, 1, max_elements>},
+    {"--scales", read_factors},
+    {"--dt", read_types},
+    {"--sdt", read_src_types},
+    {"--ddt", read_type<&Options::dst_type>},
+    {"--bia-dt", read_type<&Options::bias_type>},
+    {"--bia_mask", read_integer<&Options::bias_mask, 0, max_mask>},
+    {"--ss_dt", read_type<&Options::scale_and_shift_type>},
+    {"--tag", read_tags},
+    {"--stag", read_src_tags},
+    {"--wtag", read_tag<&Options::weights_tag>},
+    {"--dtag", read_tag<&Options::dst_tag>},
+    {"--stat_tag", read_tag<&Options::statistics_tag>},
+    {"--strides", read_strides},
+    {"--mb", read_batch},
+    {"--inplace", read_in_place},
+    {"--attr-post-ops", read_post_ops},
+    {"--attr-store-mode", read_store_mode},
+    {"--attr-scratchpad", read_scratchpad},
+    {"--attr-deterministic", read_deterministic},
+    {"--attr-scales", read_quantization<&Options::scales, f32>},
+    {"--attr-zero-points", read_quantization<&Options::zero_points, s32>},
+    {"--attr-fpmath", read_math_mode},
     {"--prop"},
-    {"--tag"},
-    {"--axis"},
-    {"--group"},
-    {"--flags"},
-    {"--alpha"},
-    {"--beta"},
     {"--direction"},
     {"--mask"},
 });

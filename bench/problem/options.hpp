@@ -1,10 +1,12 @@
 #pragma once
 
 #include "bench/problem/post_ops.hpp"
+#include "bench/problem/quantization.hpp"
 
-#include <primjit/operations.hpp>
+#include <primjit/operations/direction.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,31 +14,48 @@
 
 namespace primjit::bench {
 
-/// One value of each option.
+struct Driver;
+
+/// One value of each option. A list for the sources has one value for each, or one for all.
 struct Options {
+  const Driver* driver = nullptr;
+  Direction direction = Direction::forward_training;
   bool direction_has_bias = true;
-  ConvolutionAlgorithm algorithm = ConvolutionAlgorithm::direct;
-  DataType src_type = f32;
+  std::size_t algorithm = 0;  ///< A position in the driver's list.
+  std::string flags = {};
+  std::vector<DataType> src_types = {f32};
   DataType weights_type = f32;
   DataType dst_type = f32;
   DataType bias_type = undef;
-  std::string src_tag = {};  ///< The tags are empty for the driver's default.
+  DataType scale_and_shift_type = f32;
+  std::vector<std::string> src_tags = {""};  ///< The tags are empty for the driver's default.
   std::string weights_tag = {};
   std::string dst_tag = {};
+  std::string statistics_tag = {};
   std::vector<Dims> strides = {};  ///< For each tensor, with no values where it has a tag.
   std::int64_t bias_mask = 2;
   std::int64_t batch = 0;  ///< 0 leaves it to the shape.
+  std::int64_t axis = 1;
+  std::int64_t group_size = 1;
+  std::optional<float> alpha = {};
+  std::optional<float> beta = {};
+  std::optional<float> p = {};
+  std::optional<float> epsilon = {};
+  std::vector<float> factors = {1};
+  bool in_place = false;
   PostOpChain post_ops = {};
-  Attributes attributes = {};  ///< Without post-ops.
+  QuantizationList scales = {};
+  QuantizationList zero_points = {};
+  Attributes attributes = {};  ///< Without the three above.
   std::string lacking = {};    ///< A value that benchdnn has and the library does not.
+
+  bool has_flag(char letter) const { return flags.find(letter) != std::string::npos; }
 };
 
 struct OptionSpec {
   std::string_view key = {};
-  /// Which of the drivers that the library has take it.
-  std::string_view drivers = {};
   /// Stores a value, which is not empty. Returns its usual spelling, or nothing to leave it out of
-  /// the problem's text. Null for an option of other drivers only.
+  /// the problem's text. Null for an option of drivers that the library lacks.
   std::string (*read)(std::string_view value, Options& options) = nullptr;
 };
 

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "bench/problem/masks.hpp"
+
 #include <primjit/attributes.hpp>
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -23,8 +24,12 @@ struct MaskedBinary {
   MaskedTensor condition = {s8, "per_tensor"};  ///< For select only.
 };
 
+struct MaskedPrelu {
+  MaskedTensor weights = {};
+};
+
 struct PostOpChain {
-  std::vector<std::variant<EltwisePostOp, MaskedBinary, SumPostOp>> steps = {};
+  std::vector<std::variant<EltwisePostOp, MaskedBinary, MaskedPrelu, SumPostOp>> steps = {};
   std::string text = {};     ///< In its usual spelling.
   std::string lacking = {};  ///< A post-op that benchdnn has and the library does not.
 };
@@ -32,13 +37,8 @@ struct PostOpChain {
 /// "sum:0.5+relu+add:f32:per_oc"
 PostOpChain parse_post_ops(std::string_view text);
 
-/// The chain for `dst`, whose dimension `channel_dim` is the one that per_oc means.
+/// The chain for `dst`.
 std::vector<PostOp> resolve_post_ops(const PostOpChain& chain, const MemoryDesc& dst,
-                                     std::string_view dst_tag, std::size_t channel_dim);
-
-inline constexpr std::int64_t max_mask = (std::int64_t{1} << max_rank) - 1;
-
-/// `dims` with a 1 wherever the mask has no bit.
-Dims masked_dims(Dims dims, std::int64_t mask);
+                                     std::string_view dst_tag, const Policies& policies);
 
 }  // namespace primjit::bench

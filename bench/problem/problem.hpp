@@ -4,6 +4,7 @@
 #include <primjit/operations.hpp>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,10 @@ namespace primjit::bench {
 struct Request {
   Operation operation = {};
   Attributes attributes = {};
+  /// The output shares its memory with the first input: dst with src, or diff_src with diff_dst.
+  bool in_place = false;
+  /// The scales and zero points whose value the problem gives.
+  std::map<Arg, double> constants = {};
   /// The products that are summed for one output, those with padding included. 0 where there are none.
   double products_per_output = 0;
   /// Two for each product.

@@ -53,15 +53,21 @@ class State {
 
   /// The last option varies fastest from one combination to the next.
   Problem problem(const Token& token, std::size_t combination) const {
-    if (driver_ == nullptr) reject("a driver must come first: --conv, --ip, --matmul or --reorder");
-    Options options;
+    if (driver_ == nullptr) reject("a driver must come first, like --conv or --matmul");
+    Options options{.driver = driver_};
     Problem problem{.text = fmt::format("--{} --reset", driver_->name), .where = place_of(token)};
     std::size_t period = combinations();
     for (const auto& [position, setting] : settings_) {
       if (!applies(position)) continue;
       period /= setting.values.size();
-      const std::string value =
-          read(position, setting.values[combination / period % setting.values.size()], options);
+      std::string value;
+      try {
+        value = read(position, setting.values[combination / period % setting.values.size()], options);
+      } catch (const Error& error) {
+        // It was checked under the driver that it followed, which may have other values.
+        reject("{} ({}) is still in force, and does not suit --{}: {}", setting.token->text,
+               place_of(*setting.token), driver_->name, error.what());
+      }
       if (!value.empty()) problem.text += fmt::format(" {}={}", option_specs()[position].key, value);
     }
 
@@ -105,8 +111,7 @@ class State {
   }
 
   bool applies(std::size_t position) const {
-    return driver_ == nullptr || driver_->build == nullptr ||
-           is_among(driver_->name, option_specs()[position].drivers);
+    return driver_ == nullptr || driver_->build == nullptr || driver_->takes(option_specs()[position].key);
   }
 
   std::string read(std::size_t position, std::string_view value, Options& options) const {
@@ -117,7 +122,7 @@ class State {
   void check(std::size_t position, const Setting& setting) const {
     if (!applies(position)) reject("--{} does not take this option", driver_->name);
     for (const std::string_view value : setting.values) {
-      Options options;
+      Options options{.driver = driver_};
       read(position, value, options);
     }
   }

@@ -1,7 +1,5 @@
 #include "bench/problem/text.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -27,6 +25,20 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::vector<std::string_view> split_chain(std::string_view text) {
+  const auto is_digit = [&](std::size_t i) {
+    return i < text.size() && std::isdigit(static_cast<unsigned char>(text[i])) != 0;
+  };
+  std::vector<std::string_view> steps;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= text.size(); ++i) {
+    if (i < text.size() && (text[i] != '+' || is_digit(i + 1))) continue;
+    steps.push_back(text.substr(start, i - start));
+    start = i + 1;
+  }
+  return steps;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -37,11 +49,21 @@ bool is_among(std::string_view word, std::string_view words) {
   return std::ranges::count(split(words, ' '), word) > 0;
 }
 
-std::size_t parse_choice(std::string_view word, std::string_view choices) {
+std::optional<std::size_t> find_choice(std::string_view word, std::string_view choices) {
   const auto names = split(choices, ' ');
-  const auto found = std::ranges::find(names, lower_case(word), lower_case);
-  if (found == names.end()) reject("expected one of {}, got '{}'", fmt::join(names, ", "), word);
-  return static_cast<std::size_t>(found - names.begin());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (std::ranges::count(split(names[i], '|'), lower_case(word), lower_case) > 0) return i;
+  }
+  return std::nullopt;
+}
+
+std::size_t parse_choice(std::string_view word, std::string_view choices) {
+  if (const auto position = find_choice(word, choices)) return *position;
+  reject("expected one of {}; got '{}'", choices, word);
+}
+
+std::string_view choice_name(std::size_t position, std::string_view choices) {
+  return split(split(choices, ' ')[position], '|')[0];
 }
 
 std::int64_t parse_integer(std::string_view text, std::int64_t lowest, std::int64_t highest) {

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -38,12 +39,17 @@ template <class Read> auto located(std::string_view where, std::string_view word
 
 /// Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// Splits at each '+' but that of an exponent, as in 1e+3.
+std::vector<std::string_view> split_chain(std::string_view text);
 std::string lower_case(std::string_view text);
 /// Whether `word` is one of the space-separated `words`.
 bool is_among(std::string_view word, std::string_view words);
 
-/// The position of `word`, in any letter case, among the space-separated `choices`.
+/// The position of `word`, in any letter case, among the space-separated `choices`. A choice may have
+/// several spellings, the usual one first: "false|0 true|1".
+std::optional<std::size_t> find_choice(std::string_view word, std::string_view choices);
 std::size_t parse_choice(std::string_view word, std::string_view choices);
+std::string_view choice_name(std::size_t position, std::string_view choices);
 std::int64_t parse_integer(std::string_view text, std::int64_t lowest, std::int64_t highest);
 float parse_float(std::string_view text);
 /// "1x64x56x56"

@@ -1,3 +1,4 @@
+#include "bench/measure/arguments.hpp"
 #include "bench/measure/data.hpp"
 #include "bench/problem/text.hpp"
 #include "bench/versus/contender.hpp"
@@ -220,7 +221,7 @@ Contender onednn_execute(const Request& request) {
   const auto call = std::make_shared<Call>(request, desc);
   return {desc.impl_info_str(),
           work_of([=] { (*call)(); },
-                  dst_restorer(request, call->dst().get_data_handle(), call->dst().get_desc().get_size())),
+                  restorer(request, call->dst().get_data_handle(), call->dst().get_desc().get_size())),
           [=] { return call->result(); }};
 }
 

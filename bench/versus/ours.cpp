@@ -1,4 +1,4 @@
-#include "bench/measure/data.hpp"
+#include "bench/measure/arguments.hpp"
 #include "bench/versus/contender.hpp"
 
 #include <primjit/primitive.hpp>
@@ -6,20 +6,16 @@
 namespace primjit::bench {
 namespace {
 
-PrimitiveDesc describe(const Request& request) {
-  return {request.operation, request.attributes, Engine::cpu()};
-}
-
 /// make_call(primitive, stream, arguments) returns what is to be timed.
 template <class MakeCall> Contender running(const Request& request, const MakeCall& make_call) {
   const PrimitiveDesc desc = describe(request);
   require_memory(desc);
   const Stream stream(desc.engine());
-  const std::vector<Argument> arguments = random_arguments(request, desc);
+  const std::vector<Argument> arguments = make_arguments(request, desc);
   const Memory& dst = memory_of(arguments, Arg::dst);
   return {desc.impl_info_str(),
           work_of(make_call(Primitive(desc), stream, arguments),
-                  dst_restorer(request, dst.data_handle(), dst.desc().size_bytes())),
+                  restorer(request, dst.data_handle(), dst.desc().size_bytes())),
           [=] { return reorder(stream, dst, {dst.desc().dims(), f32}); }};
 }
 

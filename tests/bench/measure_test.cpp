@@ -1,3 +1,4 @@
+#include "bench/measure/arguments.hpp"
 #include "bench/measure/data.hpp"
 #include "bench/measure/timing.hpp"
 
@@ -32,7 +33,7 @@ TEST(Timing, GivesEveryAccumulatingCallTheSameDst) {
       if (dst != 3) ++drifted;
       dst *= 2;
     };
-    median_seconds(work_of(call, dst_restorer({.attributes = attributes}, &dst, sizeof dst)), 0.001);
+    median_seconds(work_of(call, restorer({.attributes = attributes}, &dst, sizeof dst)), 0.001);
     EXPECT_GT(calls, 1);
     EXPECT_EQ(drifted, 0);
   }

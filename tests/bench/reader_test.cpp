@@ -121,13 +121,10 @@ TEST(ProblemText, MultipliesListsAndHoldsOptionsUntilReset) {
 
 TEST(ProblemText, NamesWhatTheLibraryLacks) {
   const std::pair<const char*, const char*> cases[] = {
-      {"--pool --alg=max --tag=axb ic4ih4kh2", "--pool"},
-      {"--conv --dir=BWD_D ic1ih1oc1kh1", "BWD_D"},
+      {"--rnn --prop=FWD_I l1t2mb1sic4", "--rnn"},
+      {"--bnorm --flags=A ic4", "second source"},
       {"--conv --alg=WINO ic1ih1oc1kh1", "WINO"},
-      {"--reorder --attr-scales=src:common:2 4", "--attr-scales"},
-      {"--reorder --attr-zero-points=src:common:2 4", "--attr-zero-points"},
-      {"--reorder --attr-fpmath=bf16 4", "--attr-fpmath"},
-      {"--reorder --attr-post-ops=prelu:per_oc+relu 4x4", "prelu"},
+      {"--conv --attr-post-ops=dw:k3s1p1 ic1ih1oc1kh1", "dw"},
       {"--reorder --attr-post-ops=sum:1:3 4", "zero point"}};
   for (const auto& [line, part] : cases) {
     const Problem problem = read(line).at(0);

@@ -1,0 +1,139 @@
+#include "bench/measure/arguments.hpp"
+
+#include "bench/measure/data.hpp"
+#include "bench/problem/text.hpp"
+
+#include <primjit/primitive.hpp>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <string>
+
+namespace primjit::bench {
+namespace {
+
+/// Linux grants more memory than it has and kills the process that touches it, so a failed
+/// allocation cannot be relied on.
+double free_bytes() {
+  double bytes = std::numeric_limits<double>::infinity();
+  std::ifstream info("/proc/meminfo");
+  for (std::string word; info >> word;) {
+    if (double kibibytes = 0; word == "MemAvailable:" && info >> kibibytes) bytes = kibibytes * 1024;
+  }
+  std::ifstream container("/sys/fs/cgroup/memory.max");
+  if (double limit = 0; container >> limit) bytes = std::min(bytes, limit);
+  return bytes;
+}
+
+/// Replaces the inputs of a backward pass that are results of its forward pass.
+void run_forward_pass(const Request& forward, const PrimitiveDesc& desc, std::vector<Argument>& arguments) {
+  const PrimitiveDesc pass = describe(forward);
+  const std::span results = outputs_of(pass);
+  if (std::ranges::find_first_of(results, desc.args()) == results.end()) return;
+  const Stream stream(desc.engine());
+  const std::vector<Argument> written = make_arguments(forward, pass);
+  Primitive(pass).execute(stream, written);
+  for (Argument& argument : arguments) {
+    if (std::ranges::count(results, argument.arg) > 0)
+      argument.memory = reorder(stream, memory_of(written, argument.arg), argument.memory.desc());
+  }
+}
+
+}  // namespace
+
+std::optional<Request> forward_pass_of(const Request& request) {
+  Request forward = request;
+  forward.attributes = {};
+  forward.in_place = false;
+  const auto turn = [](auto& operation) {
+    if constexpr (requires { operation.direction; }) {
+      return std::exchange(operation.direction, Direction::forward_training);
+    } else {
+      return Direction::forward;
+    }
+  };
+  const Direction direction = std::visit(turn, forward.operation);
+  if (direction == Direction::forward || direction == Direction::forward_training) return std::nullopt;
+  return forward;
+}
+
+PrimitiveDesc describe(const Request& request) {
+  return {request.operation, request.attributes, Engine::cpu()};
+}
+
+std::span<const Arg> outputs_of(const PrimitiveDesc& desc) {
+  return std::span(desc.args()).last(static_cast<std::size_t>(desc.num_outputs()));
+}
+
+Arg result_of(const PrimitiveDesc& desc) {
+  constexpr std::array results = {Arg::dst, Arg::diff_src, Arg::diff_weights};
+  const std::span outputs = outputs_of(desc);
+  return *std::ranges::find_first_of(results, outputs);
+}
+
+Arg overwritten_by(Arg result) { return result == Arg::dst ? Arg::src : Arg::diff_dst; }
+
+double bytes_of(const PrimitiveDesc& desc) {
+  double bytes = 0;
+  for (const Arg arg : desc.args()) {
+    const MemoryDesc& tensor = desc.arg_desc(arg);
+    bytes += static_cast<double>(std::min(
+        tensor.size_bytes(), size_of(tensor.type(), static_cast<std::size_t>(tensor.element_count()))));
+  }
+  return bytes;
+}
+
+void require_memory(const PrimitiveDesc& desc) {
+  double total = 0;
+  double largest = 0;
+  for (const Arg arg : desc.args()) {
+    const auto bytes = static_cast<double>(desc.arg_desc(arg).size_bytes());
+    total += bytes;
+    largest = std::max(largest, bytes);
+  }
+  // Filling, checking and restoring each keep a copy of one tensor for a while.
+  const double needed = total + largest + static_cast<double>(desc.memory_consumption());
+  if (const double available = free_bytes(); needed > available) {
+    throw Error(Status::out_of_memory, fmt::format("needs {:.1f} GiB of memory, but {:.1f} GiB are free",
+                                                   needed / 0x1p30, available / 0x1p30));
+  }
+}
+
+std::vector<Argument> make_arguments(const Request& request, const PrimitiveDesc& desc) {
+  std::vector<Argument> arguments;
+  for (const Arg arg : desc.args())
+    arguments.push_back({arg, random_memory(request, arg, desc.arg_desc(arg))});
+  if (desc.scratchpad_desc())
+    arguments.push_back({Arg::scratchpad, Memory(desc.scratchpad_desc(), desc.engine())});
+  if (const auto forward = forward_pass_of(request)) run_forward_pass(*forward, desc, arguments);
+  if (request.in_place) {
+    Argument& result = *std::ranges::find(arguments, result_of(desc), &Argument::arg);
+    const Memory& input = memory_of(arguments, overwritten_by(result.arg));
+    if (input.desc() != result.memory.desc()) {
+      reject("--inplace needs one descriptor for {} and {}, got {} and {}",
+             to_string(overwritten_by(result.arg)), to_string(result.arg), to_string(input.desc()),
+             to_string(result.memory.desc()));
+    }
+    result.memory = input;
+  }
+  return arguments;
+}
+
+const Memory& memory_of(const std::vector<Argument>& arguments, Arg arg) {
+  const auto found = std::ranges::find(arguments, arg, &Argument::arg);
+  if (found == arguments.end()) throw Error(Status::invalid_argument, "the problem has no " + to_string(arg));
+  return found->memory;
+}
+
+std::function<void()> restorer(const Request& request, void* result, std::size_t bytes) {
+  const auto is_sum = [](const PostOp& post_op) { return std::holds_alternative<SumPostOp>(post_op); };
+  const Attributes& attributes = request.attributes;
+  if (!request.in_place && attributes.store_mode == StoreMode::assign &&
+      std::ranges::none_of(attributes.post_ops, is_sum))
+    return {};
+  auto* first = static_cast<std::byte*>(result);
+  return [first, saved = std::vector<std::byte>(first, first + bytes)] { std::ranges::copy(saved, first); };
+}
+
+}  // namespace primjit::bench
