@@ -8,12 +8,6 @@
 namespace primjit::bench {
 namespace {
 
-/// The driver and options.
-std::string_view heading_of(const Problem& problem) {
-  const std::string_view text = problem.text;
-  return text.substr(0, text.find(' ' + problem.shape));
-}
-
 Cells cells_of(const Row& row, bool first_of_problem) {
   Cells cells = {first_of_problem ? label_of(*row.problem) : "",
                  row.impl,

@@ -10,6 +10,11 @@ const Request& request_of(const Problem& problem) {
   return *problem.request;
 }
 
+std::string_view heading_of(const Problem& problem) {
+  const std::string_view text = problem.text;
+  return text.substr(0, text.find(' ' + problem.shape));
+}
+
 std::string label_of(const Problem& problem) {
   return problem.name.empty() ? problem.shape : problem.name + ' ' + problem.shape;
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace primjit::bench {
 
@@ -36,6 +37,9 @@ struct Problem {
 
 /// Throws, naming what the library lacks, for a problem that has no request.
 const Request& request_of(const Problem& problem);
+
+/// The driver and the options: `text` up to the shape.
+std::string_view heading_of(const Problem& problem);
 
 /// The name and the shape, as tables and messages show them.
 std::string label_of(const Problem& problem);

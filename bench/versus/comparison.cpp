@@ -1,5 +1,6 @@
 #include "bench/versus/comparison.hpp"
 
+#include "bench/measure/arguments.hpp"
 #include "bench/measure/progress.hpp"
 #include "bench/versus/contest.hpp"
 #include "bench/versus/peak.hpp"
@@ -24,40 +25,38 @@ void print(std::string_view text) {
   std::fflush(stdout);
 }
 
-/// Prints a group's table once all of its cases have run.
-class GroupReporter : public benchmark::BenchmarkReporter {
- public:
-  explicit GroupReporter(std::span<const Group> groups) : waiting_(groups) {}
-
-  bool ReportContext(const Context& /*context*/) override { return true; }
-
-  void ReportRuns(const std::vector<Run>& /*runs*/) override {
-    const auto has_run = [](const Case& each) { return each.outcome || !each.error.empty(); };
-    while (!waiting_.empty() && std::ranges::all_of(waiting_[0].cases, has_run)) print_next();
-  }
-
-  void Finalize() override {
-    while (!waiting_.empty()) print_next();
-  }
-
- private:
-  void print_next() {
-    print(describe_cases(waiting_[0]));
-    waiting_ = waiting_.subspan(1);
-  }
-
-  std::span<const Group> waiting_;
+/// Operations per second.
+struct Peak {
+  double one_thread = 0;
+  double all_threads = 0;
 };
+
+/// The cases print their own lines.
+class SilentReporter : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {}
+};
+
+/// The bandwidth is that for the problem's own bytes, which repeated calls find in a cache if they fit.
+Bound bound_of(const Request& request, int threads, const Peak& peak) {
+  const double bytes = bytes_of(describe(request));
+  Threads::settle();
+  return {request.flops / (threads == 1 ? peak.one_thread : peak.all_threads),
+          bytes / measure_bandwidth(max_cpu_isa(), threads, static_cast<std::size_t>(bytes))};
+}
 
 /// The one iteration is the whole contest, since the two libraries' turns must alternate.
 void run_case(benchmark::State& state, Case& each, const Measure& measure, const Comparison& comparison,
-              const Threads& threads) {
+              const Threads& threads, const Peak& peak) {
   while (state.KeepRunning()) {
     try {
-      Threads::set_count(measure.one_thread ? 1 : comparison.threads);
+      const int count = measure.one_thread ? 1 : comparison.threads;
+      Threads::set_count(count);
       const Effort& effort = comparison.quick ? quick_effort : full_effort;
-      const Outcome& outcome =
-          each.outcome.emplace(run_contest(request_of(each.problem), measure, effort, threads));
+      Outcome outcome = run_contest(each.problem, measure, effort, threads);
+      if (measure.computes) outcome.bound = bound_of(request_of(each.problem), count, peak);
+      each.outcome = outcome;
       state.SetIterationTime(outcome.ours);
       state.SetLabel(
           fmt::format("{} against {}: {}", outcome.our_impl, outcome.peer_impl, each.problem.text));
@@ -77,8 +76,9 @@ Peak print_machine(const Comparison& comparison) {
   print(fmt::format("primjit {} against {} and {} on {}; {}, {} threads\n", version(), start_onednn(isa),
                     start_libxsmm(isa), cpu_info().name, to_string(isa), comparison.threads));
 
-  const Peak peak{measure_peak(isa, 1), measure_peak(isa, comparison.threads)};
-  print(fmt::format("Peak in f32: {:.0f} GFLOP/s on 1 thread, {:.0f} on {}\n\n", peak.one_thread * 1e-9,
+  const int attempts = comparison.quick ? 5 : 15;
+  const Peak peak{measure_peak(isa, 1, attempts), measure_peak(isa, comparison.threads, attempts)};
+  print(fmt::format("Peak in f32: {:.0f} GFLOP/s on 1 thread, {:.0f} on {}\n", peak.one_thread * 1e-9,
                     peak.all_threads * 1e-9, comparison.threads));
   return peak;
 }
@@ -88,7 +88,7 @@ void warn_unless_threads_scale(const Peak& peak, int threads) {
   if (scaling >= least_scaling * threads) return;
   print(fmt::format(
       "WARNING: {} threads reach only {:.2f} times the peak of one. They share a core, or something "
-      "else is running: do not trust these figures.\n\n",
+      "else is running: do not trust these figures.\n",
       threads, scaling));
 }
 
@@ -99,12 +99,14 @@ bool run_comparison(const Comparison& comparison, const Threads& threads) {
   const Peak peak = print_machine(comparison);
   warn_unless_threads_scale(peak, comparison.threads);
 
+  CaseLines lines;
   for (Group& group : suite.groups) {
     for (std::size_t i = 0; i < group.cases.size(); ++i) {
       const std::string name = fmt::format("{}/{}/{}", group.name, i + 1, group.cases[i].problem.shape);
       const auto run = [&, name, i](benchmark::State& state) {
         show_progress(name);
-        run_case(state, group.cases[i], *group.measure, comparison, threads);
+        run_case(state, group.cases[i], *group.measure, comparison, threads, peak);
+        print(lines.describe(group, group.cases[i]));
       };
       benchmark::RegisterBenchmark(name.c_str(), run)
           ->Iterations(1)
@@ -112,12 +114,13 @@ bool run_comparison(const Comparison& comparison, const Threads& threads) {
           ->Unit(benchmark::kMicrosecond);
     }
   }
-  GroupReporter reporter(suite.groups);
+  SilentReporter reporter;
   benchmark::RunSpecifiedBenchmarks(&reporter);
   benchmark::Shutdown();
 
+  print("\n");
   warn_unless_threads_scale(peak, comparison.threads);
-  print(summarize(suite.groups, peak));
+  print(summarize(suite.groups));
   if (!suite.skipped.empty())
     print(fmt::format("\nprimjit cannot run these yet: {}\n", fmt::join(suite.skipped, ", ")));
   return std::ranges::all_of(suite.groups, [](const Group& group) {

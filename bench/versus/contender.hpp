@@ -16,25 +16,27 @@ namespace primjit::bench {
 struct Contender {
   std::string impl = {};
   Work work = {};
-  /// dst as it is now, in f32 and row-major. Not set where the work computes nothing.
-  std::function<Memory()> result = {};
+  /// An output as it is now, in f32 and row-major. Not set where there is nothing to compare.
+  std::function<Memory(Arg)> output = {};
 };
 
-/// Throws if the library cannot run the request.
-using Entrant = Contender (*)(const Request& request);
+/// Throws if the library cannot run the problem.
+using Entrant = Contender (*)(const Problem& problem);
 
-Contender primjit_execute(const Request& request);
-Contender primjit_bind(const Request& request);
+Contender primjit_execute(const Problem& problem);
+Contender primjit_bind(const Problem& problem);
+/// Not the problem itself, but the faster of its usual_forms.
+Contender primjit_usual(const Problem& problem);
 /// A descriptor and a primitive, with every level of the cache emptied before each.
-Contender primjit_create(const Request& request);
+Contender primjit_create(const Problem& problem);
 /// The same with the cache left alone.
-Contender primjit_hit(const Request& request);
+Contender primjit_hit(const Problem& problem);
 
-Contender onednn_execute(const Request& request);
-Contender onednn_create(const Request& request);
-Contender onednn_hit(const Request& request);
+Contender onednn_execute(const Problem& problem);
+Contender onednn_create(const Problem& problem);
+Contender onednn_hit(const Problem& problem);
 
-Contender libxsmm_call(const Request& request);
+Contender libxsmm_call(const Problem& problem);
 
 /// These limit a peer's instruction set, before any other use of it, and return its name and version.
 std::string start_onednn(Isa isa);

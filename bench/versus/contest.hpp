@@ -8,14 +8,15 @@ namespace primjit::bench {
 struct Effort {
   int rounds = 0;
   double turn_seconds = 0;
+  double most_seconds = 0;  ///< No round begins after this, since a reference loop may take seconds.
 };
 
-inline constexpr Effort full_effort = {6, 0.08};
-inline constexpr Effort quick_effort = {3, 0.028};
+inline constexpr Effort full_effort = {6, 0.08, 10};
+inline constexpr Effort quick_effort = {3, 0.028, 1};
 
 /// Checks that the two libraries agree, then times them turn by turn and keeps each one's best median.
-/// Throws if they differ, or if either cannot run the request.
-Outcome run_contest(const Request& request, const Measure& measure, const Effort& effort,
+/// Throws if they differ, or if either cannot run the problem.
+Outcome run_contest(const Problem& problem, const Measure& measure, const Effort& effort,
                     const Threads& threads);
 
 }  // namespace primjit::bench

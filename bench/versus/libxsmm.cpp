@@ -13,15 +13,16 @@ std::string start_libxsmm(Isa isa) {
   return fmt::format("LIBXSMM {}.{}", LIBXSMM_VERSION_MAJOR, LIBXSMM_VERSION_MINOR);
 }
 
-Contender libxsmm_call(const Request& request) {
+Contender libxsmm_call(const Problem& problem) {
+  const Request& request = request_of(problem);
   const auto* matmul = std::get_if<Matmul>(&request.operation);
   const auto is_plain = [](const MemoryDesc& desc) {
     return desc.rank() == 2 && desc == MemoryDesc(desc.dims(), f32);
   };
   if (matmul == nullptr || !is_plain(matmul->src) || !is_plain(matmul->weights) || !is_plain(matmul->dst) ||
-      matmul->bias || !request.attributes.post_ops.empty() ||
-      request.attributes.store_mode != StoreMode::assign) {
-    reject("LIBXSMM is compared only on products of row-major f32 matrices, with no bias or post-op");
+      matmul->bias || !request.attributes.post_ops.empty() || !request.attributes.scales.empty() ||
+      !request.attributes.zero_points.empty() || request.attributes.store_mode != StoreMode::assign) {
+    reject("LIBXSMM is compared only on products of row-major f32 matrices, with no bias or attributes");
   }
   const auto rows = static_cast<libxsmm_blasint>(matmul->dst.dims()[0]);
   const auto columns = static_cast<libxsmm_blasint>(matmul->dst.dims()[1]);
@@ -39,7 +40,8 @@ Contender libxsmm_call(const Request& request) {
   const Memory dst = random_memory(request, Arg::dst, matmul->dst);
   const auto call = [kernel, a = weights.map<float>(), b = src.map<float>(), c = dst.map<float>(),
                      owners = std::vector{src, weights, dst}] { kernel(a, b, c); };
-  return {fmt::format("libxsmm:{}", libxsmm_get_target_arch()), work_of(call), [dst] { return Memory(dst); }};
+  return {fmt::format("libxsmm:{}", libxsmm_get_target_arch()), work_of(call),
+          [dst](Arg /*dst*/) { return Memory(dst); }};
 }
 
 }  // namespace primjit::bench

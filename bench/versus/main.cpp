@@ -22,10 +22,10 @@ int run_command(int argc, char** argv) {
                  "Names of workloads, or batch files; by default all that can run");
   app.add_option("--filter", selection.filter, "Only the problems whose text matches")->type_name("REGEX");
   app.add_option("--measure", selection.measures,
-                 "What to compare; by default all, or execution alone when workloads are named")
+                 "What to compare; by default all, or what the targets of the named workloads need")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::IsMember({"execute", "bind", "create", "hit"}));
+      ->check(CLI::IsMember({"execute", "bind", "usual", "create", "hit"}));
   app.add_option("--threads", comparison.threads, "For both libraries")
       ->check(CLI::Range(1, max_threads))
       ->capture_default_str();

@@ -1,7 +1,11 @@
 #include "bench/measure/arguments.hpp"
+#include "bench/problem/usual_forms.hpp"
 #include "bench/versus/contender.hpp"
 
 #include <primjit/primitive.hpp>
+
+#include <algorithm>
+#include <limits>
 
 namespace primjit::bench {
 namespace {
@@ -12,43 +16,67 @@ template <class MakeCall> Contender running(const Request& request, const MakeCa
   require_memory(desc);
   const Stream stream(desc.engine());
   const std::vector<Argument> arguments = make_arguments(request, desc);
-  const Memory& dst = memory_of(arguments, Arg::dst);
-  return {desc.impl_info_str(),
-          work_of(make_call(Primitive(desc), stream, arguments),
-                  restorer(request, dst.data_handle(), dst.desc().size_bytes())),
-          [=] { return reorder(stream, dst, {dst.desc().dims(), f32}); }};
+  const Memory& result = memory_of(arguments, result_of(desc));
+  return {
+      desc.impl_info_str(),
+      work_of(make_call(Primitive(desc), stream, arguments),
+              restorer(request, result.data_handle(), result.desc().size_bytes())),
+      [=](Arg arg) { return reorder(stream, memory_of(arguments, arg), {desc.arg_desc(arg).dims(), f32}); }};
 }
 
 Contender creating(const Request& request, std::function<void()> prepare) {
-  const auto create = [&request, cpu = Engine::cpu()] {
-    const Primitive primitive(PrimitiveDesc(request.operation, request.attributes, cpu));
+  std::optional<PrimitiveDesc> hint;
+  if (const auto forward = forward_pass_of(request)) hint = describe(*forward);
+  const auto create = [&request, hint, cpu = Engine::cpu()] {
+    const Primitive primitive(hint ? PrimitiveDesc(request.operation, request.attributes, cpu, *hint)
+                                   : PrimitiveDesc(request.operation, request.attributes, cpu));
   };
   return {describe(request).impl_info_str(), work_of(create, std::move(prepare))};
 }
 
 }  // namespace
 
-Contender primjit_execute(const Request& request) {
-  return running(
-      request, [](const Primitive& primitive, const Stream& stream, const std::vector<Argument>& arguments) {
-        return [=] { primitive.execute(stream, arguments); };
-      });
+Contender primjit_execute(const Problem& problem) {
+  return running(request_of(problem), [](const Primitive& primitive, const Stream& stream,
+                                         const std::vector<Argument>& arguments) {
+    return [=] { primitive.execute(stream, arguments); };
+  });
 }
 
-Contender primjit_bind(const Request& request) {
-  return running(
-      request, [](const Primitive& primitive, const Stream& stream, const std::vector<Argument>& arguments) {
-        return primitive.bind(stream, arguments);
-      });
+Contender primjit_bind(const Problem& problem) {
+  return running(request_of(problem),
+                 [](const Primitive& primitive, const Stream& stream,
+                    const std::vector<Argument>& arguments) { return primitive.bind(stream, arguments); });
 }
 
-Contender primjit_create(const Request& request) {
-  return creating(request, [capacity = cache_capacity()] {
+Contender primjit_usual(const Problem& problem) {
+  constexpr int rounds = 3;
+  constexpr double turn_seconds = 0.01;
+  std::vector<Contender> forms;
+  for (const Problem& form : usual_forms(problem)) {
+    const Contender contender = primjit_execute(form);
+    const bool plain = heading_of(form).find("=abx") != std::string_view::npos;
+    forms.push_back({contender.impl + (plain ? " (abx)" : " (axb)"), contender.work});
+  }
+  const Contender* fastest = forms.data();
+  double least = std::numeric_limits<double>::infinity();
+  for (int round = 0; round < rounds; ++round) {
+    for (const Contender& form : forms) {
+      const double seconds = median_seconds(form.work, turn_seconds);
+      if (seconds < least) fastest = &form;
+      least = std::min(least, seconds);
+    }
+  }
+  return *fastest;
+}
+
+Contender primjit_create(const Problem& problem) {
+  return creating(request_of(problem), [capacity = cache_capacity()] {
     set_cache_capacity(0);
     set_cache_capacity(capacity);
   });
 }
 
-Contender primjit_hit(const Request& request) { return creating(request, {}); }
+Contender primjit_hit(const Problem& problem) { return creating(request_of(problem), {}); }
 
 }  // namespace primjit::bench

@@ -2,10 +2,15 @@
 
 #include "bench/measure/timing.hpp"
 
+#include <primjit/storage.hpp>
+
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
 #include <barrier>
+#include <cstring>
+#include <functional>
+#include <limits>
 #include <thread>
 #include <vector>
 
@@ -14,11 +19,12 @@ namespace {
 
 using Floats8 = float __attribute__((vector_size(32)));
 using Floats16 = float __attribute__((vector_size(64)));
+using Words8 = int __attribute__((vector_size(32)));
+using Words16 = int __attribute__((vector_size(64)));
 
 /// Enough independent chains to fill two FMA pipes of five stages, and few enough for 16 registers.
 constexpr int chains = 12;
 constexpr int steps = 10'000'000;
-constexpr int attempts = 15;
 
 template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
   float factor = 0.999F;
@@ -37,31 +43,73 @@ template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
 [[gnu::target("avx2,fma")]] void multiply_add_avx2() { multiply_add<Floats8>(); }
 [[gnu::target("avx512f")]] void multiply_add_avx512() { multiply_add<Floats16>(); }
 
-}  // namespace
+/// `bytes` is a multiple of four vectors.
+template <class Vector> [[gnu::always_inline]] inline void read(const std::byte* data, std::size_t bytes) {
+  Vector sums[4] = {};
+  for (std::size_t at = 0; at < bytes; at += sizeof sums) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < 4; ++i) sums[i] |= reinterpret_cast<const Vector*>(data + at)[i];
+  }
+  Vector total = sums[0] | sums[1] | sums[2] | sums[3];
+  benchmark::DoNotOptimize(total);
+}
 
-double measure_peak(Isa isa, int threads) {
-  const bool wide = isa == Isa::avx512;
-  const double flops = 2.0 * (wide ? 16 : 8) * chains * steps * threads;
+[[gnu::target("avx2")]] void read_avx2(const std::byte* data, std::size_t bytes) {
+  read<Words8>(data, bytes);
+}
+[[gnu::target("avx512f")]] void read_avx512(const std::byte* data, std::size_t bytes) {
+  read<Words16>(data, bytes);
+}
+
+/// The least time in which all threads did their work(thread).
+double least_seconds(int threads, int attempts, const std::function<void(int)>& work) {
   std::barrier together(threads);
-  const auto attempt = [&] {
+  const auto attempt = [&](int thread) {
     together.arrive_and_wait();
-    wide ? multiply_add_avx512() : multiply_add_avx2();
+    work(thread);
     together.arrive_and_wait();
   };
   // The workers live through all attempts, as a pool's would, so the scheduler has time to spread them.
   std::vector<std::jthread> workers;
   for (int i = 1; i < threads; ++i) {
-    workers.emplace_back([&] {
-      for (int n = 0; n < attempts; ++n) attempt();
+    workers.emplace_back([&, i] {
+      for (int n = 0; n < attempts; ++n) attempt(i);
     });
   }
-  double peak = 0;
+  double least = std::numeric_limits<double>::infinity();
   for (int n = 0; n < attempts; ++n) {
     const Stopwatch watch;
-    attempt();
-    peak = std::max(peak, flops / watch.seconds());
+    attempt(0);
+    least = std::min(least, watch.seconds());
   }
-  return peak;
+  return least;
+}
+
+}  // namespace
+
+double measure_peak(Isa isa, int threads, int attempts) {
+  const bool wide = isa == Isa::avx512;
+  const double flops = 2.0 * (wide ? 16 : 8) * chains * steps * threads;
+  return flops / least_seconds(threads, attempts,
+                               [&](int /*thread*/) { (wide ? multiply_add_avx512 : multiply_add_avx2)(); });
+}
+
+double measure_bandwidth(Isa isa, int threads, std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  constexpr std::size_t bytes_in_attempt = std::size_t{64} << 20;
+  constexpr int attempts = 5;
+  const auto count = static_cast<std::size_t>(threads);
+  const std::size_t part = (bytes / count / page + 1) * page;
+  const std::size_t passes = bytes_in_attempt / part + 1;
+  const Storage storage(part * count);
+  std::memset(storage.data(), 1, part * count);
+  const double seconds = least_seconds(threads, attempts, [&](int thread) {
+    const auto* data =
+        static_cast<const std::byte*>(storage.data()) + static_cast<std::size_t>(thread) * part;
+    for (std::size_t pass = 0; pass < passes; ++pass)
+      (isa == Isa::avx512 ? read_avx512 : read_avx2)(data, part);
+  });
+  return static_cast<double>(part * count * passes) / seconds;
 }
 
 }  // namespace primjit::bench

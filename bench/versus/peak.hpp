@@ -2,9 +2,15 @@
 
 #include <primjit/settings.hpp>
 
+#include <cstddef>
+
 namespace primjit::bench {
 
 /// The f32 operations per second that `threads` unpinned threads reach on multiply-adds alone.
-double measure_peak(Isa isa, int threads);
+double measure_peak(Isa isa, int threads, int attempts);
+
+/// The bytes per second that they reach when each reads its part of `bytes` again and again, from
+/// whichever level of the memory holds that many.
+double measure_bandwidth(Isa isa, int threads, std::size_t bytes);
 
 }  // namespace primjit::bench

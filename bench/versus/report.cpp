@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace primjit::bench {
 namespace {
@@ -33,71 +34,92 @@ double geometric_mean(std::span<const Case* const> cases) {
   return std::exp(logarithms / static_cast<double>(cases.size()));
 }
 
-Cells weighted_sum(const Group& group, std::span<const Case* const> cases, const Peak& peak) {
+/// Of the machine's peak or its bandwidth, whichever bounds the work.
+double share_of(const Bound& bound, double seconds) {
+  return 100 * std::max(bound.arithmetic, bound.memory) / seconds;
+}
+const char* name_of(const Bound& bound) { return bound.arithmetic >= bound.memory ? "peak" : "bandwidth"; }
+
+Cells weighted_sum(const Group& group, std::span<const Case* const> cases) {
   Outcome sum;
-  double flops = 0;
   for (const Case* each : cases) {
     const auto count = static_cast<double>(each->problem.count);
     sum.ours += count * each->outcome->ours;
     sum.peer += count * each->outcome->peer;
-    flops += count * request_of(each->problem).flops;
+    sum.bound.arithmetic += count * each->outcome->bound.arithmetic;
+    sum.bound.memory += count * each->outcome->bound.memory;
   }
-  const double at_peak = flops / (group.measure->one_thread ? peak.one_thread : peak.all_threads);
   return figure(group, "weighted sum", sum.ratio(), group.weighted,
-                fmt::format("{} against {}: {:.0f}% and {:.0f}% of peak", format_seconds(sum.ours),
-                            format_seconds(sum.peer), 100 * at_peak / sum.ours, 100 * at_peak / sum.peer));
+                fmt::format("{} against {}: {:.0f}% and {:.0f}% of {}", format_seconds(sum.ours),
+                            format_seconds(sum.peer), share_of(sum.bound, sum.ours),
+                            share_of(sum.bound, sum.peer), name_of(sum.bound)));
 }
 
-void add_figures(const Group& group, const Peak& peak, std::vector<Cells>& table) {
+/// Like ref:any, lrn_ref:any, or conv:any+ref:any.
+bool fell_to_reference(const Measure& measure, const Outcome& outcome) {
+  return measure.computes && !measure.peer_is_ours && outcome.peer_impl.find("ref") != std::string::npos;
+}
+
+std::string driver_and_label(const Problem& problem) {
+  return problem.text.substr(0, problem.text.find(' ') + 1) + label_of(problem);
+}
+
+void add_figures(const Group& group, std::vector<Cells>& table) {
   std::vector<const Case*> counted;
   std::vector<const Case*> apart;
   for (const Case& each : group.cases) {
     if (!each.outcome) continue;
-    const bool reference = group.measure->computes && each.outcome->peer_impl.starts_with("ref");
-    (reference ? apart : counted).push_back(&each);
+    (fell_to_reference(*group.measure, *each.outcome) ? apart : counted).push_back(&each);
   }
   if (!counted.empty()) {
     table.push_back(figure(group, "geometric mean", geometric_mean(counted), group.mean,
                            fmt::format("{} of {} problems, against {}", counted.size(), group.cases.size(),
                                        group.measure->peer_name)));
     const Case* worst = std::ranges::min(counted, {}, ratio_of);
-    table.push_back(figure(group, "worst problem", ratio_of(worst), group.worst, label_of(worst->problem)));
-    if (group.measure->computes) table.push_back(weighted_sum(group, counted, peak));
+    table.push_back(
+        figure(group, "worst problem", ratio_of(worst), group.worst, driver_and_label(worst->problem)));
+    if (group.measure->computes && !group.measure->peer_is_ours)
+      table.push_back(weighted_sum(group, counted));
   }
   for (const Case* each : apart) {
     const Target& target =
         request_of(each->problem).flops > 0 ? reference_product_target : reference_other_target;
-    table.push_back(figure(group, "peer's reference", ratio_of(each), target, label_of(each->problem)));
+    table.push_back(
+        figure(group, "peer's reference", ratio_of(each), target, driver_and_label(each->problem)));
   }
   for (const Case& each : group.cases) {
-    if (!each.error.empty()) table.push_back({group.name, "FAILED", "-", "-", "-", label_of(each.problem)});
+    if (!each.error.empty())
+      table.push_back({group.name, "FAILED", "-", "-", "-", driver_and_label(each.problem)});
   }
 }
 
 }  // namespace
 
-std::string describe_cases(const Group& group) {
-  const std::string peer(group.measure->peer_name);
-  std::vector<Cells> table = {
-      {group.name, "primjit impl", peer + " impl", "count", "primjit", peer, "ratio"}};
-  if (group.measure->computes) table[0].emplace_back("GFLOP/s");
-  for (const Case& each : group.cases) {
-    if (!each.error.empty()) table.push_back({fmt::format("FAILED {}: {}", each.problem.text, each.error)});
-    if (!each.outcome) continue;
-    const Outcome& outcome = *each.outcome;
-    table.push_back({label_of(each.problem), outcome.our_impl, outcome.peer_impl,
-                     std::to_string(each.problem.count), format_seconds(outcome.ours),
-                     format_seconds(outcome.peer), fmt::format("{:.2f}", outcome.ratio())});
-    if (group.measure->computes) {
-      table.back().push_back(fmt::format("{:.1f}", request_of(each.problem).flops / outcome.ours * 1e-9));
-    }
+std::string CaseLines::describe(const Group& group, const Case& each) {
+  // The columns are fixed, so that each line can be printed as soon as it is known.
+  const auto line = [](const auto&... cells) {
+    return fmt::format("{:>7} {:>11} {:>11} {:>15}  {:<30} {:<30} {}\n", cells...);
+  };
+  std::string text;
+  if (std::exchange(group_, &group) != &group) {
+    const std::string_view peer = group.measure->peer_name;
+    text = fmt::format("\n{}\n", group.name) +
+           line("ratio", "primjit", peer, "share", "primjit impl", fmt::format("{} impl", peer), "problem");
+    heading_.clear();
   }
-  return table.size() > 1 ? format_table(table, 3) + '\n' : "";
+  if (heading_ != heading_of(each.problem)) text += (heading_ = heading_of(each.problem)) + '\n';
+  if (!each.outcome) return text + fmt::format(" FAILED {}: {}\n", label_of(each.problem), each.error);
+  const Outcome& outcome = *each.outcome;
+  const std::string share =
+      fmt::format("{:.0f}% {:<9}", share_of(outcome.bound, outcome.ours), name_of(outcome.bound));
+  return text + line(fmt::format("{:.2f}", outcome.ratio()), format_seconds(outcome.ours),
+                     format_seconds(outcome.peer), group.measure->computes ? share : "-", outcome.our_impl,
+                     outcome.peer_impl, label_of(each.problem));
 }
 
-std::string summarize(std::span<const Group> groups, const Peak& peak) {
+std::string summarize(std::span<const Group> groups) {
   std::vector<Cells> table = {{"workload", "figure", "ratio", "first target", "then", ""}};
-  for (const Group& group : groups) add_figures(group, peak, table);
+  for (const Group& group : groups) add_figures(group, table);
   return format_table(table, table[0].size());
 }
 

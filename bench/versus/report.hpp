@@ -7,16 +7,17 @@
 
 namespace primjit::bench {
 
-/// Operations per second.
-struct Peak {
-  double one_thread = 0;
-  double all_threads = 0;
+/// The lines for a case that has just run, with the headings that differ from those of the case before.
+class CaseLines {
+ public:
+  std::string describe(const Group& group, const Case& each);
+
+ private:
+  const Group* group_ = nullptr;
+  std::string heading_;
 };
 
-/// A line for each case that has run; nothing if none has.
-std::string describe_cases(const Group& group);
-
 /// Each group's figures beside their targets.
-std::string summarize(std::span<const Group> groups, const Peak& peak);
+std::string summarize(std::span<const Group> groups);
 
 }  // namespace primjit::bench

@@ -1,10 +1,9 @@
 #include "bench/versus/suite.hpp"
 
+#include "bench/measure/arguments.hpp"
 #include "bench/problem/matcher.hpp"
 #include "bench/problem/reader.hpp"
 #include "bench/problem/text.hpp"
-
-#include <primjit/primitive_desc.hpp>
 
 #include <algorithm>
 #include <filesystem>
@@ -15,6 +14,11 @@ namespace {
 constexpr Measure execute{"execute", "oneDNN", primjit_execute, onednn_execute};
 constexpr Measure bind{
     .name = "bind", .peer_name = "LIBXSMM", .ours = primjit_bind, .peer = libxsmm_call, .one_thread = true};
+constexpr Measure usual{.name = "usual",
+                        .peer_name = "usual form",
+                        .ours = primjit_execute,
+                        .peer = primjit_usual,
+                        .peer_is_ours = true};
 constexpr Measure create{.name = "create",
                          .peer_name = "oneDNN",
                          .ours = primjit_create,
@@ -25,8 +29,7 @@ constexpr Measure hit{
 
 bool can_run(const Case& each) {
   try {
-    const Request& request = request_of(each.problem);
-    const PrimitiveDesc desc(request.operation, request.attributes, Engine::cpu());
+    describe(request_of(each.problem));
     return true;
   } catch (const Error& error) {
     if (error.status() != Status::unimplemented) throw;
@@ -72,10 +75,17 @@ Suite select_suite(const Selection& selection) {
     if (wanted(execute, true)) {
       suite.groups.push_back({name, &execute, workload.mean, workload.weighted, worst_problem_target, cases});
     }
-    const bool has_bound_target = workload.bound_mean.then > 0;
-    if (wanted(bind, has_bound_target) && (has_bound_target || !everything)) {
+    // These two need not suit other workloads than those that have a target for them.
+    const auto suits = [&](const Measure& measure, const Target& target) {
+      return wanted(measure, target.then > 0) && (target.then > 0 || !everything);
+    };
+    if (suits(bind, workload.bound_mean)) {
       suite.groups.push_back(
           {.name = name + ":bind", .measure = &bind, .mean = workload.bound_mean, .cases = cases});
+    }
+    if (suits(usual, workload.usual_worst)) {
+      suite.groups.push_back(
+          {.name = name + ":usual", .measure = &usual, .worst = workload.usual_worst, .cases = cases});
     }
     all.insert(all.end(), cases.begin(), cases.end());
   }

@@ -18,6 +18,13 @@ struct Measure {
   Entrant peer = nullptr;
   bool computes = true;  ///< False for making a primitive.
   bool one_thread = false;
+  bool peer_is_ours = false;
+};
+
+/// The seconds that the work would take at the machine's peak, and at its bandwidth.
+struct Bound {
+  double arithmetic = 0;
+  double memory = 0;
 };
 
 /// Seconds for one call of each library.
@@ -26,6 +33,7 @@ struct Outcome {
   std::string peer_impl = {};
   double ours = 0;
   double peer = 0;
+  Bound bound = {};
 
   double ratio() const { return peer / ours; }
 };
@@ -48,7 +56,7 @@ struct Group {
 
 struct Selection {
   std::vector<std::string> sources = {};  ///< Names of workloads and paths of batch files; none means all.
-  /// Of execute, bind, create and hit. None means all, or with sources what their own targets need.
+  /// Of execute, bind, usual, create and hit. None means all, or with sources what their own targets need.
   std::vector<std::string> measures = {};
   std::string filter = {};  ///< As --match.
 };

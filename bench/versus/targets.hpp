@@ -15,7 +15,8 @@ struct Workload {
   std::string_view name = {};  ///< Of its file in bench/workloads.
   Target mean = {};
   Target weighted = {};
-  Target bound_mean = {};  ///< Through bind, against LIBXSMM.
+  Target bound_mean = {};   ///< Through bind, against LIBXSMM.
+  Target usual_worst = {};  ///< Against primjit itself on the same work in f32 and the best layout.
 };
 
 inline constexpr auto workloads = std::to_array<Workload>({
@@ -34,7 +35,7 @@ inline constexpr auto workloads = std::to_array<Workload>({
     {"memory_bound", {1.0, 1.25}},
     {"training", {0.9, 1.1}},
     {"rnn_deconv", {1.0, 1.25}},
-    {"off_the_path"},
+    {.name = "off_the_path", .usual_worst = {1.0 / 5, 1.0 / 2}},
     {"attention"},
 });
 
