@@ -59,7 +59,9 @@ std::optional<Request> forward_pass_of(const Request& request) {
 }
 
 PrimitiveDesc describe(const Request& request) {
-  return {request.operation, request.attributes, Engine::cpu()};
+  const std::optional<Request> forward = forward_pass_of(request);
+  if (!forward) return {request.operation, request.attributes, Engine::cpu()};
+  return {request.operation, request.attributes, Engine::cpu(), describe(*forward)};
 }
 
 std::span<const Arg> outputs_of(const PrimitiveDesc& desc) {
