@@ -28,13 +28,16 @@ template <class Body> primjit_status_t guarded(const char* function, const Body&
 }
 
 // Puts the argument's name before the message of an Error from `body`.
-template <class Body> auto naming(std::string_view name, const Body& body) {
+template <class Body> auto naming(std::string_view name, const Body& body, std::string_view joint = ": ") {
   try {
     return body();
   } catch (const Error& error) {
-    throw Error(error.status(), fmt::format("{}: {}", name, error.what()));
+    throw Error(error.status(), fmt::format("{}{}{}", name, joint, error.what()));
   }
 }
+
+// The same for a struct, whose errors begin with the name of a field.
+template <class Body> void within(std::string_view name, const Body& body) { naming(name, body, "."); }
 
 [[noreturn]] void throw_null(std::string_view name);
 

@@ -8,7 +8,7 @@
 #include <primjit/settings.hpp>
 #include <primjit/storage.hpp>
 
-#include <variant>
+#include <memory>
 #include <vector>
 
 // Values between their C and C++ forms. from_c validates, and its errors begin with `name`.
@@ -21,7 +21,7 @@ template <auto last_in_c, auto last_in_cpp> struct Twins {
   static constexpr auto last = static_cast<std::size_t>(last_in_c);
 };
 
-template <class C> struct Twin;
+template <class C> struct Twin {};
 template <> struct Twin<primjit_data_type_t> : Twins<primjit_u4, DataType::u4> {};
 template <> struct Twin<primjit_format_kind_t> : Twins<primjit_format_kind_packed, Format::packed> {};
 template <> struct Twin<primjit_engine_kind_t> : Twins<primjit_gpu, Engine::Kind::gpu> {};
@@ -35,6 +35,19 @@ struct Twin<primjit_eltwise_algorithm_t> : Twins<primjit_eltwise_hardsigmoid, El
 };
 template <>
 struct Twin<primjit_binary_algorithm_t> : Twins<primjit_binary_select, BinaryAlgorithm::select> {};
+template <> struct Twin<primjit_direction_t> : Twins<primjit_backward, Direction::backward> {};
+template <>
+struct Twin<primjit_pooling_algorithm_t>
+    : Twins<primjit_pooling_average_with_padding, PoolingAlgorithm::average_with_padding> {};
+template <>
+struct Twin<primjit_lrn_algorithm_t> : Twins<primjit_lrn_within_channel, LrnAlgorithm::within_channel> {};
+template <>
+struct Twin<primjit_resampling_algorithm_t> : Twins<primjit_resampling_linear, ResamplingAlgorithm::linear> {
+};
+template <>
+struct Twin<primjit_reduction_algorithm_t>
+    : Twins<primjit_reduction_norm_power_floor, ReductionAlgorithm::norm_power_floor> {};
+template <> struct Twin<primjit_math_mode_t> : Twins<primjit_math_mode_bf16, MathMode::bf16> {};
 template <> struct Twin<primjit_store_mode_t> : Twins<primjit_store_div, StoreMode::div> {};
 template <>
 struct Twin<primjit_scratchpad_mode_t> : Twins<primjit_scratchpad_mode_user, ScratchpadMode::user> {};
@@ -53,22 +66,30 @@ Dims dims_from_c(const std::int64_t* values, std::size_t count, std::string_view
 MemoryDesc from_c(const primjit_memory_desc_t* desc, std::string_view name);
 primjit_memory_desc_t to_c(const MemoryDesc& desc);
 
+// Refuses what only a later release could understand.
+void require_zeros(const primjit_reserved_t& reserved);
+
+// A C struct, which is added first, and the arrays that it points to.
+class CForm {
+ public:
+  // Zeroed values that keep their address.
+  template <class T> T* add(std::size_t count = 1) {
+    const auto values = std::make_shared<std::vector<T>>(count);
+    parts_.emplace_back(values, values->data());
+    return values->data();
+  }
+  const void* get() const { return parts_.front().get(); }
+
+ private:
+  std::vector<std::shared_ptr<const void>> parts_;
+};
+
 Gemm from_c(const primjit_gemm_desc_t& gemm);
 Operation operation_from_c(const_primjit_op_desc_t operation);
-
-// In the order of Operation.
-using COperation = std::variant<primjit_convolution_desc_t, primjit_inner_product_desc_t,
-                                primjit_matmul_desc_t, primjit_gemm_desc_t, primjit_reorder_desc_t>;
-COperation to_c(const Operation& operation);
+CForm to_c(const Operation& operation);
 
 // Null gives the defaults.
 Attributes from_c(const primjit_primitive_attr_t* attr);
-
-// `attr` points into `post_ops`, so move it, do not copy it.
-struct CAttributes {
-  std::vector<primjit_post_op_t> post_ops;
-  primjit_primitive_attr_t attr;
-};
-CAttributes to_c(const Attributes& attributes);
+CForm to_c(const Attributes& attributes);
 
 }  // namespace primjit::c

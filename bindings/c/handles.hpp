@@ -36,7 +36,7 @@ class Answers {
  private:
   struct Node {
     const void* source;
-    std::variant<primjit_memory_desc_t, COperation, CAttributes> answer;
+    std::variant<primjit_memory_desc_t, CForm> answer;
     const Node* next;
   };
 

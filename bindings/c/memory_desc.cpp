@@ -11,6 +11,15 @@ Dims c::dims_from_c(const int64_t* values, size_t count, std::string_view name) 
   return count == 0 ? Dims() : Dims(std::span(non_null(values, name), count));
 }
 
+void c::require_zeros(const primjit_reserved_t& reserved) {
+  for (size_t i = 0; i < std::size(reserved); ++i) {
+    if (reserved[i] == 0) continue;
+    invalid(
+        "reserved[{}] is {:#x}, expected 0: start the struct from zeros, and use no field of a later release",
+        i, reserved[i]);
+  }
+}
+
 namespace {
 
 Dims shape(int ndims, const int64_t* dims) {
@@ -18,6 +27,7 @@ Dims shape(int ndims, const int64_t* dims) {
 }
 
 MemoryDesc from_fields(const primjit_memory_desc_t& desc) {
+  require_zeros(desc.reserved);
   const Dims dims = shape(desc.ndims, desc.dims);
   const DataType type = from_c(desc.data_type, "data_type");
   const size_t blocks = checked_count(desc.num_blocks, max_rank, "num_blocks");

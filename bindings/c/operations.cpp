@@ -1,94 +1,45 @@
-#include "bindings/c/convert.hpp"
+#include <cstring>
+#include <tuple>
 
-#include <algorithm>
+#include "bindings/c/fields.hpp"
 
 namespace primjit::c {
 namespace {
 
-constexpr int kinds = std::variant_size_v<COperation>;
+// In the order of Operation.
+using COperations =
+    std::tuple<primjit_convolution_desc_t, primjit_inner_product_desc_t, primjit_matmul_desc_t,
+               primjit_gemm_desc_t, primjit_reorder_desc_t, primjit_deconvolution_desc_t,
+               primjit_eltwise_desc_t, primjit_softmax_desc_t, primjit_pooling_desc_t, primjit_lrn_desc_t,
+               primjit_batch_normalization_desc_t, primjit_layer_normalization_desc_t,
+               primjit_group_normalization_desc_t, primjit_shuffle_desc_t, primjit_prelu_desc_t,
+               primjit_resampling_desc_t, primjit_binary_desc_t, primjit_reduction_desc_t,
+               primjit_concat_desc_t, primjit_sum_desc_t>;
 
-Dims list_from_c(const primjit_list_t& list, std::string_view name) {
-  return naming(name,
-                [&] { return dims_from_c(list.values, checked_count(list.count, max_rank, "count"), name); });
+constexpr int kinds = std::variant_size_v<Operation>;
+static_assert(std::tuple_size_v<COperations> == kinds);
+static_assert(primjit_sum == kinds && static_cast<int>(PrimitiveKind::sum) == kinds - 1);
+static_assert(PRIMJIT_MAX_SOURCES == max_sources);
+
+// Calls visit.operator()<C, Cpp>() with the two structs of a kind.
+template <int i = 0, class Visit> auto with_structs(PrimitiveKind kind, const Visit& visit) {
+  if constexpr (i + 1 < kinds) {
+    if (static_cast<int>(kind) != i) return with_structs<i + 1>(kind, visit);
+  }
+  return visit
+      .template operator()<std::tuple_element_t<i, COperations>, std::variant_alternative_t<i, Operation>>();
 }
 
-primjit_list_t list_to_c(const Dims& values) {
-  primjit_list_t list{static_cast<int>(values.size()), {}};
-  std::ranges::copy(values, list.values);
-  return list;
+template <class Cpp, class C> Cpp translated(const C& c) {
+  Cpp cpp;
+  FromC().value("operation", c, cpp);
+  return cpp;
 }
 
-// For the operations that have src, weights, bias and dst.
-template <class Op, class COp> Op tensors_from_c(const COp& op) {
-  return {.src = from_c(&op.src, "operation.src"),
-          .weights = from_c(&op.weights, "operation.weights"),
-          .bias = from_c(&op.bias, "operation.bias"),
-          .dst = from_c(&op.dst, "operation.dst")};
+template <class C>
+primjit_status_t get_name(const char* function, C value, const char* what, const char** name) {
+  return guarded(function, [&] { deref(name, "name") = to_string(from_c(value, what)).data(); });
 }
-
-template <class COp, class Op> COp tensors_to_c(primjit_primitive_kind_t kind, const Op& op) {
-  COp result{};
-  result.kind = kind;
-  result.src = to_c(op.src);
-  result.weights = to_c(op.weights);
-  result.bias = to_c(op.bias);
-  result.dst = to_c(op.dst);
-  return result;
-}
-
-Convolution convolution_from_c(const primjit_convolution_desc_t& op) {
-  auto result = tensors_from_c<Convolution>(op);
-  result.strides = list_from_c(op.strides, "operation.strides");
-  result.dilation = list_from_c(op.dilation, "operation.dilation");
-  result.padding = list_from_c(op.padding, "operation.padding");
-  result.padding_end = list_from_c(op.padding_end, "operation.padding_end");
-  result.algorithm = from_c(op.algorithm, "operation.algorithm");
-  return result;
-}
-
-Reorder reorder_from_c(const primjit_reorder_desc_t& op) {
-  return {from_c(&op.src, "operation.src"), from_c(&op.dst, "operation.dst")};
-}
-
-COperation operation_to_c(const Convolution& op) {
-  auto result = tensors_to_c<primjit_convolution_desc_t>(primjit_convolution, op);
-  result.strides = list_to_c(op.strides);
-  result.dilation = list_to_c(op.dilation);
-  result.padding = list_to_c(op.padding);
-  result.padding_end = list_to_c(op.padding_end);
-  result.algorithm = static_cast<primjit_convolution_algorithm_t>(op.algorithm);
-  return result;
-}
-
-COperation operation_to_c(const InnerProduct& op) {
-  return tensors_to_c<primjit_inner_product_desc_t>(primjit_inner_product, op);
-}
-
-COperation operation_to_c(const Matmul& op) {
-  return tensors_to_c<primjit_matmul_desc_t>(primjit_matmul, op);
-}
-
-COperation operation_to_c(const Gemm& op) {
-  return primjit_gemm_desc_t{.kind = primjit_gemm,
-                             .column_major = op.column_major,
-                             .transpose_a = op.transpose_a,
-                             .transpose_b = op.transpose_b,
-                             .m = op.m,
-                             .n = op.n,
-                             .k = op.k,
-                             .alpha = op.alpha,
-                             .lda = op.lda,
-                             .ldb = op.ldb,
-                             .beta = op.beta,
-                             .ldc = op.ldc,
-                             .data_type = static_cast<primjit_data_type_t>(op.type)};
-}
-
-COperation operation_to_c(const Reorder& op) {
-  return primjit_reorder_desc_t{primjit_reorder, to_c(op.src), to_c(op.dst)};
-}
-
-template <class Other> COperation operation_to_c(const Other& /*op*/) { invalid("it has no C form"); }
 
 }  // namespace
 
@@ -103,46 +54,73 @@ primjit_primitive_kind_t to_c(PrimitiveKind kind) {
   return static_cast<primjit_primitive_kind_t>(static_cast<int>(kind) + 1);
 }
 
-Gemm from_c(const primjit_gemm_desc_t& gemm) {
-  const DataType type = from_c(gemm.data_type, "operation.data_type");
-  return {.column_major = gemm.column_major != 0,
-          .transpose_a = gemm.transpose_a != 0,
-          .transpose_b = gemm.transpose_b != 0,
-          .m = gemm.m,
-          .n = gemm.n,
-          .k = gemm.k,
-          .alpha = gemm.alpha,
-          .lda = gemm.lda,
-          .ldb = gemm.ldb,
-          .beta = gemm.beta,
-          .ldc = gemm.ldc,
-          .type = type == undef ? f32 : type};
-}
+Gemm from_c(const primjit_gemm_desc_t& gemm) { return translated<Gemm>(gemm); }
 
 Operation operation_from_c(const_primjit_op_desc_t operation) {
   const auto* kind = static_cast<const primjit_primitive_kind_t*>(non_null(operation, "operation"));
-  switch (from_c(*kind, "operation.kind")) {
-    case PrimitiveKind::convolution:
-      return convolution_from_c(*static_cast<const primjit_convolution_desc_t*>(operation));
-    case PrimitiveKind::inner_product:
-      return tensors_from_c<InnerProduct>(*static_cast<const primjit_inner_product_desc_t*>(operation));
-    case PrimitiveKind::matmul:
-      return tensors_from_c<Matmul>(*static_cast<const primjit_matmul_desc_t*>(operation));
-    case PrimitiveKind::gemm: return from_c(*static_cast<const primjit_gemm_desc_t*>(operation));
-    case PrimitiveKind::reorder:
-      return reorder_from_c(*static_cast<const primjit_reorder_desc_t*>(operation));
-    default: __builtin_unreachable();
-  }
+  return with_structs(from_c(*kind, "operation.kind"), [&]<class C, class Cpp>() -> Operation {
+    return translated<Cpp>(*static_cast<const C*>(operation));
+  });
 }
 
-COperation to_c(const Operation& operation) {
-  return std::visit([](const auto& op) { return operation_to_c(op); }, operation);
+CForm to_c(const Operation& operation) {
+  const auto kind = static_cast<PrimitiveKind>(operation.index());
+  CForm form;
+  with_structs(kind, [&]<class C, class Cpp>() {
+    C& c = *form.add<C>();
+    c.kind = to_c(kind);
+    ToC{form}.value("operation", c, std::get<Cpp>(operation));
+  });
+  return form;
 }
 
 }  // namespace primjit::c
 
 using namespace primjit::c;
 
+primjit_status_t primjit_op_desc_init(void* operation, size_t size, primjit_primitive_kind_t kind) {
+  return guarded(__func__, [&] {
+    const primjit::PrimitiveKind twin = from_c(kind, "kind");
+    with_structs(twin, [&]<class C, class Cpp>() {
+      if (size != sizeof(C))
+        invalid("size is {}, expected {}, that of primjit_{}_desc_t", size, sizeof(C), to_string(twin));
+      std::memcpy(non_null(operation, "operation"), to_c(primjit::Operation(Cpp{})).get(), size);
+    });
+  });
+}
+
 primjit_status_t primjit_primitive_kind_get_name(primjit_primitive_kind_t kind, const char** name) {
-  return guarded(__func__, [&] { deref(name, "name") = to_string(from_c(kind, "kind")).data(); });
+  return get_name(__func__, kind, "kind", name);
+}
+
+primjit_status_t primjit_direction_get_name(primjit_direction_t direction, const char** name) {
+  return get_name(__func__, direction, "direction", name);
+}
+
+primjit_status_t primjit_eltwise_algorithm_get_name(primjit_eltwise_algorithm_t algorithm,
+                                                    const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_binary_algorithm_get_name(primjit_binary_algorithm_t algorithm, const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_pooling_algorithm_get_name(primjit_pooling_algorithm_t algorithm,
+                                                    const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_lrn_algorithm_get_name(primjit_lrn_algorithm_t algorithm, const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_resampling_algorithm_get_name(primjit_resampling_algorithm_t algorithm,
+                                                       const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_reduction_algorithm_get_name(primjit_reduction_algorithm_t algorithm,
+                                                      const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
 }

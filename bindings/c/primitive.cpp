@@ -9,6 +9,10 @@ using namespace primjit::c;
 
 static_assert(PRIMJIT_ARG_SRC == static_cast<int>(Arg::src));
 static_assert(PRIMJIT_ARG_SCRATCHPAD == static_cast<int>(Arg::scratchpad));
+static_assert(PRIMJIT_ARG_DIFF_SHIFT == static_cast<int>(Arg::diff_shift));
+static_assert(PRIMJIT_ARG_SRC_AT(1) == static_cast<int>(src_arg(1)));
+static_assert(PRIMJIT_ARG_SCALES(PRIMJIT_ARG_DST) == static_cast<int>(scales_arg(Arg::dst)));
+static_assert(PRIMJIT_ARG_ZERO_POINTS(PRIMJIT_ARG_DST) == static_cast<int>(zero_points_arg(Arg::dst)));
 static_assert(PRIMJIT_ARG_POST_OP(1) == static_cast<int>(post_op_arg(1)));
 static_assert(PRIMJIT_ARG_POST_OP_CONDITION(1) == static_cast<int>(post_op_condition_arg(1)));
 
@@ -17,7 +21,7 @@ namespace {
 // Calls `use` with the arguments in C++ form. As many as a primitive can take fit on the stack, so that
 // a warm execution allocates nothing.
 template <class Use> auto with_arguments(int num_args, const primjit_exec_arg_t* args, const Use& use) {
-  constexpr size_t on_stack = 128;
+  constexpr size_t on_stack = 1024;
   const size_t count = checked_count(num_args, std::numeric_limits<int>::max(), "num_args");
   if (count > 0) non_null(args, "args");
   alignas(Argument) std::array<std::byte, on_stack * sizeof(Argument)> buffer;

@@ -1,7 +1,11 @@
 #include "bindings/c/handles.hpp"
 
+#include <cstring>
+
 using namespace primjit;
 using namespace primjit::c;
+
+static_assert(primjit_query_sum_d - primjit_query_op_d == std::variant_size_v<Operation>);
 
 namespace {
 
@@ -11,10 +15,14 @@ class Query {
       : handle_(handle), desc_(handle.value), index_(index), result_(result) {}
 
   void answer(primjit_query_t what) const {
+    if (what >= primjit_query_op_d && what <= primjit_query_sum_d) {
+      const bool matches = what == primjit_query_op_d || what - primjit_query_op_d == to_c(desc_.kind());
+      return only(matches ? handle_.answers.of(desc_.operation()).get() : nullptr);
+    }
     switch (what) {
       case primjit_query_engine: return only(&handle_.engine);
       case primjit_query_scratchpad_engine: return only(&handle_.scratchpad_engine);
-      case primjit_query_attr: return only(&handle_.answers.of(desc_.attributes()).attr);
+      case primjit_query_attr: return only(handle_.answers.of(desc_.attributes()).get());
       case primjit_query_primitive_kind: return only(to_c(desc_.kind()));
       case primjit_query_num_of_inputs_s32: return only(desc_.num_inputs());
       case primjit_query_num_of_outputs_s32: return only(desc_.num_outputs());
@@ -28,14 +36,6 @@ class Query {
       case primjit_query_declined_name_str: return give(element(desc_.declined()).name.c_str());
       case primjit_query_declined_reason_str: return give(element(desc_.declined()).reason.c_str());
 
-      case primjit_query_op_d:
-        return only(std::visit([](const auto& op) -> const void* { return &op; }, operation()));
-      case primjit_query_convolution_d: return operation_as<primjit_convolution_desc_t>();
-      case primjit_query_inner_product_d: return operation_as<primjit_inner_product_desc_t>();
-      case primjit_query_matmul_d: return operation_as<primjit_matmul_desc_t>();
-      case primjit_query_gemm_d: return operation_as<primjit_gemm_desc_t>();
-      case primjit_query_reorder_d: return operation_as<primjit_reorder_desc_t>();
-
       case primjit_query_exec_arg_md: return tensor(desc_.arg_desc(static_cast<Arg>(index_)));
       case primjit_query_src_md: return tensor(desc_.src_desc(index_));
       case primjit_query_diff_src_md: return tensor(desc_.diff_src_desc(index_));
@@ -45,13 +45,12 @@ class Query {
       case primjit_query_diff_dst_md: return tensor(desc_.diff_dst_desc(index_));
       case primjit_query_workspace_md: return tensor(desc_.workspace_desc(index_));
       case primjit_query_scratchpad_md: return tensor(desc_.scratchpad_desc(index_));
-      case primjit_query_undef: break;
+      default: invalid("what is {}, expected a primjit_query_t other than undef", static_cast<int>(what));
     }
-    invalid("what is {}, expected a primjit_query_t other than undef", static_cast<int>(what));
   }
 
  private:
-  template <class T> void give(T value) const { *static_cast<T*>(result_) = value; }
+  template <class T> void give(T value) const { std::memcpy(result_, &value, sizeof(T)); }
 
   // For a query that has one answer.
   template <class T> void only(T value) const {
@@ -62,8 +61,6 @@ class Query {
   template <class T> const T& element(const std::vector<T>& list) const {
     return list[checked_index(index_, list.size())];
   }
-  const COperation& operation() const { return handle_.answers.of(desc_.operation()); }
-  template <class T> void operation_as() const { only(std::get_if<T>(&operation())); }
   void tensor(const MemoryDesc& desc) const { give(&handle_.answers.of(desc)); }
 
   const primjit_primitive_desc& handle_;
@@ -78,9 +75,13 @@ primjit_status_t primjit_primitive_desc_create(primjit_primitive_desc_t* desc,
                                                const_primjit_op_desc_t operation,
                                                const primjit_primitive_attr_t* attr,
                                                const_primjit_engine_t engine,
-                                               const_primjit_primitive_desc_t /*hint_forward*/) {
+                                               const_primjit_primitive_desc_t hint_forward) {
   return create(__func__, desc, "desc", [&] {
-    return PrimitiveDesc(operation_from_c(operation), from_c(attr), deref(engine, "engine").value);
+    const Operation op = operation_from_c(operation);
+    const Attributes attributes = from_c(attr);
+    const Engine& on = deref(engine, "engine").value;
+    return hint_forward != nullptr ? PrimitiveDesc(op, attributes, on, hint_forward->value)
+                                   : PrimitiveDesc(op, attributes, on);
   });
 }
 

@@ -9,33 +9,9 @@ namespace primjit::test {
 namespace {
 
 using Floats = std::vector<float>;
-using TensorPointer = const primjit_memory_desc_t*;
 
 class CPrimitive : public CTest {
  protected:
-  primjit_primitive_desc_t describe(const void* operation, const primjit_primitive_attr_t* attr = nullptr) {
-    return make(primjit_primitive_desc_create, primjit_primitive_desc_destroy, operation, attr, engine,
-                nullptr);
-  }
-
-  primjit_primitive_t primitive(const void* operation, const primjit_primitive_attr_t* attr = nullptr) {
-    return make(primjit_primitive_create, primjit_primitive_destroy, describe(operation, attr));
-  }
-
-  primjit_status_t try_to_describe(const void* operation, const primjit_primitive_attr_t* attr = nullptr) {
-    primjit_primitive_desc_t desc = nullptr;
-    const primjit_status_t status = primjit_primitive_desc_create(&desc, operation, attr, engine, nullptr);
-    primjit_primitive_desc_destroy(desc);
-    return status;
-  }
-
-  template <class T>
-  static T query(const_primjit_primitive_desc_t desc, primjit_query_t what, int index = 0) {
-    T result{};
-    EXPECT_TRUE(ok(primjit_primitive_desc_query(desc, what, index, &result)));
-    return result;
-  }
-
   static primjit_matmul_desc_t matmul(int64_t m, int64_t k, int64_t n) {
     return {primjit_matmul, tensor({m, k}), tensor({k, n}), {}, tensor({m, n})};
   }
@@ -223,7 +199,7 @@ TEST_F(CPrimitive, BindsAndExecutesWithoutAllocatingAndIgnoresAnyNumberOfExtras)
   EXPECT_EQ(statuses, std::pair(primjit_success, primjit_success));
 
   left[0] = 0;
-  args.insert(args.begin(), 1000, {PRIMJIT_ARG_DIFF_SRC, args[0].memory});
+  args.insert(args.begin(), 2000, {PRIMJIT_ARG_DIFF_SRC, args[0].memory});
   EXPECT_TRUE(ok(execute(code)));
   EXPECT_EQ(result, (Floats{14, 16, 43, 50}));
 }
@@ -273,7 +249,7 @@ TEST_F(CPrimitive, NamesTheFieldOfABadRequest) {
   };
   EXPECT_TRUE(fails(try_to_describe(nullptr), "operation is null"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.kind = {}; }), "operation.kind is 0"));
-  EXPECT_TRUE(fails(with([](Conv& op) { op.kind = primjit_primitive_kind_t{6}; }), "operation.kind is 6"));
+  EXPECT_TRUE(fails(with([](Conv& op) { op.kind = primjit_primitive_kind_t{21}; }), "operation.kind is 21"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.bias.ndims = 40; }), "operation.bias: ndims is 40"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.padding.count = 13; }), "operation.padding: count is 13"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.strides.values[0] = 0; }), "stride"));
@@ -288,9 +264,9 @@ TEST_F(CPrimitive, NamesTheFieldOfABadRequest) {
   EXPECT_TRUE(fails(under({1, nullptr, {}, {}, 0}), "attr.post_ops is null"));
   EXPECT_TRUE(fails(under({0, nullptr, primjit_store_mode_t{5}, {}, 0}), "attr.store_mode is 5"));
   chain[1].eltwise.algorithm = primjit_eltwise_algorithm_t{20};
-  EXPECT_TRUE(fails(under({2, chain.data(), {}, {}, 0}), "attr.post_ops[1]: eltwise.algorithm is 20"));
-  chain[0].kind = primjit_post_op_kind_t{3};
-  EXPECT_TRUE(fails(under({2, chain.data(), {}, {}, 0}), "attr.post_ops[0]: kind is 3"));
+  EXPECT_TRUE(fails(under({2, chain.data(), {}, {}, 0}), "attr.post_ops[1].eltwise.algorithm is 20"));
+  chain[0].kind = primjit_post_op_kind_t{4};
+  EXPECT_TRUE(fails(under({2, chain.data(), {}, {}, 0}), "attr.post_ops[0].kind is 4"));
 }
 
 TEST_F(CPrimitive, RefusesBadQueriesAndCallsWithoutWriting) {

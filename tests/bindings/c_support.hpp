@@ -9,7 +9,12 @@
 
 #include "tests/support/fixtures.hpp"
 
+// As in C, the fields that an initializer leaves out are meant to be zeros.
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 namespace primjit::test {
+
+using TensorPointer = const primjit_memory_desc_t*;
 
 inline testing::AssertionResult ok(primjit_status_t status) {
   if (status == primjit_success) return testing::AssertionSuccess();
@@ -40,10 +45,11 @@ class CTest : public SettingsTest {
     return handle;
   }
 
-  static primjit_memory_desc_t tensor(const std::vector<int64_t>& dims, const char* tag = "x") {
+  static primjit_memory_desc_t tensor(const std::vector<int64_t>& dims, const char* tag = "x",
+                                      primjit_data_type_t type = primjit_f32) {
     primjit_memory_desc_t desc{};
-    EXPECT_TRUE(ok(primjit_memory_desc_init_by_tag(&desc, static_cast<int>(dims.size()), dims.data(),
-                                                   primjit_f32, tag)));
+    EXPECT_TRUE(
+        ok(primjit_memory_desc_init_by_tag(&desc, static_cast<int>(dims.size()), dims.data(), type, tag)));
     return desc;
   }
 
@@ -55,6 +61,30 @@ class CTest : public SettingsTest {
 
   primjit_memory_t memory(const primjit_memory_desc_t& desc, void* handle) {
     return make(primjit_memory_create, primjit_memory_destroy, &desc, engine, handle);
+  }
+
+  primjit_primitive_desc_t describe(const void* operation, const primjit_primitive_attr_t* attr = nullptr,
+                                    const_primjit_primitive_desc_t hint = nullptr) {
+    return make(primjit_primitive_desc_create, primjit_primitive_desc_destroy, operation, attr, engine, hint);
+  }
+
+  primjit_primitive_t primitive(const void* operation, const primjit_primitive_attr_t* attr = nullptr) {
+    return make(primjit_primitive_create, primjit_primitive_destroy, describe(operation, attr));
+  }
+
+  primjit_status_t try_to_describe(const void* operation, const primjit_primitive_attr_t* attr = nullptr,
+                                   const_primjit_primitive_desc_t hint = nullptr) {
+    primjit_primitive_desc_t desc = nullptr;
+    const primjit_status_t status = primjit_primitive_desc_create(&desc, operation, attr, engine, hint);
+    primjit_primitive_desc_destroy(desc);
+    return status;
+  }
+
+  template <class T>
+  static T query(const_primjit_primitive_desc_t desc, primjit_query_t what, int index = 0) {
+    T result{};
+    EXPECT_TRUE(ok(primjit_primitive_desc_query(desc, what, index, &result)));
+    return result;
   }
 
  private:

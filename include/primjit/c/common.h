@@ -14,6 +14,9 @@
 #define PRIMJIT_ENUM_BASE
 #endif
 
+/* Room at the end of a struct, from which later releases take their new fields. It must be all zeros. */
+typedef uint64_t primjit_reserved_t[8];
+
 typedef enum PRIMJIT_ENUM_BASE {
   primjit_success,
   primjit_invalid_arguments, /* The request is wrong in itself. */

@@ -5,6 +5,12 @@
 #define PRIMJIT_MAX_NDIMS 12
 typedef int64_t primjit_dims_t[PRIMJIT_MAX_NDIMS];
 
+/* A value for each of some dimensions, as in {2, {1, 1}}, or none for the default. */
+typedef struct {
+  int count;
+  primjit_dims_t values;
+} primjit_list_t;
+
 typedef enum PRIMJIT_ENUM_BASE {
   primjit_format_kind_undef,   /* No layout is given: dense and row-major. */
   primjit_format_kind_any,     /* The primitive chooses. */
@@ -25,6 +31,7 @@ typedef struct {
   primjit_dims_t block_dims; /* The dimension that each block splits, outermost first. */
   primjit_dims_t block_sizes;
   int64_t offset; /* From the data handle to the first element. */
+  primjit_reserved_t reserved;
 } primjit_memory_desc_t;
 
 /* Each of these writes `desc` only on success, and `desc` may be the same as `parent`. An array that has

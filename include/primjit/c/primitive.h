@@ -13,9 +13,20 @@
 #define PRIMJIT_ARG_DIFF_DST 8
 #define PRIMJIT_ARG_WORKSPACE 9
 #define PRIMJIT_ARG_SCRATCHPAD 10
-/* The right operand, and select's condition, of the post-op at `position` in the chain. */
+#define PRIMJIT_ARG_MEAN 11
+#define PRIMJIT_ARG_VARIANCE 12
+#define PRIMJIT_ARG_SCALE 13 /* Of a normalization, like the three after it. */
+#define PRIMJIT_ARG_SHIFT 14
+#define PRIMJIT_ARG_DIFF_SCALE 15
+#define PRIMJIT_ARG_DIFF_SHIFT 16
+/* One of several sources, counted from 0. It evaluates `index` twice. */
+#define PRIMJIT_ARG_SRC_AT(index) ((index) == 0 ? PRIMJIT_ARG_SRC : 0x3000 + (index))
+/* The right operand or prelu's weights, and select's condition, of the post-op at `position` in the chain. */
 #define PRIMJIT_ARG_POST_OP(position) (0x1000 + (position))
 #define PRIMJIT_ARG_POST_OP_CONDITION(position) (0x2000 + (position))
+/* The values of the scales and of the zero points that the attributes give the argument `tensor`. */
+#define PRIMJIT_ARG_SCALES(tensor) (0x10000 + (tensor))
+#define PRIMJIT_ARG_ZERO_POINTS(tensor) (0x20000 + (tensor))
 
 /* Writes as primjit_memory_desc_to_string does. */
 PRIMJIT_C_API primjit_status_t primjit_arg_to_string(int arg, char* buffer, size_t size, size_t* length);
@@ -24,7 +35,8 @@ PRIMJIT_C_API primjit_status_t primjit_arg_to_string(int arg, char* buffer, size
 typedef struct primjit_primitive_desc* primjit_primitive_desc_t;
 typedef const struct primjit_primitive_desc* const_primjit_primitive_desc_t;
 
-/* A null `attr` gives the defaults. `hint_forward` may be null, and forward operations ignore it. */
+/* A null `attr` gives the defaults. `hint_forward` is the descriptor of a backward pass's forward pass, or
+ * null. */
 PRIMJIT_C_API primjit_status_t primjit_primitive_desc_create(primjit_primitive_desc_t* desc,
                                                              const_primjit_op_desc_t operation,
                                                              const primjit_primitive_attr_t* attr,
@@ -55,12 +67,27 @@ typedef enum PRIMJIT_ENUM_BASE {
   primjit_query_declined_reason_str, /* const char*; likewise */
 
   /* The operation as this implementation resolved it. By kind, the pointer is null for another kind. */
-  primjit_query_op_d = 64,       /* const_primjit_op_desc_t */
-  primjit_query_convolution_d,   /* const primjit_convolution_desc_t* */
-  primjit_query_inner_product_d, /* const primjit_inner_product_desc_t* */
-  primjit_query_matmul_d,        /* const primjit_matmul_desc_t* */
-  primjit_query_gemm_d,          /* const primjit_gemm_desc_t* */
-  primjit_query_reorder_d,       /* const primjit_reorder_desc_t* */
+  primjit_query_op_d = 64,     /* const_primjit_op_desc_t */
+  primjit_query_convolution_d, /* const primjit_convolution_desc_t*, and so on */
+  primjit_query_inner_product_d,
+  primjit_query_matmul_d,
+  primjit_query_gemm_d,
+  primjit_query_reorder_d,
+  primjit_query_deconvolution_d,
+  primjit_query_eltwise_d,
+  primjit_query_softmax_d,
+  primjit_query_pooling_d,
+  primjit_query_lrn_d,
+  primjit_query_batch_normalization_d,
+  primjit_query_layer_normalization_d,
+  primjit_query_group_normalization_d,
+  primjit_query_shuffle_d,
+  primjit_query_prelu_d,
+  primjit_query_resampling_d,
+  primjit_query_binary_d,
+  primjit_query_reduction_d,
+  primjit_query_concat_d,
+  primjit_query_sum_d,
 
   /* const primjit_memory_desc_t*, by index. It points to all zeros for an argument that is not used. */
   primjit_query_exec_arg_md = 128, /* The index is a PRIMJIT_ARG_*. */

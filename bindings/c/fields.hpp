@@ -1,0 +1,130 @@
+#pragma once
+
+#include "bindings/c/convert.hpp"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+// Operations and attributes between their C and C++ forms, field by field.
+namespace primjit::c {
+
+// Converts to any field, so that it can count them.
+template <std::size_t> struct AnyField {
+  template <class T> operator T() const;
+};
+template <class T, std::size_t... i> constexpr bool takes_fields(std::index_sequence<i...> /*fields*/) {
+  return requires { T{AnyField<i>{}...}; };
+}
+
+// Every field of every struct: its name in C++, how it is translated, and what the C form has for it.
+// `defaulted` is for those in which 0 is no valid value, and so stands for the default.
+// clang-format off
+#define PRIMJIT_FIELDS(VALUE, ARRAY, OTHER)                                                                \
+  VALUE(src) VALUE(weights) VALUE(bias) VALUE(dst) VALUE(left) VALUE(right) VALUE(operand)                 \
+  VALUE(condition) VALUE(scale) VALUE(shift) VALUE(statistics) VALUE(direction) VALUE(diff_src)            \
+  VALUE(diff_weights) VALUE(diff_bias) VALUE(diff_dst) VALUE(algorithm) VALUE(kernel) VALUE(strides)       \
+  VALUE(dilation) VALUE(padding) VALUE(padding_end) VALUE(alpha) VALUE(beta) VALUE(epsilon) VALUE(axis)    \
+  VALUE(logarithm) VALUE(given_statistics) VALUE(relu) VALUE(rms) VALUE(column_major) VALUE(transpose_a)   \
+  VALUE(transpose_b) VALUE(m) VALUE(n) VALUE(k) VALUE(lda) VALUE(ldb) VALUE(ldc) VALUE(store_mode)         \
+  VALUE(deterministic) VALUE(math_mode) VALUE(mask)                                                        \
+  ARRAY(sources, max_sources) ARRAY(factors, max_sources) ARRAY(post_ops, max_post_ops)                    \
+  ARRAY(scales, max_quantized) ARRAY(zero_points, max_quantized)                                           \
+  OTHER(size, defaulted, size) OTHER(groups, defaulted, groups) OTHER(p, defaulted, p)                     \
+  OTHER(tensor, defaulted, tensor) OTHER(type, defaulted, data_type) OTHER(scratchpad, value, scratchpad_mode)
+// clang-format on
+
+inline constexpr std::size_t max_quantized = max_sources + 2;  // With the weights and dst.
+
+// Calls `how` with the name and both forms of each field that `cpp` has. One that the list lacks, or that
+// `c` lacks, does not compile.
+template <class C, class Cpp, class How> void each_field(C& c, Cpp& cpp, const How& how) {
+#define PRIMJIT_COUNT(name, ...) \
+  +std::size_t {                 \
+    requires { cpp.name; }       \
+  }
+  constexpr std::size_t listed = PRIMJIT_FIELDS(PRIMJIT_COUNT, PRIMJIT_COUNT, PRIMJIT_COUNT);
+  static_assert(!takes_fields<std::remove_const_t<Cpp>>(std::make_index_sequence<listed + 1>()));
+
+#define PRIMJIT_OTHER(name, way, in_c) \
+  if constexpr (requires { cpp.name; }) how.way(#in_c, c.in_c, cpp.name);
+#define PRIMJIT_VALUE(name) PRIMJIT_OTHER(name, value, name)
+#define PRIMJIT_ARRAY(name, most) \
+  if constexpr (requires { cpp.name; }) how.array(#name, most, c.num_##name, c.name, cpp.name);
+  PRIMJIT_FIELDS(PRIMJIT_VALUE, PRIMJIT_ARRAY, PRIMJIT_OTHER)
+}
+
+// Copies and validates. An error begins with the path to its field.
+struct FromC {
+  template <class C, class Cpp> void value(std::string_view name, const C& c, Cpp& cpp) const {
+    if constexpr (requires { Twin<C>::last; }) {
+      cpp = from_c(c, name);
+    } else if constexpr (std::is_scalar_v<C>) {
+      cpp = static_cast<Cpp>(c);
+    } else {
+      within(name, [&] {
+        if constexpr (requires { c.reserved; }) require_zeros(c.reserved);
+        each_field(c, cpp, *this);
+      });
+    }
+  }
+  void value(std::string_view name, const primjit_memory_desc_t& c, MemoryDesc& cpp) const {
+    cpp = from_c(&c, name);
+  }
+  void value(std::string_view name, const primjit_list_t& c, Dims& cpp) const {
+    cpp =
+        naming(name, [&] { return dims_from_c(c.values, checked_count(c.count, max_rank, "count"), name); });
+  }
+  void value(std::string_view name, const primjit_post_op_t& c, PostOp& cpp) const;
+
+  template <class C, class Cpp> void defaulted(std::string_view name, const C& c, Cpp& cpp) const {
+    if constexpr (std::is_scalar_v<C>) {
+      if (c == C{}) return;
+    }
+    value(name, c, cpp);
+  }
+
+  template <class C, class Cpp>
+  void array(std::string_view name, std::size_t most, int count, const C* c, std::vector<Cpp>& cpp) const {
+    if (count == 0) return;
+    cpp.resize(checked_count(count, most, fmt::format("num_{}", name)));
+    for (int i = 0; i < count; ++i) value(fmt::format("{}[{}]", name, i), non_null(c, name)[i], cpp[i]);
+  }
+};
+
+// Fills a C form that starts as zeros.
+struct ToC {
+  template <class C, class Cpp> void value(std::string_view /*name*/, C& c, const Cpp& cpp) const {
+    if constexpr (std::is_scalar_v<C>) {
+      c = static_cast<C>(cpp);
+    } else {
+      each_field(c, cpp, *this);
+    }
+  }
+  void value(std::string_view /*name*/, primjit_memory_desc_t& c, const MemoryDesc& cpp) const {
+    c = to_c(cpp);
+  }
+  void value(std::string_view /*name*/, primjit_list_t& c, const Dims& cpp) const {
+    c.count = static_cast<int>(cpp.size());
+    std::ranges::copy(cpp, c.values);
+  }
+  void value(std::string_view name, primjit_post_op_t& c, const PostOp& cpp) const;
+
+  template <class C, class Cpp> void defaulted(std::string_view name, C& c, const Cpp& cpp) const {
+    value(name, c, cpp);
+  }
+
+  template <class C, class Cpp>
+  void array(std::string_view name, std::size_t /*most*/, int& count, const C*& c,
+             const std::vector<Cpp>& cpp) const {
+    count = static_cast<int>(cpp.size());
+    if (count == 0) return;
+    C* values = form.add<C>(cpp.size());
+    for (int i = 0; i < count; ++i) value(name, values[i], cpp[i]);
+    c = values;
+  }
+
+  CForm& form;
+};
+
+}  // namespace primjit::c
