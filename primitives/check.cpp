@@ -13,7 +13,7 @@ namespace primjit::detail {
 namespace {
 
 // For all of a plan's outputs together. The work is in instructions, and takes about a second.
-constexpr std::int64_t work_budget = 20'000'000;
+constexpr std::int64_t work_budget = 10'000'000;
 constexpr std::int64_t most_samples = 1 << 17;
 constexpr std::int64_t least_samples = 64;  // Of each store, whatever they cost.
 
