@@ -27,7 +27,7 @@ class AccuracyTest : public IsaTest {
     }
     for (const EltwisePostOp& function : functions) {
       const Problem problem = applied_to(function, values);
-      const std::vector<Range> expected = reference(problem, problem.values);
+      const Ranges expected = reference(problem, problem.values).at(Arg::dst);
       for_each_impl(problem, [&](const Primitive& primitive) {
         const Values results = Call(primitive.desc(), problem.values).run(primitive);
         std::string wrong;

@@ -15,9 +15,7 @@ class PrimitiveCache : public SettingsTest {
   }
 
   static std::string faults(const Problem& problem, const Primitive& primitive) {
-    const Inputs inputs = make_inputs(problem);
-    const Values values = Call(primitive.desc(), inputs).run(primitive);
-    return mismatches(values, reference(problem, inputs), primitive.desc().dst_desc().dims());
+    return Solved(problem).faults(primitive);
   }
 
   // Each problem is new to the cache, stays in it, and gets code that is right for it.

@@ -180,7 +180,7 @@ TEST_F(PrimitiveArguments, ScratchpadMustBeBigEnough) {
   expect_refusal(with(Arg::scratchpad, Memory({{bytes - 1}, u8}, cpu)),
                  {"scratchpad", std::to_string(bytes).c_str()});
   primitive.execute(stream, with(Arg::scratchpad, Memory({{bytes + 100}, u8}, cpu)));
-  EXPECT_EQ(mismatches(call[Arg::dst].read(), reference(problem, inputs), call[Arg::dst].desc().dims()), "");
+  EXPECT_EQ(call.mismatches(reference(problem, inputs)), "");
 }
 
 TEST_F(PrimitiveArguments, UnusedOnesAreIgnored) {
@@ -190,7 +190,7 @@ TEST_F(PrimitiveArguments, UnusedOnesAreIgnored) {
     args.push_back({unused, Memory(tensor({3}), cpu, nullptr)});
   }
   primitive.execute(stream, args);
-  EXPECT_EQ(mismatches(call[Arg::dst].read(), reference(problem, inputs), call[Arg::dst].desc().dims()), "");
+  EXPECT_EQ(call.mismatches(reference(problem, inputs)), "");
 }
 
 TEST_F(PrimitiveArguments, GemmRefusesANullPointer) {

@@ -48,20 +48,6 @@ std::vector<Problem> threaded_problems(Data data = Data::exact) {
           {.operation = Reorder{tensor({400, 300}), tensor({400, 300}, "ba")}, .data = data}};
 }
 
-// A problem with its inputs and what must come of them.
-struct Solved {
-  explicit Solved(const Problem& problem)
-      : inputs(make_inputs(problem)),
-        expected(reference(problem, inputs)),
-        dims(declared_args(problem).at(Arg::dst).dims()) {}
-
-  std::string faults(const Values& values) const { return mismatches(values, expected, dims); }
-
-  Inputs inputs;
-  std::vector<Range> expected;
-  Dims dims;
-};
-
 TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
   int most_jobs = 0;
   for (Problem& problem : threaded_problems()) {
@@ -71,7 +57,8 @@ TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
       for (const auto& [width, threaded] : {std::pair{1, false}, {2, false}, {3, true}, {16, true}}) {
         const auto executor = std::make_shared<HostExecutor>(width, threaded);
         Call call(primitive.desc(), solved.inputs);
-        EXPECT_EQ(solved.faults(call.run(primitive, Stream(cpu, executor))), "") << width << " threads";
+        call.run(primitive, Stream(cpu, executor));
+        EXPECT_EQ(call.mismatches(solved.expected), "") << width << " threads";
         EXPECT_EQ(call.damage(), "");
         EXPECT_LE(executor->most_jobs, problem.threads);
         most_jobs = std::max(most_jobs, executor->most_jobs);
@@ -96,7 +83,10 @@ TEST_P(ExecutionTest, LargePrimitiveRunsOnFourThreadsAtOnce) {
       for (const Solved& solved : variants) {
         threads.emplace_back([&] {
           Call call(primitive.desc(), solved.inputs);
-          for (int round = 0; round < 4; ++round) EXPECT_EQ(solved.faults(call.run(primitive)), "");
+          for (int round = 0; round < 4; ++round) {
+            call.run(primitive);
+            EXPECT_EQ(call.mismatches(solved.expected), "");
+          }
         });
       }
     });
@@ -198,7 +188,7 @@ TEST_P(ExecutionTest, BoundCallDoesWhatExecuteDoes) {
       Call call(primitive.desc(), solved.inputs);
       const BoundCall bound = primitive.bind(stream, call.args());
       std::jthread(bound).join();
-      EXPECT_EQ(solved.faults(call[Arg::dst].read()), "");
+      EXPECT_EQ(call.mismatches(solved.expected), "");
       EXPECT_EQ(call.damage(), "");
     });
   }
@@ -240,7 +230,7 @@ TEST_P(ExecutionTest, LargeCheckAgainstTheInterpreterTakesASample) {
     EXPECT_EQ(report.wrong, 0) << report.first_wrong;
     EXPECT_GE(report.compared, 81);
     EXPECT_EQ(report.compared == size * size, size == 9);
-    EXPECT_EQ(solved.faults(call[Arg::dst].read()), "");
+    EXPECT_EQ(call.mismatches(solved.expected), "");
   }
 }
 

@@ -64,7 +64,7 @@ TEST_P(GemmTest, RunsOnPlainPointers) {
     Call call(describe({op}), inputs);
     const auto data = [&](Arg arg) { return call[arg].memory().data_handle(); };
     gemm(stream, op, data(Arg::src), data(Arg::weights), data(Arg::dst));
-    EXPECT_EQ(mismatches(call[Arg::dst].read(), reference({op}, inputs), {op.m, op.n}), "");
+    EXPECT_EQ(call.mismatches(reference({op}, inputs)), "");
     EXPECT_EQ(call.damage(), "");
   }
 }

@@ -155,14 +155,14 @@ TEST_P(PostOpTest, OperandMayBeTheDestination) {
     const Problem problem{operation, {.post_ops = {binary(BinaryAlgorithm::sub, dst)}}};
     SCOPED_TRACE(to_string(problem));
     Inputs inputs = make_inputs(problem);
-    const std::vector<Range> expected = reference(problem, inputs);
+    const Expected expected = reference(problem, inputs);
     inputs[Arg::dst] = inputs.extract(post_op_arg(0)).mapped();
     for_each_impl(problem, [&](const Primitive& primitive) {
       Call call(primitive.desc(), inputs);
       std::vector<Argument> args = call.args();
       args.push_back({post_op_arg(0), call[Arg::dst].memory()});
       primitive.execute(stream, args);
-      EXPECT_EQ(mismatches(call[Arg::dst].read(), expected, dst.dims()), "");
+      EXPECT_EQ(call.mismatches(expected), "");
     });
   }
 }

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -12,6 +11,7 @@
 #include <thread>
 
 #include "tests/support/allocations.hpp"
+#include "tests/support/child.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tests/support/shapes.hpp"
 
@@ -23,24 +23,7 @@ using PrimitiveProcess = SettingsTest;
 const Problem layer{
     convolution({.src = {1, 32, 20, 20}, .outputs = 48, .kernel = {3, 3}, .padding = {1, 1}})};
 
-bool solves(const Problem& problem) {
-  const Inputs inputs = make_inputs(problem);
-  const Primitive primitive(describe(problem));
-  const Values values = Call(primitive.desc(), inputs).run(primitive);
-  return mismatches(values, reference(problem, inputs), primitive.desc().dst_desc().dims()).empty();
-}
-
-// The wait status of a forked child that exits with 0 if `work` returns true, and is killed if it hangs.
-int status_of_child(const std::function<bool()>& work) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(120);
-    _exit(work() ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
+bool solves(const Problem& problem) { return Solved(problem).faults(Primitive(describe(problem))).empty(); }
 
 // From now on this process may not add execute permission to its memory.
 bool forbid_executable_memory() {
@@ -88,7 +71,7 @@ constexpr bool threads_after_fork = true;
 TEST_F(PrimitiveProcess, ForkedChildGoesOnWorking) {
   if (!threads_after_fork) GTEST_SKIP() << "ThreadSanitizer allows no new threads after fork";
   ASSERT_TRUE(solves(layer));
-  EXPECT_EQ(status_of_child([] { return solves(layer) && solves({matmul(91, 200, 93)}); }), 0);
+  EXPECT_TRUE(holds_in_child([] { return solves(layer) && solves({matmul(91, 200, 93)}); }));
   EXPECT_TRUE(solves({matmul(92, 200, 94)}));
   EXPECT_TRUE(solves(layer));
 }
@@ -102,7 +85,7 @@ TEST_F(PrimitiveProcess, ForkInheritsNoLockFromBusyThreads) {
     while (!stop.stop_requested()) Primitive(describe(layer)).execute(stream, call.args());
   });
   for (int round = 0; round < 20; ++round) {
-    ASSERT_EQ(status_of_child([] { return solves({matmul(60, 200, 90)}); }), 0);
+    ASSERT_TRUE(holds_in_child([] { return solves({matmul(60, 200, 90)}); }));
   }
 }
 
@@ -126,7 +109,7 @@ TEST_F(PrimitiveProcess, InterpreterRunsWhereMemoryMayNotBeExecutable) {
   if (max_cpu_isa() < Isa::avx2) GTEST_SKIP() << "avx2 is not available";
   // This style starts the program anew, so the library has not yet seen that it may generate code.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  if (status_of_child(forbid_executable_memory) != 0) GTEST_SKIP() << "seccomp is not available";
+  if (!holds_in_child(forbid_executable_memory)) GTEST_SKIP() << "seccomp is not available";
   EXPECT_EXIT(run_without_executable_memory(), testing::ExitedWithCode(0), "x64:.*execut");
 }
 

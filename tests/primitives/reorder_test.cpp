@@ -158,8 +158,7 @@ TEST_P(ReorderTest, AccumulatesWideTypesInTheirOwnPrecision) {
     for (const StoreMode mode : {StoreMode::add, StoreMode::sub}) {
       check({.operation = Reorder{{{37}, type}, {{37}, type}},
              .attributes = {.store_mode = mode},
-             .data = Data::full,
-             .arithmetic = type == f64 ? f64 : undef});
+             .data = Data::full});
     }
   }
 }

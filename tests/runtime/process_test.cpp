@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <sched.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <primjit/primjit.hpp>
 
@@ -16,6 +15,7 @@
 #include "runtime/cpu.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/fork.hpp"
+#include "tests/support/child.hpp"
 #include "tests/support/fixtures.hpp"
 
 namespace primjit::test {
@@ -133,17 +133,6 @@ TEST(Cpu, TakesTheTightestCgroupQuota) {
   };
   EXPECT_EQ(version_1("50000"), 1);
   EXPECT_EQ(version_1("-1"), std::nullopt);
-}
-
-// Whether `body` returns true in a forked child, which is ended if it hangs.
-bool holds_in_child(const std::function<bool()>& body) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(20);
-    _exit(body() ? 0 : 1);
-  }
-  int status = -1;
-  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 TEST(ForkGuard, KeepsForksOutOfGuardedWorkWithoutStarvingThem) {

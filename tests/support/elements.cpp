@@ -67,20 +67,6 @@ Real decode(DataType type, std::uint64_t bits) {
   return facts.lowest < 0 && value > facts.highest ? value + 2 * facts.lowest : value;
 }
 
-// All sums of one term from each list, the last list varying fastest.
-Offsets outer_sums(std::int64_t first, const std::vector<Offsets>& terms) {
-  Offsets sums{first};
-  for (const Offsets& list : terms) {
-    Offsets longer;
-    longer.reserve(sums.size() * list.size());
-    for (const std::int64_t total : sums) {
-      for (const std::int64_t term : list) longer.push_back(total + term);
-    }
-    sums = std::move(longer);
-  }
-  return sums;
-}
-
 std::int64_t offset_along(const Layout& layout, std::size_t dim, std::int64_t index) {
   std::int64_t offset = 0;
   std::int64_t step = 1;
@@ -125,6 +111,7 @@ Real spacing(DataType type, Real value) {
 
 Real convert(DataType type, Real value) {
   if (type == f32) return static_cast<float>(value);
+  if (type == f64) return static_cast<double>(value);
   const TypeFacts& facts = facts_of(type);
   if (!is_float(type)) {
     if (std::isnan(value)) return 0;
@@ -162,6 +149,10 @@ std::int64_t volume(const Dims& dims) {
   return product;
 }
 
+Dims slice(const Dims& dims, std::size_t first, std::size_t end) {
+  return std::span(dims.begin() + first, dims.begin() + end);
+}
+
 bool advance(Dims& index, const Dims& dims) {
   for (std::size_t d = dims.size(); d-- > 0; index[d] = 0) {
     if (++index[d] < dims[d]) return true;
@@ -173,6 +164,19 @@ Dims index_at(std::int64_t position, const Dims& dims) {
   Dims index = dims;
   for (std::size_t d = dims.size(); d-- > 0; position /= dims[d]) index[d] = position % dims[d];
   return index;
+}
+
+Offsets outer_sums(std::int64_t first, const std::vector<Offsets>& terms) {
+  Offsets sums{first};
+  for (const Offsets& list : terms) {
+    Offsets longer;
+    longer.reserve(sums.size() * list.size());
+    for (const std::int64_t total : sums) {
+      for (const std::int64_t term : list) longer.push_back(total + term);
+    }
+    sums = std::move(longer);
+  }
+  return sums;
 }
 
 Offsets element_offsets(const MemoryDesc& desc) { return offsets_within(desc.layout(), desc.dims()); }

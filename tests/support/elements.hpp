@@ -37,10 +37,13 @@ Real load(DataType type, const std::byte* data, std::int64_t offset);
 void store(DataType type, std::byte* data, std::int64_t offset, Real value);
 
 std::int64_t volume(const Dims& dims);
+Dims slice(const Dims& dims, std::size_t first, std::size_t end);
 // Steps to the next index in row-major order; false after the last.
 bool advance(Dims& index, const Dims& dims);
 Dims index_at(std::int64_t position, const Dims& dims);
 
+// All sums of `first` and one term from each list, the last list varying fastest.
+Offsets outer_sums(std::int64_t first, const std::vector<Offsets>& terms);
 // Where the elements of a strided layout lie, in row-major order and counted from the data handle.
 Offsets element_offsets(const MemoryDesc& desc);
 // The same for the places in its blocks that hold no element.

@@ -1,7 +1,9 @@
 #include "tests/support/fixtures.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "tests/support/trace.hpp"
 
@@ -14,47 +16,84 @@ namespace test {
 namespace {
 
 constexpr std::int64_t most_interpreted_work = 40'000;
-// One fault tends to fail every problem of a test.
-constexpr int most_failures = 3;
 
 bool is_interpreter(const PrimitiveDesc& desc) { return desc.impl_info_str() == "ref:interpreter"; }
 
+// One fault tends to fail every problem of a test.
 bool has_failed_enough() {
-  return testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count() >= most_failures;
+  const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  return std::cmp_greater_equal(result.total_part_count(), setting("PRIMJIT_TEST_FAILURES", 3));
+}
+
+void check_arguments(const Problem& problem, const PrimitiveDesc& desc) {
+  const Descs declared = declared_args(problem);
+  const bool trains = direction_of(problem.operation) == Direction::forward_training;
+  const bool workspace = has_workspace(problem.operation);
+  EXPECT_EQ(static_cast<bool>(desc.workspace_desc()), workspace);
+  EXPECT_EQ(desc.num_outputs(), std::ssize(operands_of(problem).outputs) + (workspace && trains));
+  for (const Arg arg : desc.args()) {
+    if (arg == Arg::workspace) continue;
+    ASSERT_TRUE(declared.contains(arg)) << to_string(arg) << " is asked for";
+    const MemoryDesc& asked = declared.at(arg);
+    const MemoryDesc& chosen = desc.arg_desc(arg);
+    if (arg >= scales_arg(Arg::src)) {
+      EXPECT_TRUE(chosen.element_count() == asked.element_count() && chosen.type() == asked.type())
+          << to_string(arg) << " became " << to_string(chosen);
+    } else if (asked.format() != Format::any) {
+      EXPECT_EQ(chosen, asked) << to_string(arg);
+    } else {
+      EXPECT_TRUE(
+          chosen.dims() == asked.dims() && chosen.type() == asked.type() &&
+          (chosen.format() == Format::strided || (chosen.format() == Format::packed && arg == Arg::weights)))
+          << to_string(arg) << " became " << to_string(chosen);
+    }
+  }
+}
+
+// Whether the tuned generators, and not only the general one, must take it.
+bool is_tuned(const Problem& problem) {
+  const auto is_f32 = [](const auto& entry) { return entry.second.type() == f32; };
+  return work_of(problem) > 0 && max_cpu_isa() >= Isa::avx2 &&
+         std::ranges::all_of(declared_args(problem), is_f32) && problem.attributes.scales.empty() &&
+         kind_of(problem) <= PrimitiveKind::reorder && !is_backward(direction_of(problem.operation));
 }
 
 void check_candidate_list(const Problem& problem) {
-  const auto declared = declared_args(problem);
   const std::vector<PrimitiveDesc> list = candidates(describe(problem));
   std::set<std::string> names;
   for (const PrimitiveDesc& desc : list) {
     EXPECT_TRUE(names.insert(desc.impl_info_str()).second) << desc.impl_info_str() << " comes twice";
-    for (const Arg arg : desc.args()) {
-      const MemoryDesc& asked = declared.at(arg);
-      const MemoryDesc& chosen = desc.arg_desc(arg);
-      if (asked.format() != Format::any) {
-        EXPECT_EQ(chosen, asked) << to_string(arg);
-      } else {
-        EXPECT_TRUE(chosen.dims() == asked.dims() && chosen.type() == asked.type() &&
-                    (chosen.format() == Format::strided ||
-                     (chosen.format() == Format::packed && arg == Arg::weights)))
-            << to_string(arg) << " became " << to_string(chosen);
-      }
-    }
+    EXPECT_EQ(desc.workspace_desc(), list[0].workspace_desc());
+    check_arguments(problem, desc);
   }
-  if (volume(declared.at(Arg::dst).dims()) == 0) return;
+  if (volume(operands_of(problem).outputs.begin()->second.dims()) == 0) return;
   EXPECT_TRUE(is_interpreter(list.back()));
 
-  const auto is_f32 = [](const auto& entry) { return entry.second.type() == f32; };
-  if (work_of(problem) > 0 && std::ranges::all_of(declared, is_f32)) {
-    std::string reasons;
-    for (const Declined& declined : list[0].declined())
-      reasons += "\n  " + declined.name + ": " + declined.reason;
-    EXPECT_TRUE(list[0].impl_info_str().starts_with("x64:")) << "the first is not generated code" << reasons;
-  }
+  const std::string& first = list[0].impl_info_str();
+  if (is_tuned(problem) ? first.starts_with("x64:") : !is_interpreter(list[0]) || !has_backend("llvm"))
+    return;
+  std::string reasons;
+  for (const Declined& declined : list[0].declined())
+    reasons += "\n  " + declined.name + ": " + declined.reason;
+  ADD_FAILURE() << "the first candidate is " << first << reasons;
+}
+
+bool reads_workspace(const Problem& problem) {
+  return has_workspace(problem.operation) && is_backward(direction_of(problem.operation));
+}
+
+Values workspace_of(const Primitive& forward, const Inputs& inputs) {
+  Call call(forward.desc(), inputs);
+  call.run(forward);
+  return call[Arg::workspace].read();
 }
 
 }  // namespace
+
+std::uint64_t setting(const char* name, std::uint64_t absent) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : absent;
+}
 
 std::vector<PrimitiveDesc> candidates(PrimitiveDesc desc) {
   std::vector<PrimitiveDesc> list{desc};
@@ -64,7 +103,27 @@ std::vector<PrimitiveDesc> candidates(PrimitiveDesc desc) {
 
 PrimitiveDesc describe(const Problem& problem) {
   set_num_threads(problem.threads);
-  return {problem.operation, problem.attributes, Engine::cpu()};
+  if (!problem.hinted && !reads_workspace(problem))
+    return {problem.operation, problem.attributes, Engine::cpu()};
+  return {problem.operation, problem.attributes, Engine::cpu(), describe(forward_of(problem))};
+}
+
+bool has_backend(std::string_view name) {
+  return std::ranges::any_of(backends(), [&](const Backend& backend) {
+    return backend.name == name && backend.unavailable.empty();
+  });
+}
+
+Solved::Solved(const Problem& problem) : inputs(make_inputs(problem)), expected(reference(problem, inputs)) {
+  if (!reads_workspace(problem)) return;
+  const Problem forward = forward_of(problem);
+  inputs[Arg::workspace] = workspace_of(Primitive(describe(forward)), make_inputs(forward));
+}
+
+std::string Solved::faults(const Primitive& primitive) const {
+  Call call(primitive.desc(), inputs);
+  call.run(primitive);
+  return call.mismatches(expected);
 }
 
 SettingsTest::~SettingsTest() {
@@ -80,8 +139,8 @@ void IsaTest::SetUp() {
 
 void IsaTest::for_each_impl(const Problem& problem, const std::function<void(const Primitive&)>& visit) {
   for (const PrimitiveDesc& desc : candidates(describe(problem))) {
-    const bool names_avx512 = desc.impl_info_str().find("avx512") != std::string::npos;
-    if (GetParam() == Isa::avx512 && !names_avx512) continue;
+    const bool names_avx2 = desc.impl_info_str().find("avx2") != std::string::npos;
+    if (GetParam() != Isa::avx2 && (names_avx2 || is_interpreter(desc))) continue;
     if (is_interpreter(desc) && work_of(problem) > most_interpreted_work) continue;
     const Trace trace(desc.impl_info_str());
     visit(Primitive(desc));
@@ -94,31 +153,53 @@ void IsaTest::check(const Problem& problem) {
 }
 
 void IsaTest::check(const Problem& problem, const Values& expected) {
-  std::vector<Range> ranges;
+  Ranges ranges;
   for (const Real value : expected) ranges.push_back(Range::of(value));
-  check(problem, make_inputs(problem), ranges);
+  check(problem, make_inputs(problem), {{operands_of(problem).outputs.begin()->first, ranges}});
 }
 
-void IsaTest::check(Problem problem, const Inputs& inputs, const std::vector<Range>& expected) {
+// The different ones that the forward candidates write.
+std::vector<Values> IsaTest::workspaces_for(const Problem& problem) {
+  const Problem forward = forward_of(problem);
+  const Inputs inputs = make_inputs(forward);
+  const Trace trace("the forward pass");
+  std::vector<Values> workspaces;
+  for_each_impl(forward, [&](const Primitive& primitive) {
+    Values workspace = workspace_of(primitive, inputs);
+    if (std::ranges::find(workspaces, workspace) == workspaces.end())
+      workspaces.push_back(std::move(workspace));
+  });
+  return workspaces;
+}
+
+void IsaTest::check(Problem problem, Inputs inputs, const Expected& expected) {
   if (has_failed_enough()) return;
   const Trace trace(to_string(problem));
+  std::set<std::string> faulty;
   const auto run = [&](const Primitive& primitive, Placement placement) {
-    if (has_failed_enough()) return;
+    const std::string& name = primitive.desc().impl_info_str();
+    if (faulty.contains(name)) return;
     const Trace where(to_string(placement));
-    Call call(primitive.desc(), inputs, placement);
-    std::string fault = mismatches(call.run(primitive), expected, call[Arg::dst].desc().dims());
+    Call call(primitive.desc(), inputs, placement, problem.in_place);
+    primitive.execute(Stream(Engine::cpu()), call.args());
+    std::string fault = call.mismatches(expected);
     if (fault.empty()) fault = call.damage();
-    if (!fault.empty()) ADD_FAILURE() << fault;
+    if (fault.empty()) return;
+    faulty.insert(name);
+    ADD_FAILURE() << fault;
   };
   try {
     check_candidate_list(problem);
-    problem.attributes.scratchpad = ScratchpadMode::library;
-    for_each_impl(problem, [&](const Primitive& primitive) { run(primitive, Placement::misaligned); });
-    problem.attributes.scratchpad = ScratchpadMode::user;
-    for_each_impl(problem, [&](const Primitive& primitive) {
-      run(primitive, Placement::back);
-      if (!is_interpreter(primitive.desc())) run(primitive, Placement::front);
-    });
+    for (Values& workspace : reads_workspace(problem) ? workspaces_for(problem) : std::vector<Values>(1)) {
+      if (reads_workspace(problem)) inputs[Arg::workspace] = std::move(workspace);
+      problem.attributes.scratchpad = ScratchpadMode::library;
+      for_each_impl(problem, [&](const Primitive& primitive) { run(primitive, Placement::misaligned); });
+      problem.attributes.scratchpad = ScratchpadMode::user;
+      for_each_impl(problem, [&](const Primitive& primitive) {
+        run(primitive, Placement::back);
+        if (!is_interpreter(primitive.desc())) run(primitive, Placement::front);
+      });
+    }
   } catch (const std::exception& error) {
     ADD_FAILURE() << "threw: " << error.what();
   }

@@ -14,10 +14,25 @@ void PrintTo(Isa isa, std::ostream* out);
 
 namespace test {
 
+// A number from the environment.
+std::uint64_t setting(const char* name, std::uint64_t absent);
+
 // `desc` at each of its implementations in turn.
 std::vector<PrimitiveDesc> candidates(PrimitiveDesc desc);
 // Takes the problem's thread count.
 PrimitiveDesc describe(const Problem& problem);
+// Whether this build and this process can run the back end of that name.
+bool has_backend(std::string_view name);
+
+// A problem with its inputs, a workspace among them, and what must come of them.
+struct Solved {
+  explicit Solved(const Problem& problem);
+  // Which values the primitive gets wrong, or nothing.
+  std::string faults(const Primitive& primitive) const;
+
+  Inputs inputs;
+  Expected expected;
+};
 
 // Puts back the process's settings after the test.
 class SettingsTest : public testing::Test {
@@ -34,7 +49,7 @@ class SettingsTest : public testing::Test {
 };
 
 // Runs once for each instruction set, and is skipped for one that the CPU lacks. The runs share out the
-// candidates: AVX-512 takes those that name it, and AVX2 all others.
+// candidates: AVX2 takes all, and any other leaves out the interpreter and those that name AVX2.
 //
 // A test whose name starts with Small is cheap enough for an emulator; one with Large in it is not run
 // again under the constant hash.
@@ -45,13 +60,14 @@ class IsaTest : public SettingsTest, public testing::WithParamInterface<Isa> {
   // Leaves out the interpreter where it would take long.
   static void for_each_impl(const Problem& problem, const std::function<void(const Primitive&)>& visit);
   // Compares every candidate with the reference, with the caller's scratchpad and the library's, and with
-  // each placement of the buffers.
+  // each placement of the buffers. A backward pass is given the workspace of every forward candidate.
   static void check(const Problem& problem);
-  // The same, with results that are known.
+  // The same, where the main output is known.
   static void check(const Problem& problem, const Values& expected);
 
  private:
-  static void check(Problem problem, const Inputs& inputs, const std::vector<Range>& expected);
+  static void check(Problem problem, Inputs inputs, const Expected& expected);
+  static std::vector<Values> workspaces_for(const Problem& problem);
 };
 
 inline auto each_isa() { return testing::Values(Isa::avx2, Isa::avx512); }

@@ -1,149 +1,258 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <optional>
+#include <utility>
 
 #include "tests/support/problem.hpp"
 
 namespace primjit::test {
 namespace {
 
-constexpr const char* store_modes[] = {"assign", "add", "sub", "mul", "div"};
+// The word at the position of an enumerator.
+template <class Enum> const char* word_for(Enum value, std::initializer_list<const char*> words) {
+  return words.begin()[static_cast<int>(value)];
+}
 
-// Builds a line for `primjit bench`, and notes when the problem needs more than that syntax has.
+// "_ih5_iw7" for the values from `first` on.
+std::string spatial(char key, const Dims& values, std::size_t first = 0, std::int64_t less = 0) {
+  std::string text;
+  for (std::size_t d = first; d < values.size(); ++d) {
+    text += fmt::format("_{}{}{}", key, "dhw"[d + 3 - values.size()], values[d] - less);
+  }
+  return text;
+}
+
+std::string image(const MemoryDesc& src) {
+  return fmt::format("mb{}ic{}{}", src.dims()[0], src.dims()[1], spatial('i', src.dims(), 2));
+}
+
+template <class Op> std::string windows(const Op& op, const Dims& kernel) {
+  return image(op.src) + spatial('o', op.dst.dims(), 2) + spatial('k', kernel) + spatial('s', op.strides) +
+         spatial('d', op.dilation, 0, 1) + spatial('p', op.padding);
+}
+
+// The dimensions with ones in front, up to the rank of `whole`.
+Dims aligned(const MemoryDesc& desc, const MemoryDesc& whole) {
+  Dims dims = Dims::filled(whole.rank() - desc.rank(), 1);
+  for (const std::int64_t size : desc.dims()) dims.push_back(size);
+  return dims;
+}
+
+// A line for `primjit bench`. Where its syntax has no word for a layout, the tensor is row-major there.
 class CommandLine {
  public:
-  explicit CommandLine(const Problem& problem) : dst_(declared_args(problem).at(Arg::dst)) {
-    std::string post_ops;
-    for (const PostOp& post_op : problem.attributes.post_ops) {
-      post_ops += post_ops.empty() ? " --attr-post-ops=" : "+";
-      post_ops += std::visit([&](const auto& op) { return text_of(op); }, post_op);
+  explicit CommandLine(const Problem& problem)
+      : dst_(declared_args({with_direction(problem.operation, Direction::forward)}).at(Arg::dst)),
+        direction_(direction_of(problem.operation)) {
+    Attributes attributes = problem.attributes;
+    if (const auto* op = std::get_if<Gemm>(&problem.operation)) {
+      attributes.post_ops.insert(attributes.post_ops.begin(),
+                                 {eltwise(EltwiseAlgorithm::linear, op->alpha), sum(op->beta)});
     }
-    if (problem.attributes.store_mode != StoreMode::assign) {
-      post_ops +=
-          fmt::format(" --attr-store-mode={}", store_modes[static_cast<int>(problem.attributes.store_mode)]);
+    for (const char* joint = " --attr-post-ops="; const PostOp& post_op : attributes.post_ops) {
+      options_ += std::exchange(joint, "+");
+      options_ += std::visit([&](const auto& op) { return post_op_text(op); }, post_op);
     }
-    const auto [options, shape] = std::visit([&](const auto& op) { return text_of(op); }, problem.operation);
-    text_ = fmt::format("primjit bench --check --impl=all --threads={} {}{} {}", problem.threads, options,
-                        post_ops, shape);
+    add("scales", attributes.scales, f32);
+    add("zero-points", attributes.zero_points, s32);
+    if (attributes.store_mode != StoreMode::assign) {
+      options_ += fmt::format(" --attr-store-mode={}",
+                              word_for(attributes.store_mode, {"", "add", "sub", "mul", "div"}));
+    }
+    if (attributes.math_mode != MathMode::strict) {
+      options_ += fmt::format(" --attr-fpmath={}", word_for(attributes.math_mode, {"", "tf32", "bf16"}));
+    }
+    if (attributes.deterministic) options_ += " --attr-deterministic=true";
+    if (problem.in_place) options_ += " --inplace=true";
+    const auto [driver, shape] = std::visit([&](const auto& op) { return text_of(op); }, problem.operation);
+    text = fmt::format("primjit bench --check --impl=all --threads={} --{}{} {}", problem.threads, driver,
+                       options_, shape);
   }
 
-  std::optional<std::string> text() const { return possible_ ? std::optional(text_) : std::nullopt; }
+  std::string text;
 
  private:
   using Parts = std::pair<std::string, std::string>;
+  using Tensors = std::vector<MemoryDesc>;
 
-  std::string tag_of(const MemoryDesc& desc) {
+  static std::string tag_of(const MemoryDesc& desc) {
     const std::string text = to_string(desc);
     std::string tag = text.substr(text.rfind(' ') + 1);
     try {
-      require(MemoryDesc(desc.dims(), desc.type(), tag) == desc);
+      if (MemoryDesc(desc.dims(), desc.type(), tag) == desc) return tag;
     } catch (const Error&) {
-      require(false);
+      return "abx";
     }
-    return tag;
+    return "abx";
   }
 
-  void require(bool condition) { possible_ = possible_ && condition; }
+  // With a colon between them. A tensor with fewer dimensions than dst is given more by the command.
+  std::string tags(const Tensors& tensors) const {
+    std::string list;
+    for (const MemoryDesc& desc : tensors) list += ':' + (desc.rank() < dst_.rank() ? "abx" : tag_of(desc));
+    return list.substr(1);
+  }
+  static std::string types(const Tensors& tensors) {
+    std::string list;
+    for (const MemoryDesc& desc : tensors) (list += ':') += to_string(desc.type());
+    return list.substr(1);
+  }
+  std::string shapes(const Tensors& tensors) const {
+    std::string list;
+    for (const MemoryDesc& desc : tensors) list += ':' + to_string(aligned(desc, dst_));
+    return list.substr(1);
+  }
 
   int mask_of(const MemoryDesc& desc) const {
     int mask = 0;
-    for (std::size_t d = 0; d < desc.rank(); ++d) {
-      if (desc.dims()[d] != 1) mask |= 1 << (d + dst_.rank() - desc.rank());
-    }
+    for (int d = 0; const std::int64_t size : aligned(desc, dst_)) mask |= (size != 1) << d++;
     return mask;
   }
 
-  std::string text_of(const PreluPostOp& op) { return fmt::format("prelu:{}", mask_of(op.weights)); }
-  static std::string text_of(const SumPostOp& op) { return fmt::format("sum:{}", op.scale); }
-  static std::string text_of(const EltwisePostOp& op) {
+  static std::string post_op_text(const SumPostOp& op) { return fmt::format("sum:{}", op.scale); }
+  std::string post_op_text(const PreluPostOp& op) const {
+    return fmt::format("prelu:{}", mask_of(op.weights));
+  }
+  static std::string post_op_text(const EltwisePostOp& op) {
     return fmt::format("{}:{}:{}", to_string(op.algorithm), op.alpha, op.beta);
   }
-  std::string text_of(const BinaryPostOp& op) {
-    require(!op.condition);
-    const std::string tag = op.operand.rank() == dst_.rank() ? tag_of(op.operand) : "ax";
-    return fmt::format("{}:{}:{}:{}", to_string(op.algorithm), to_string(op.operand.type()),
-                       mask_of(op.operand), tag);
+  std::string post_op_text(const BinaryPostOp& op) const {
+    const std::string head =
+        fmt::format("{0}:{2}{1}{3}{1}{4}", to_string(op.algorithm), op.condition ? '.' : ':',
+                    types({op.operand}), mask_of(op.operand), tags({op.operand}));
+    return op.condition ? fmt::format("{}:{}.{}", head, mask_of(op.condition), tags({op.condition})) : head;
   }
 
-  template <class Contraction> std::string options_of(const char* driver, const Contraction& op) {
-    return fmt::format("--{} --stag={} --wtag={} --dtag={} --bia-dt={}", driver, tag_of(op.src),
-                       tag_of(op.weights), tag_of(op.dst), op.bias ? "f32" : "undef");
-  }
-
-  Parts text_of(const Convolution& op) {
-    const std::size_t rank = op.src.rank();
-    const Dims& weights = op.weights.dims();
-    std::string shape = fmt::format("g{}mb{}ic{}oc{}", weights.size() > rank ? weights[0] : 1,
-                                    op.src.dims()[0], op.src.dims()[1], op.dst.dims()[1]);
-    for (std::size_t d = 2; d < rank; ++d) {
-      shape += fmt::format(
-          "_i{0}{1}o{0}{2}k{0}{3}s{0}{4}d{0}{5}p{0}{6}", "dhw"[d + 3 - rank], op.src.dims()[d],
-          op.dst.dims()[d], weights[d + weights.size() - rank], op.strides.empty() ? 1 : op.strides[d - 2],
-          op.dilation.empty() ? 0 : op.dilation[d - 2] - 1, op.padding.empty() ? 0 : op.padding[d - 2]);
+  void add(const char* option, const std::vector<Quantization>& list, DataType usual) {
+    for (std::string joint = fmt::format(" --attr-{}=", option); const Quantization& entry : list) {
+      const std::string tensor = entry.tensor == Arg::weights ? "wei"
+                                 : entry.tensor >= src_arg(1)
+                                     ? fmt::format("msrc{}", static_cast<int>(entry.tensor) % 0x1000)
+                                     : to_string(entry.tensor);
+      options_ += fmt::format("{}{}:{}:{}", std::exchange(joint, "+"), tensor, entry.mask,
+                              to_string(entry.type == undef ? usual : entry.type));
+      if (!entry.groups.empty()) options_ += ':' + to_string(entry.groups);
     }
-    return {options_of("conv", op), shape};
   }
 
-  Parts text_of(const InnerProduct& op) {
-    const Dims& src = op.src.dims();
-    std::string shape = fmt::format("mb{}ic{}oc{}", src[0], src[1], op.dst.dims()[1]);
-    for (std::size_t d = 2; d < src.size(); ++d)
-      shape += fmt::format("i{}{}", "dhw"[d + 3 - src.size()], src[d]);
-    return {options_of("ip", op), shape};
+  std::string direction() const {
+    return fmt::format("--dir={}", word_for(direction_, {"FWD_I", "FWD_D", "BWD_D", "BWD_W", "BWD_DW"}));
+  }
+  template <class Op> std::string layer(const Op& op) const {
+    return fmt::format("{} --dt={} --tag={}", direction(), types({op.src, op.dst}), tags({op.src, op.dst}));
+  }
+  std::string from(const Tensors& sources) const {
+    return fmt::format("--sdt={} --ddt={} --stag={} --dtag={}", types(sources), types({dst_}), tags(sources),
+                       tag_of(dst_));
+  }
+  template <class Op> static std::string weighted(const Op& op) {
+    return fmt::format("--dt={} --stag={} --wtag={} --dtag={} --bia-dt={}",
+                       types({op.src, op.weights, op.dst}), tag_of(op.src), tag_of(op.weights),
+                       tag_of(op.dst), types({op.bias}));
+  }
+  template <class Op> std::string normalizing(const Op& op, const char* flag) const {
+    return fmt::format("{} --ss_dt={} --flags={}{}{}{}", layer(op), op.scale ? types({op.scale}) : "f32",
+                       op.given_statistics ? "G" : "", op.scale ? "C" : "", op.shift ? "H" : "", flag);
+  }
+  template <class Op> Parts filter(const char* driver, const Op& op) const {
+    const Dims& weights = op.weights.dims();
+    const Dims kernel = slice(weights, weights.size() + 2 - op.src.rank(), weights.size());
+    return {fmt::format("{} {} --alg={} {}", driver, direction(), word_for(op.algorithm, {"AUTO", "DIRECT"}),
+                        weighted(op)),
+            fmt::format("g{}oc{}{}", weights.size() > op.src.rank() ? weights[0] : 1, op.dst.dims()[1],
+                        windows(op, kernel))};
   }
 
-  Parts text_of(const Matmul& op) {
-    require(op.src.rank() == op.weights.rank());
-    return {options_of("matmul", op) + (op.bias ? fmt::format(" --bia_mask={}", mask_of(op.bias)) : ""),
-            to_string(op.src.dims()) + ":" + to_string(op.weights.dims())};
+  Parts text_of(const Convolution& op) const { return filter("conv", op); }
+  Parts text_of(const Deconvolution& op) const { return filter("deconv", op); }
+  Parts text_of(const InnerProduct& op) const {
+    return {fmt::format("ip {} {}", direction(), weighted(op)),
+            fmt::format("oc{}{}", op.dst.dims()[1], image(op.src))};
   }
-
-  template <class Op> Parts text_of(const Op&) {
-    require(false);
-    return {};
+  Parts text_of(const Matmul& op) const {
+    return {fmt::format("matmul {} --bia_mask={}", weighted(op), op.bias ? mask_of(op.bias) : 0),
+            shapes({op.src, op.weights})};
   }
-
-  Parts text_of(const Reorder& op) {
-    return {fmt::format("--reorder --sdt={} --ddt={} --stag={} --dtag={}", to_string(op.src.type()),
-                        to_string(op.dst.type()), tag_of(op.src), tag_of(op.dst)),
-            to_string(op.src.dims())};
+  Parts text_of(const Gemm& op) const {
+    Descs descs = declared_args({op});
+    return text_of(Matmul{.src = descs[Arg::src], .weights = descs[Arg::weights], .dst = dst_});
+  }
+  Parts text_of(const Eltwise& op) const {
+    return {fmt::format("eltwise {} --alg={} --alpha={} --beta={}", layer(op), to_string(op.algorithm),
+                        op.alpha, op.beta),
+            shapes({dst_})};
+  }
+  Parts text_of(const Prelu& op) const {
+    const Tensors both{op.src, op.weights};
+    return {fmt::format("prelu {} --sdt={} --stag={}", direction(), types(both), tags(both)), shapes(both)};
+  }
+  Parts text_of(const Softmax& op) const {
+    return {fmt::format("softmax {} {} --alg={}SOFTMAX --axis={}", direction(), from({op.src}),
+                        op.logarithm ? "LOG" : "", op.axis),
+            shapes({dst_})};
+  }
+  Parts text_of(const Pooling& op) const {
+    return {fmt::format("pool {} --alg={}", layer(op), word_for(op.algorithm, {"max", "avg_np", "avg_p"})),
+            windows(op, op.kernel)};
+  }
+  Parts text_of(const Lrn& op) const {
+    return {fmt::format("lrn {} --alg={}", layer(op), word_for(op.algorithm, {"ACROSS", "WITHIN"})),
+            fmt::format("{}ls{}alpha{}beta{}k{}", image(op.src), op.size, op.alpha, op.beta, op.k)};
+  }
+  Parts text_of(const Resampling& op) const {
+    return {fmt::format("resampling {} --sdt={} --ddt={} --tag={} --alg={}", direction(), types({op.src}),
+                        types({dst_}), tags({op.src, dst_}), word_for(op.algorithm, {"nearest", "linear"})),
+            image(op.src) + spatial('o', op.dst.dims(), 2)};
+  }
+  Parts text_of(const Shuffle& op) const {
+    const std::int64_t size = dst_.dims()[op.axis < 0 ? op.axis + dst_.rank() : op.axis];
+    return {fmt::format("shuffle {} --axis={} --group={}", layer(op), op.axis, size / op.groups),
+            shapes({dst_})};
+  }
+  Parts text_of(const BatchNormalization& op) const {
+    return {"bnorm " + normalizing(op, op.relu ? "R" : ""),
+            fmt::format("{}eps{:f}", image(op.src), op.epsilon)};
+  }
+  Parts text_of(const LayerNormalization& op) const {
+    return {fmt::format("lnorm {} --eps={}", normalizing(op, op.rms ? "M" : ""), op.epsilon), shapes({dst_})};
+  }
+  Parts text_of(const GroupNormalization& op) const {
+    return {"gnorm " + normalizing(op, ""),
+            fmt::format("g{}{}eps{:f}", op.groups, image(op.src), op.epsilon)};
+  }
+  Parts text_of(const Reorder& op) const { return {"reorder " + from({op.src}), shapes({dst_})}; }
+  Parts text_of(const Binary& op) const {
+    return {fmt::format("binary {} --alg={}", from({op.left, op.right}), to_string(op.algorithm)),
+            shapes({op.left, op.right})};
+  }
+  Parts text_of(const Reduction& op) const {
+    const char* algorithm =
+        word_for(op.algorithm, {"sum", "mean", "mul", "min", "max", "norm_lp_sum", "norm_lp_max",
+                                "norm_lp_power_p_sum", "norm_lp_power_p_max"});
+    return {fmt::format("reduction {} --alg={} --p={} --eps={}", from({op.src}), algorithm, op.p, op.epsilon),
+            shapes({op.src, dst_})};
+  }
+  Parts text_of(const Concat& op) const {
+    return {fmt::format("concat {} --axis={}", from(op.sources), op.axis), shapes(op.sources)};
+  }
+  Parts text_of(const Sum& op) const {
+    return {fmt::format("sum {} --scales={}", from(op.sources), fmt::join(op.factors, ":")), shapes({dst_})};
   }
 
   MemoryDesc dst_;
-  std::string text_;
-  bool possible_ = true;
+  Direction direction_;
+  std::string options_;
 };
 
 }  // namespace
 
 std::string to_string(const Problem& problem) {
-  std::string text(to_string(static_cast<PrimitiveKind>(problem.operation.index())));
-  text += fmt::format(", {} threads, {} data, store mode {}", problem.threads,
-                      problem.data == Data::exact ? "exact" : "full",
-                      store_modes[static_cast<int>(problem.attributes.store_mode)]);
-  if (const auto* op = std::get_if<Convolution>(&problem.operation)) {
-    text += fmt::format("\n  strides ({}), dilation ({}), padding ({}) and ({})", fmt::join(op->strides, " "),
-                        fmt::join(op->dilation, " "), fmt::join(op->padding, " "),
-                        fmt::join(op->padding_end, " "));
-  }
-  if (const auto* op = std::get_if<Gemm>(&problem.operation)) {
-    text += fmt::format("\n  alpha {}, beta {}, column-major {}", op->alpha, op->beta, op->column_major);
-  }
-  for (const auto& [arg, desc] : declared_args(problem)) {
+  std::string text =
+      fmt::format("{}, {} data{}", to_string(kind_of(problem)), word_for(problem.data, {"exact", "full"}),
+                  problem.hinted ? ", with a hint" : "");
+  for (const auto& [arg, desc] : declared_args(problem))
     text += fmt::format("\n  {}: {}", to_string(arg), to_string(desc));
-  }
-  for (const PostOp& post_op : problem.attributes.post_ops) {
-    if (const auto* unary = std::get_if<EltwisePostOp>(&post_op)) {
-      text += fmt::format("\n  then {}({}, {})", to_string(unary->algorithm), unary->alpha, unary->beta);
-    } else if (const auto* pair = std::get_if<BinaryPostOp>(&post_op)) {
-      text += fmt::format("\n  then {}", to_string(pair->algorithm));
-    } else {
-      text += fmt::format("\n  then sum({})", std::get<SumPostOp>(post_op).scale);
-    }
-  }
-  if (const auto command = CommandLine(problem).text()) text += "\n  " + *command;
-  return text;
+  return text + "\n  " + CommandLine(problem).text;
 }
 
 }  // namespace primjit::test

@@ -1,228 +1,198 @@
 #include "tests/support/random_problems.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <random>
 
-#include "tests/support/shapes.hpp"
+#include "tests/support/random_shapes.hpp"
 
 namespace primjit::test {
 namespace {
 
-enum class Role { input, weights, output };
+using Kind = PrimitiveKind;
 
-// Draws straight from the engine, whose sequence is the same in every standard library.
-class Generator {
+bool is_one_of(PrimitiveKind kind, std::initializer_list<PrimitiveKind> kinds) {
+  return std::ranges::find(kinds, kind) != kinds.end();
+}
+
+// Gives an operation its direction, types and layouts.
+class Dresser {
  public:
-  explicit Generator(std::uint64_t seed) : engine_(seed) {}
+  Dresser(PrimitiveKind kind, Draw& draw) : kind_(kind), draw_(draw) {}
 
-  Problem problem(PrimitiveKind kind) {
-    Problem result;
-    Dims dst;
-    do {
-      result.operation = operation(kind);
-      dst = declared_args(result).at(Arg::dst).dims();
-    } while (work_of(result) > 3'000'000 || volume(dst) > 20'000);
-    result.attributes = attributes(dst);
-    result.data = one_in(4) ? Data::full : Data::exact;
-    result.threads = pick({1, 2, 3, 7});
-    return result;
+  template <class Op> void dress(Op& op, bool in_place) {
+    in_place_ = in_place;
+    if constexpr (requires { op.direction; }) op.direction = direction_ = any_direction();
+    choose_types(op);
+    const bool states_gradients = is_backward(direction_) && draw_.one_in(2);
+    if (in_place || (is_backward(direction_) && !states_gradients)) draw_.forbid_broadcasts();
+    lay_out_sources(op);
+    lay_out(op.dst, dst_, kind_ == Kind::reorder ? Role::given_output : Role::output);
+    if (in_place) op.dst = first_;
+    lay_out_parameters(op);
+    if constexpr (requires { op.diff_src; }) {
+      if (states_gradients) lay_out_gradients(op);
+    }
   }
+  void dress(Gemm&, bool) {}
 
  private:
-  std::int64_t between(std::int64_t low, std::int64_t high) { return low + engine_() % (high - low + 1); }
-  bool one_in(int n) { return engine_() % n == 0; }
-  template <class List> typename List::value_type pick_from(const List& list) {
-    return list.begin()[engine_() % list.size()];
-  }
-  template <class T> T pick(std::initializer_list<T> list) { return pick_from(list); }
-
-  // Mostly small, and often near a multiple of the vector length.
-  std::int64_t extent(std::int64_t most) {
-    if (one_in(8)) return 1;
-    if (most < 16 || !one_in(3)) return between(1, one_in(3) ? most : std::min<std::int64_t>(most, 20));
-    const std::int64_t multiple = between(1, most / 8) * 8;
-    return multiple + between(-1, 1);
+  Direction any_direction() {
+    using enum Direction;
+    if (is_contraction(kind_))
+      return draw_.pick({forward, forward, forward_training, backward_data, backward_weights});
+    return draw_.pick({forward, forward, forward_training, backward_data, backward});
   }
 
-  std::string permutation(std::size_t rank) {
-    std::string tag(rank, 'a');
-    std::iota(tag.begin(), tag.end(), 'a');
-    if (one_in(3)) return tag;
-    if (rank > 2 && one_in(2)) return tag.erase(1, 1) + 'b';
-    for (std::size_t i = rank; i > 1; --i) std::swap(tag[i - 1], tag[engine_() % i]);
-    return tag;
+  DataType any_float() { return draw_.pick({f32, f64, f16, bf16}); }
+
+  // Mostly `usual`.
+  DataType beside(DataType usual) {
+    if (in_place_ || !mixed_ || draw_.one_in(2)) return usual;
+    if (takes_all_types_) return draw_.pick_from(types_);
+    return is_backward(direction_) || draw_.one_in(2) ? any_float() : draw_.pick({s8, u8});
   }
 
-  std::string with_blocks(std::string tag) {
-    const auto rank = static_cast<std::int64_t>(tag.size());
-    for (std::int64_t blocks = pick({1, 1, 1, 2, 3}), most = 16; blocks > 0; --blocks, most = 4) {
-      const auto letter = static_cast<char>('a' + (rank > 1 && one_in(2) ? 1 : between(0, rank - 1)));
-      std::replace(tag.begin(), tag.begin() + rank, letter, static_cast<char>(letter - 'a' + 'A'));
-      tag += std::to_string(std::min<std::int64_t>(most, pick({2, 3, 4, 8, 8, 16, 16}))) + letter;
+  template <class Op> void choose_types(const Op& op) {
+    takes_all_types_ =
+        is_one_of(kind_, {Kind::reorder, Kind::concat, Kind::shuffle, Kind::binary, Kind::reduction});
+    const bool copies = is_one_of(kind_, {Kind::reorder, Kind::concat, Kind::shuffle});
+    bool orders = false;
+    if constexpr (std::is_same_v<Op, Binary>) orders = op.algorithm >= BinaryAlgorithm::min;
+    if constexpr (std::is_same_v<Op, Reduction>) {
+      orders = op.algorithm == ReductionAlgorithm::min || op.algorithm == ReductionAlgorithm::max;
     }
-    return tag;
-  }
+    std::erase_if(types_, [&](DataType type) {
+      return !copies && (facts_of(type).bits == 4 || (type == boolean && !orders));
+    });
 
-  MemoryDesc view(const Dims& dims, DataType type, const std::string& tag, Role role) {
-    Dims parent = dims;
-    Dims offsets = dims;
-    for (std::size_t d = 0; d < dims.size(); ++d) {
-      offsets[d] = one_in(2) ? 0 : between(0, 2);
-      parent[d] += offsets[d] + (one_in(2) ? 0 : between(0, 3));
+    src_ = weights_ = dst_ = f32;
+    if (draw_.one_in(2)) return;
+    mixed_ = draw_.one_in(2);
+    src_ = takes_all_types_                              ? draw_.pick_from(types_)
+           : !is_backward(direction_) && draw_.one_in(3) ? draw_.pick({s8, u8})
+                                                         : any_float();
+    weights_ = beside(src_);
+    dst_ = beside(src_);
+    if (!is_contraction(kind_) || is_backward(direction_)) return;
+    if (!is_float(src_)) {
+      weights_ = draw_.pick({s8, s8, s8, u8, s4, u4});
+      dst_ = draw_.pick({s8, u8, s32, s32, f32, f32, bf16});
+    } else if (src_ != f64 && draw_.one_in(3)) {
+      weights_ = draw_.pick({s8, u8, s4, u4});
     }
-    Layout layout = MemoryDesc(parent, type, tag).submemory(dims, offsets).layout();
-    const std::int64_t step = one_in(4) ? between(2, 3) : 1;
-    for (std::int64_t& stride : layout.strides) stride *= role != Role::output && one_in(8) ? 0 : step;
-    return MemoryDesc::from_layout(dims, type, layout);
   }
 
-  MemoryDesc laid_out(const Dims& dims, Role role, DataType type = f32, bool may_be_any = true) {
-    if (dims.empty()) return {dims, type};
-    if (may_be_any && one_in(role == Role::weights ? 2 : 10)) return {dims, type, "any"};
-    const std::string tag = permutation(dims.size());
-    if (one_in(4)) return view(dims, type, tag, role);
-    return {dims, type, one_in(4) ? with_blocks(tag) : tag};
+  void lay_out(MemoryDesc& desc, DataType type, Role role) {
+    if (desc) desc = draw_.laid_out(desc.dims(), type, role);
   }
 
-  // Dimensions that broadcast to `dims`, of which the last `kept` stay as they are.
-  Dims shrunk(const Dims& dims, std::size_t kept = 0) {
-    Dims result;
-    const std::size_t first = one_in(4) ? between(0, static_cast<std::int64_t>(dims.size() - kept)) : 0;
-    for (std::size_t d = first; d < dims.size(); ++d) {
-      result.push_back(d + kept < dims.size() && one_in(2) ? 1 : dims[d]);
-    }
-    return result;
-  }
-
-  // Neither NaN nor a constant comes of it, since they would hide what went before.
-  PostOp post_op(const Dims& dst) {
-    if (one_in(5)) return sum(pick({1.0f, 1.0f, -0.5f, 0.3f}));
-    if (one_in(2)) {
-      for (;;) {
-        using enum EltwiseAlgorithm;
-        const EltwisePostOp function = pick_from(eltwise_functions());
-        const bool partial = function.algorithm == log || function.algorithm == sqrt ||
-                             function.algorithm == exp ||
-                             (function.algorithm == pow && function.beta != 2 && function.beta != 3);
-        if (!partial) return function;
-      }
-    }
-    using enum BinaryAlgorithm;
-    const BinaryAlgorithm algorithm = pick({add, add, add, sub, mul, mul, div, min, max, gt, select});
-    const DataType type = algorithm != div && one_in(5) ? pick({f16, bf16, s8, u8, s32}) : f32;
-    const MemoryDesc operand = laid_out(one_in(3) ? dst : shrunk(dst), Role::input, type, false);
-    if (algorithm != select) return binary(algorithm, operand);
-    const DataType condition = pick({boolean, s8, f32});
-    return binary(algorithm, operand, laid_out(shrunk(dst), Role::input, condition, false));
-  }
-
-  Attributes attributes(const Dims& dst) {
-    Attributes result;
-    for (int count = pick({0, 0, 1, 1, 2, 3, 5}); count > 0; --count) result.post_ops.push_back(post_op(dst));
-    if (one_in(4)) result.store_mode = pick({StoreMode::add, StoreMode::sub, StoreMode::mul, StoreMode::div});
-    result.deterministic = one_in(4);
-    return result;
-  }
-
-  template <class Contraction> Contraction with_layouts(Contraction op) {
-    op.src = laid_out(op.src.dims(), Role::input);
-    op.weights = laid_out(op.weights.dims(), Role::weights);
-    op.bias = one_in(2) ? laid_out(op.bias.dims(), Role::input) : MemoryDesc();
-    op.dst = laid_out(op.dst.dims(), Role::output);
-    return op;
-  }
-
-  Convolution random_convolution() {
-    ConvolutionShape shape;
-    shape.groups = one_in(3) ? extent(9) : 0;
-    const bool depthwise = shape.groups > 0 && one_in(3);
-    if (depthwise) shape.groups = extent(40);
-    const std::int64_t groups = std::max<std::int64_t>(shape.groups, 1);
-    shape.outputs = groups * (depthwise ? pick({1, 1, 2}) : extent(80 / groups));
-    shape.src = {between(1, 3), groups * (depthwise ? 1 : extent(48 / groups))};
-    const int spatial = pick({1, 2, 2, 2, 3});
-    const bool pointwise = one_in(5);
-    for (int d = 0; d < spatial; ++d) {
-      const std::int64_t kernel = pointwise ? 1 : pick({1, 2, 3, 3, 3, 5});
-      const std::int64_t dilation = pick({1, 1, 1, 2, 3});
-      const std::int64_t reach = (kernel - 1) * dilation + 1;
-      const std::int64_t before = one_in(4) ? between(-2, reach + 1) : reach / 2;
-      const std::int64_t after = one_in(4) ? between(-2, reach + 1) : before;
-      shape.src.push_back(std::max(extent(d + 1 == spatial ? 40 : 8), reach - before - after));
-      shape.kernel.push_back(kernel);
-      shape.strides.push_back(pick({1, 1, 1, 2, 2, 3}));
-      shape.dilation.push_back(dilation);
-      shape.padding.push_back(before);
-      shape.padding_end.push_back(after);
-    }
-    return with_layouts(convolution(shape));
-  }
-
-  InnerProduct random_inner_product() {
-    Dims src{extent(30), extent(100)};
-    for (int more = pick({0, 0, 1, 2, 3}); more > 0; --more) src.push_back(between(1, 4));
-    return with_layouts(inner_product(src, extent(140)));
-  }
-
-  Matmul random_matmul() {
-    Dims src;
-    for (int batches = pick({0, 0, 1, 2, 3}); batches > 0; --batches) src.push_back(between(1, 3));
-    Dims weights = src;
-    src.push_back(extent(50));
-    src.push_back(extent(one_in(10) ? 3000 : 70));
-    weights.push_back(src[src.size() - 1]);
-    weights.push_back(extent(140));
-    Dims dst = src;
-    dst[dst.size() - 1] = weights[weights.size() - 1];
-    Dims& broadcast = one_in(2) ? src : weights;
-    broadcast = shrunk(broadcast, 2);
-    return with_layouts(
-        Matmul{.src = {src, f32}, .weights = {weights, f32}, .bias = {shrunk(dst), f32}, .dst = {dst, f32}});
-  }
-
-  Gemm random_gemm() {
-    Gemm op{.column_major = one_in(2),
-            .transpose_a = one_in(2),
-            .transpose_b = one_in(2),
-            .m = extent(80),
-            .n = extent(140),
-            .k = extent(one_in(10) ? 3000 : 70),
-            .alpha = pick({1.0f, 1.0f, -2.0f, 0.3f}),
-            .beta = pick({0.0f, 1.0f, -0.7f})};
-    const auto leading = [&](std::int64_t rows, std::int64_t columns, bool transposed) {
-      return one_in(2) ? 0 : (transposed != op.column_major ? rows : columns) + between(0, 9);
+  template <class Op> void lay_out_sources(Op& op) {
+    const Role role = is_contraction(kind_) ? Role::input : Role::given;
+    const auto lay_out_source = [&](MemoryDesc& desc) {
+      lay_out(desc, first_ ? beside(src_) : src_, role);
+      if (!first_) first_ = desc;
     };
-    op.lda = leading(op.m, op.k, op.transpose_a);
-    op.ldb = leading(op.k, op.n, op.transpose_b);
-    op.ldc = leading(op.m, op.n, false);
-    return op;
-  }
-
-  Reorder random_reorder() {
-    Dims dims;
-    for (std::int64_t rank = between(1, 6); std::ssize(dims) < rank;)
-      dims.push_back(extent(160 / (rank * rank) + 2));
-    const auto type = [&] { return one_in(3) ? pick_from(all_types()) : f32; };
-    return {laid_out(dims, Role::input, type(), false), laid_out(dims, Role::output, type(), false)};
-  }
-
-  Operation operation(PrimitiveKind kind) {
-    switch (kind) {
-      case PrimitiveKind::convolution: return random_convolution();
-      case PrimitiveKind::inner_product: return random_inner_product();
-      case PrimitiveKind::matmul: return random_matmul();
-      case PrimitiveKind::gemm: return random_gemm();
-      default: break;
+    if constexpr (requires { op.sources; }) {
+      for (MemoryDesc& source : op.sources) lay_out_source(source);
+    } else if constexpr (requires { op.left; }) {
+      lay_out_source(op.left);
+      lay_out_source(op.right);
+      lay_out(op.condition, draw_.pick({boolean, s8, f32}), role);
+    } else {
+      lay_out_source(op.src);
     }
-    return random_reorder();
   }
 
-  std::mt19937_64 engine_;
+  template <class Op> void lay_out_parameters(Op& op) {
+    const DataType precise = src_ == f64 ? f64 : f32;
+    const auto parameter = [&] { return is_float(src_) && draw_.one_in(2) ? src_ : precise; };
+    if constexpr (requires { op.bias; }) {
+      lay_out(op.weights, weights_, Role::weights);
+      if (draw_.one_in(2)) op.bias = {};
+      lay_out(op.bias, !is_float(src_) && draw_.one_in(2) ? s32 : parameter(), Role::input);
+    } else if constexpr (requires { op.weights; }) {
+      lay_out(op.weights, weights_, Role::input);
+    } else if constexpr (requires { op.statistics; }) {
+      const Role role = direction_ == Direction::backward ? Role::output : Role::input;
+      lay_out(op.scale, parameter(), role);
+      lay_out(op.shift, parameter(), role);
+      lay_out(op.statistics, precise, op.given_statistics ? Role::input : Role::output);
+    }
+  }
+
+  template <class Op> void lay_out_gradients(Op& op) {
+    const auto lay_out_gradient = [&](MemoryDesc& gradient, const MemoryDesc& of, Role role) {
+      if (of) lay_out(gradient = of, beside(of.type()), role);
+    };
+    lay_out_gradient(op.diff_src, op.src, Role::output);
+    lay_out_gradient(op.diff_dst, op.dst, in_place_ ? Role::given : Role::input);
+    if (in_place_) op.diff_src = op.diff_dst;
+    if constexpr (requires { op.diff_weights; }) lay_out_gradient(op.diff_weights, op.weights, Role::output);
+    if constexpr (requires { op.diff_bias; }) lay_out_gradient(op.diff_bias, op.bias, Role::output);
+  }
+
+  PrimitiveKind kind_;
+  Draw& draw_;
+  Direction direction_ = Direction::forward;
+  std::vector<DataType> types_ = all_types();
+  bool in_place_ = false;
+  bool takes_all_types_ = false;
+  bool mixed_ = false;
+  DataType src_ = f32;
+  DataType weights_ = f32;
+  DataType dst_ = f32;
+  MemoryDesc first_;
 };
+
+bool may_run_in_place(const Problem& problem) {
+  const Descs descs = declared_args(problem);
+  return is_one_of(kind_of(problem),
+                   {Kind::eltwise, Kind::binary, Kind::sum, Kind::softmax, Kind::batch_normalization,
+                    Kind::layer_normalization, Kind::group_normalization}) &&
+         descs.at(Arg::src).dims() == descs.at(Arg::dst).dims();
+}
+
+bool is_affordable(const Problem& problem, std::int64_t elements) {
+  const bool contracts = is_contraction(kind_of(problem));
+  const auto fits = [&](const auto& entry) {
+    return entry.first == Arg::weights ||
+           volume(entry.second.dims()) <= std::max<std::int64_t>(2 * elements, contracts ? 20'000 : 0);
+  };
+  return work_of(problem) <= (contracts ? 3'000'000 : 8 * elements) &&
+         std::ranges::all_of(declared_args(problem), fits);
+}
+
+// Sums of integers that use all 32 or 64 bits would saturate, or wrap in an order that is not promised.
+bool may_use_all_bits(const Problem& problem) {
+  if (problem.attributes.post_ops.empty() &&
+      is_one_of(kind_of(problem), {Kind::reorder, Kind::concat, Kind::shuffle, Kind::binary}))
+    return true;
+  const auto* op = std::get_if<Reduction>(&problem.operation);
+  const Descs descs = declared_args(problem);
+  return std::ranges::none_of(descs, [&](const auto& entry) {
+    const DataType type = entry.second.type();
+    return !is_float(type) &&
+           facts_of(type).bits >
+               (op && op->algorithm <= ReductionAlgorithm::max && entry.first == Arg::src ? 32 : 8);
+  });
+}
 
 }  // namespace
 
-Problem random_problem(PrimitiveKind kind, std::uint64_t seed) { return Generator(seed).problem(kind); }
+Problem random_problem(PrimitiveKind kind, std::uint64_t seed) {
+  Draw draw(seed * kind_count + static_cast<int>(kind));
+  // The largest are split among threads.
+  const std::int64_t elements = draw.one_in(16) ? 100'000 : draw.pick({100, 600, 600, 3'000, 3'000, 10'000});
+  Problem problem;
+  do {
+    problem.operation = random_shape(kind, elements, draw);
+  } while (!is_affordable(problem, elements));
+  problem.in_place = may_run_in_place(problem) && draw.one_in(5);
+  std::visit([&](auto& op) { Dresser(kind, draw).dress(op, problem.in_place); }, problem.operation);
+  problem.attributes = draw.attributes(problem.operation);
+  problem.hinted = is_backward(direction_of(problem.operation)) && draw.one_in(2);
+  problem.data = draw.one_in(4) && may_use_all_bits(problem) ? Data::full : Data::exact;
+  problem.threads = draw.pick({1, 2, 3, 7});
+  return problem;
+}
 
 }  // namespace primjit::test

@@ -4,7 +4,9 @@
 
 namespace primjit::test {
 
-// A valid problem that combines tails, layouts, strides, views, post-ops and a thread count.
+inline constexpr int kind_count = std::variant_size_v<Operation>;
+
+// A valid problem that combines a direction, types, tails, layouts, views, attributes and a thread count.
 Problem random_problem(PrimitiveKind kind, std::uint64_t seed);
 
 }  // namespace primjit::test

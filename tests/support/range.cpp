@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <stdexcept>
 
 namespace primjit::test {
@@ -67,13 +68,27 @@ std::string to_string(const Range& range) {
 }
 
 Range rounded_outward(Range range, DataType type) {
-  if (type == undef || !range.has_numbers()) return range;
+  if (!is_float(type)) return range.include(converted(range, type));
+  if (!range.has_numbers()) return range;
   const auto down = [type](Real value) {
     const Real nearest = convert(type, value);
     if (nearest <= value) return nearest;
-    return std::isinf(nearest) ? facts_of(type).highest : convert(type, nearest - spacing(type, value));
+    return type == f64 ? Real{std::nextafter(static_cast<double>(nearest), -HUGE_VAL)}
+                       : Real{std::nextafter(static_cast<float>(nearest), -HUGE_VALF)};
   };
   return {down(range.low), -down(-range.high), range.nan};
+}
+
+Range widened(Range range, DataType type, int roundings) {
+  if (!is_float(type) || !range.has_numbers()) return range;
+  const Real smallest = type == f64 ? DBL_MIN : FLT_MIN;
+  const auto error = [&](Real value) {
+    if (value == 0 || std::isinf(value)) return Real{0};
+    return std::max(std::abs(value), smallest) * unit_roundoff(type) * roundings;
+  };
+  range = {range.low - error(range.low), range.high + error(range.high), range.nan};
+  // What overflows may be infinite.
+  return std::max(-range.low, range.high) > FLT_MAX ? rounded_outward(range, type) : range;
 }
 
 Range converted(const Range& range, DataType type) {
@@ -83,11 +98,27 @@ Range converted(const Range& range, DataType type) {
 }
 
 Range apply(BinaryAlgorithm algorithm, const Range& left, const Range& right) {
+  if (algorithm == BinaryAlgorithm::add && std::isfinite(left.low + left.high + right.low + right.high)) {
+    return {left.low + right.low, left.high + right.high, left.nan || right.nan};
+  }
   Range result;
   for_each_extreme(left, right, [&](Real a) {
     for_each_extreme(right, left, [&](Real b) { result.include(evaluate(algorithm, a, b)); });
   });
   return result;
+}
+
+Range step(BinaryAlgorithm algorithm, const Range& left, const Range& right, DataType type) {
+  if (is_float(type)) {
+    return rounded_outward(apply(algorithm, rounded_outward(left, type), rounded_outward(right, type)), type);
+  }
+  Range result = apply(algorithm, left, right);
+  // So large a quotient has no bits left to tell on which side of a tie it lies.
+  if (algorithm == BinaryAlgorithm::div && result.low == result.high && std::isfinite(result.low) &&
+      std::abs(left.low) > 0x1p60L) {
+    result = Range::of(std::rint((left.low - std::remainder(left.low, right.low)) / right.low));
+  }
+  return rounded_outward(result, type);
 }
 
 }  // namespace primjit::test

@@ -1,271 +1,208 @@
-#include "tests/support/reference.hpp"
+// What all operations share: precision, scales and zero points, post-ops, store modes and conversions.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "tests/support/formulas.hpp"
+
 namespace primjit::test {
 namespace {
 
-using Ranges = std::vector<Range>;
-using Doubles = std::vector<double>;
+using enum BinaryAlgorithm;
 
-struct Sum {
-  double value = 0;
-  double magnitude = 0;
-  int terms = 0;
+// Whether f32 cannot hold its values.
+bool is_wide(DataType type) { return type != f32 && facts_of(type).bits >= 32; }
 
-  void add(double term) {
-    value += term;
-    magnitude += std::abs(term);
-    ++terms;
+bool keeps_integers(const PostOp& post_op) {
+  if (const auto* op = std::get_if<EltwisePostOp>(&post_op)) {
+    return op->algorithm == EltwiseAlgorithm::relu && op->alpha == 0;
   }
-};
-
-// The inputs of a contraction, and what f32 arithmetic may make of a sum over them.
-struct Factors {
-  explicit Factors(const Inputs& inputs) {
-    for (auto [arg, values] : {std::pair{Arg::src, &src}, {Arg::weights, &weights}, {Arg::bias, &bias}}) {
-      if (inputs.contains(arg)) values->assign(inputs.at(arg).begin(), inputs.at(arg).end());
-      for (const double x : *values)
-        sixteenths = sixteenths && (std::isnan(x) || x * 16 == std::floor(x * 16));
-    }
-  }
-
-  // In any order of n terms, no more than n roundings touch one of them. Multiples of 1/256 below 2^16
-  // are never rounded.
-  Range range_of(const Sum& total) const {
-    if (!std::isfinite(total.value) || (sixteenths && total.magnitude < 0x1p16))
-      return Range::of(total.value);
-    const double error = (total.terms + 1) * 0x1p-24 * total.magnitude;
-    return {total.value - error, total.value + error};
-  }
-
-  Doubles src;
-  Doubles weights;
-  Doubles bias;
-  bool sixteenths = true;
-};
-
-Dims slice(const Dims& dims, std::size_t first, std::size_t end) {
-  return std::span(dims.begin() + first, dims.begin() + end);
+  if (const auto* op = std::get_if<BinaryPostOp>(&post_op)) return !is_float(op->operand.type());
+  const auto* op = std::get_if<SumPostOp>(&post_op);
+  return op && op->scale == 1;
 }
 
-Ranges compute(const Matmul& op, const Inputs& inputs) {
-  const Factors in(inputs);
-  const Dims& dst = op.dst.dims();
-  const std::int64_t rows = dst[dst.size() - 2];
-  const std::int64_t columns = dst[dst.size() - 1];
-  const std::int64_t depth = op.src.dims()[op.src.rank() - 1];
-  const auto batch = [](const MemoryDesc& desc) { return slice(desc.dims(), 0, desc.rank() - 2); };
-  const Offsets src_batch = broadcast_positions(batch(op.src), batch(op.dst));
-  const Offsets weights_batch = broadcast_positions(batch(op.weights), batch(op.dst));
-  const Offsets bias_at = op.bias ? broadcast_positions(op.bias.dims(), dst) : Offsets();
-
-  Ranges result;
-  for (std::size_t b = 0; b < src_batch.size(); ++b) {
-    for (std::int64_t m = 0; m < rows; ++m) {
-      std::vector<Sum> row(columns);
-      for (std::int64_t k = 0; k < depth; ++k) {
-        const double left = in.src[(src_batch[b] * rows + m) * depth + k];
-        const double* right = in.weights.data() + (weights_batch[b] * depth + k) * columns;
-        for (std::int64_t n = 0; n < columns; ++n) row[n].add(left * right[n]);
-      }
-      for (Sum& total : row) {
-        if (op.bias) total.add(in.bias[bias_at[result.size()]]);
-        result.push_back(in.range_of(total));
-      }
-    }
-  }
-  return result;
+// A scale that is a power of two rounds nothing. Another may be applied early or late, or as a reciprocal.
+Range after_scale(const Range& scaled, Real scale, DataType type) {
+  return quantum_of(scale) == std::abs(scale) ? scaled : widened(scaled, type, 3);
 }
-
-Ranges compute(const Gemm& op, const Inputs& inputs) {
-  const Matmul product{
-      .src = {{op.m, op.k}, f32}, .weights = {{op.k, op.n}, f32}, .dst = {{op.m, op.n}, f32}};
-  Ranges result = op.alpha == 0 ? Ranges(op.m * op.n, Range::of(0)) : compute(product, inputs);
-  const auto step = [](BinaryAlgorithm algorithm, const Range& a, const Range& b) {
-    return rounded_outward(apply(algorithm, a, b), f32);
-  };
-  for (std::size_t i = 0; i < result.size(); ++i) {
-    result[i] = step(BinaryAlgorithm::mul, result[i], Range::of(op.alpha));
-    if (op.beta == 0) continue;
-    const Range old = step(BinaryAlgorithm::mul, Range::of(inputs.at(Arg::dst)[i]), Range::of(op.beta));
-    result[i] = step(BinaryAlgorithm::add, result[i], old);
-  }
-  return result;
-}
-
-Ranges compute(const InnerProduct& op, const Inputs& inputs) {
-  const Factors in(inputs);
-  const std::int64_t depth = volume(slice(op.src.dims(), 1, op.src.rank()));
-  Ranges result;
-  for (std::int64_t n = 0; n < op.dst.dims()[0]; ++n) {
-    for (std::int64_t o = 0; o < op.dst.dims()[1]; ++o) {
-      Sum total;
-      for (std::int64_t k = 0; k < depth; ++k) total.add(in.src[n * depth + k] * in.weights[o * depth + k]);
-      if (op.bias) total.add(in.bias[o]);
-      result.push_back(in.range_of(total));
-    }
-  }
-  return result;
-}
-
-struct Tap {
-  std::int64_t pixel;
-  std::int64_t weight;
-};
-
-// For each output pixel, the taps that fall inside the image.
-std::vector<std::vector<Tap>> taps_of(const Convolution& op, const Dims& image, const Dims& kernel,
-                                      const Dims& output) {
-  const auto at = [](const Dims& list, std::size_t d, std::int64_t absent) {
-    return list.empty() ? absent : list[d];
-  };
-  std::vector<std::vector<Tap>> taps(volume(output));
-  for (std::int64_t pixel = 0; pixel < volume(output); ++pixel) {
-    const Dims y = index_at(pixel, output);
-    Dims k = Dims::filled(kernel.size(), 0);
-    for (Tap tap{0, 0}; tap.weight < volume(kernel); tap = {0, tap.weight + 1}, advance(k, kernel)) {
-      bool inside = true;
-      for (std::size_t d = 0; d < image.size(); ++d) {
-        const std::int64_t x =
-            y[d] * at(op.strides, d, 1) + k[d] * at(op.dilation, d, 1) - at(op.padding, d, 0);
-        inside = inside && x >= 0 && x < image[d];
-        tap.pixel = tap.pixel * image[d] + x;
-      }
-      if (inside) taps[pixel].push_back(tap);
-    }
-  }
-  return taps;
-}
-
-Ranges compute(const Convolution& op, const Inputs& inputs) {
-  const Factors in(inputs);
-  const std::size_t rank = op.src.rank();
-  const Dims image = slice(op.src.dims(), 2, rank);
-  const Dims kernel = slice(op.weights.dims(), op.weights.rank() - image.size(), op.weights.rank());
-  const auto taps = taps_of(op, image, kernel, slice(op.dst.dims(), 2, rank));
-  const std::int64_t groups = op.weights.rank() > rank ? op.weights.dims()[0] : 1;
-  const std::int64_t group_inputs = op.src.dims()[1] / groups;
-  const std::int64_t outputs = op.dst.dims()[1];
-  const std::int64_t image_size = volume(image);
-  const std::int64_t kernel_size = volume(kernel);
-
-  Ranges result;
-  for (std::int64_t n = 0; n < op.dst.dims()[0]; ++n) {
-    for (std::int64_t o = 0; o < outputs; ++o) {
-      const double* src = in.src.data() + (n * groups + o / (outputs / groups)) * group_inputs * image_size;
-      const double* filter = in.weights.data() + o * group_inputs * kernel_size;
-      for (const std::vector<Tap>& window : taps) {
-        Sum total;
-        for (const Tap& tap : window) {
-          for (std::int64_t i = 0; i < group_inputs; ++i) {
-            total.add(src[i * image_size + tap.pixel] * filter[i * kernel_size + tap.weight]);
-          }
-        }
-        if (op.bias) total.add(in.bias[o]);
-        result.push_back(in.range_of(total));
-      }
-    }
-  }
-  return result;
-}
-
-Ranges compute(const Reorder&, const Inputs& inputs) {
-  Ranges result;
-  for (const Real value : inputs.at(Arg::src)) result.push_back(Range::of(value));
-  return result;
-}
-
-template <class Op> Ranges compute(const Op&, const Inputs&) { throw std::logic_error("no reference"); }
 
 // The post-ops and the store mode.
 class Epilogue {
  public:
-  Epilogue(const Problem& problem, const Inputs& inputs)
-      : problem_(problem), inputs_(inputs), descs_(declared_args(problem)) {}
+  Epilogue(const Given& given, Ranges& result) : given_(given), result_(result) {}
 
-  void run(Ranges& result) const {
-    for (int position = 0; const PostOp& post_op : problem_.attributes.post_ops) {
-      std::visit([&](const auto& op) { run(op, position, result); }, post_op);
+  void run() {
+    const Attributes& attributes = given_.problem.attributes;
+    for (int position = 0; const PostOp& post_op : attributes.post_ops) {
+      std::visit([&](const auto& op) { run(op, position); }, post_op);
       ++position;
     }
-    if (problem_.attributes.store_mode != StoreMode::assign) store(problem_.attributes.store_mode, result);
-    for (Range& range : result) range = converted(range, descs_.at(Arg::dst).type());
+    if (attributes.store_mode != StoreMode::assign) store(attributes.store_mode);
+    given_.quantize(Arg::dst, result_);
   }
 
  private:
-  Range rounded(const Range& range) const { return rounded_outward(range, problem_.arithmetic); }
-  Range step(BinaryAlgorithm algorithm, const Range& left, const Range& right) const {
-    return rounded(apply(algorithm, rounded(left), rounded(right)));
+  Ranges operand(Arg arg) const { return given_.broadcast(arg, given_.descs.at(Arg::dst).dims()); }
+
+  template <class Function> void with(Arg arg, const Function& function) {
+    const Ranges others = operand(arg);
+    for (std::size_t i = 0; i < result_.size(); ++i) result_[i] = function(result_[i], others[i]);
   }
 
-  Ranges broadcast(Arg arg) const {
-    const Values& values = inputs_.at(arg);
-    Ranges ranges;
-    for (const std::int64_t at : broadcast_positions(descs_.at(arg).dims(), descs_.at(Arg::dst).dims())) {
-      ranges.push_back(Range::of(values[at]));
-    }
-    return ranges;
+  void run(const EltwisePostOp& op, int) {
+    const DataType type = given_.arithmetic;
+    for (Range& x : result_) x = rounded_outward(apply(op, rounded_outward(x, type), given_.floats), type);
   }
 
-  void run(const EltwisePostOp& op, int, Ranges& result) const {
-    for (Range& range : result) range = rounded(apply(op, rounded(range)));
-  }
-
-  void run(const BinaryPostOp& op, int position, Ranges& result) const {
-    const Ranges right = broadcast(post_op_arg(position));
-    if (op.algorithm != BinaryAlgorithm::select) {
-      for (std::size_t i = 0; i < result.size(); ++i) result[i] = step(op.algorithm, result[i], right[i]);
+  void run(const BinaryPostOp& op, int position) {
+    if (op.algorithm != select) {
+      with(post_op_arg(position), [&](const Range& x, const Range& right) {
+        return step(op.algorithm, x, right, given_.arithmetic);
+      });
       return;
     }
-    const Ranges condition = broadcast(post_op_condition_arg(position));
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      result[i] = rounded(condition[i].contains(0) ? right[i] : result[i]);
+    const Ranges right = operand(post_op_arg(position));
+    const Ranges condition = operand(post_op_condition_arg(position));
+    for (std::size_t i = 0; i < result_.size(); ++i) {
+      result_[i] = rounded_outward(condition[i].contains(0) ? right[i] : result_[i], given_.arithmetic);
     }
   }
 
-  void run(const PreluPostOp&, int position, Ranges& result) const {
-    const Ranges weights = broadcast(post_op_arg(position));
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      result[i] = rounded(apply({EltwiseAlgorithm::relu, static_cast<float>(weights[i].low)}, result[i]));
-    }
+  void run(const PreluPostOp&, int position) {
+    with(post_op_arg(position),
+         [&](const Range& x, const Range& slope) { return leaky(x, slope, given_.arithmetic); });
   }
 
-  void run(const SumPostOp& op, int, Ranges& result) const {
-    const Ranges old = broadcast(Arg::dst);
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      result[i] =
-          step(BinaryAlgorithm::add, result[i], step(BinaryAlgorithm::mul, old[i], Range::of(op.scale)));
-    }
+  void run(const SumPostOp& op, int) {
+    with(Arg::dst, [&](const Range& x, const Range& old) {
+      return step(add, x, step(mul, old, Range::of(op.scale), given_.arithmetic), given_.arithmetic);
+    });
   }
 
-  void store(StoreMode mode, Ranges& result) const {
-    const BinaryAlgorithm algorithm = mode == StoreMode::add   ? BinaryAlgorithm::add
-                                      : mode == StoreMode::sub ? BinaryAlgorithm::sub
-                                      : mode == StoreMode::mul ? BinaryAlgorithm::mul
-                                                               : BinaryAlgorithm::div;
-    const Ranges old = broadcast(Arg::dst);
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      const bool zero_divisor = mode == StoreMode::div && result[i].contains(0);
-      result[i] = step(algorithm, old[i], result[i]);
+  void store(StoreMode mode) {
+    const BinaryAlgorithm algorithm = mode == StoreMode::add   ? add
+                                      : mode == StoreMode::sub ? sub
+                                      : mode == StoreMode::mul ? mul
+                                                               : div;
+    with(Arg::dst, [&](const Range& x, const Range& old) {
+      Range stored = step(algorithm, old, x, given_.arithmetic);
       // The sign of a computed zero is not promised.
-      if (zero_divisor) result[i].include(INFINITY).include(-INFINITY);
-    }
+      if (algorithm == div && x.contains(0)) stored.include(INFINITY).include(-INFINITY);
+      return stored;
+    });
   }
 
-  const Problem& problem_;
-  const Inputs& inputs_;
-  std::map<Arg, MemoryDesc> descs_;
+  const Given& given_;
+  Ranges& result_;
 };
 
 }  // namespace
 
-Ranges reference(const Problem& problem, const Inputs& inputs) {
-  Ranges result = std::visit([&](const auto& op) { return compute(op, inputs); }, problem.operation);
-  Epilogue(problem, inputs).run(result);
+Given::Given(const Problem& stated, const Inputs& inputs)
+    : problem(stated), descs(declared_args(stated)), inputs_(inputs) {
+  Operands operands = operands_of(problem);
+  if (kind_of(problem) == PrimitiveKind::binary) operands.sources.erase(src_arg(2));
+  for (const Arg arg : {Arg::scale, Arg::shift, Arg::mean, Arg::variance}) operands.sources.erase(arg);
+  const auto all_sources = [&](const auto& predicate) {
+    return std::ranges::all_of(operands.sources,
+                               [&](const auto& entry) { return predicate(entry.second.type()); });
+  };
+  const DataType result = operands.outputs.begin()->second.type();
+  const bool integers = all_sources([](DataType type) { return !is_float(type); });
+  if (!all_sources(is_wide) && !is_wide(result)) return;
+
+  arithmetic = floats = f64;
+  if (integers && !is_float(result) && problem.attributes.scales.empty() &&
+      std::ranges::all_of(problem.attributes.post_ops, keeps_integers)) {
+    arithmetic = result == u64 ? u64 : s64;
+  }
+}
+
+Values Given::spread(const std::vector<Quantization>& list, Arg tensor, Arg arg) const {
+  const auto entry = std::ranges::find(list, tensor, &Quantization::tensor);
+  if (entry == list.end()) return {};
+  const Values& values = inputs_.at(arg);
+  Values result;
+  for (const std::int64_t at : quantization_positions(*entry, descs.at(tensor).dims()))
+    result.push_back(values[at]);
   return result;
+}
+
+Values Given::values(Arg arg) const {
+  Values values = inputs_.at(arg);
+  const Values zero_points = spread(problem.attributes.zero_points, arg, zero_points_arg(arg));
+  const Values scales = spread(problem.attributes.scales, arg, scales_arg(arg));
+  for (std::size_t i = 0; i < zero_points.size(); ++i) values[i] -= zero_points[i];
+  for (std::size_t i = 0; i < scales.size(); ++i) values[i] *= scales[i];
+  return values;
+}
+
+Ranges Given::ranges(Arg arg) const {
+  Ranges ranges;
+  for (const Real value : values(arg)) ranges.push_back(Range::of(value));
+  const Values scales = spread(problem.attributes.scales, arg, scales_arg(arg));
+  for (std::size_t i = 0; i < scales.size(); ++i) ranges[i] = after_scale(ranges[i], scales[i], floats);
+  if (has(scales_arg(arg)) || has(zero_points_arg(arg))) {
+    for (Range& range : ranges) range = rounded_outward(range, arithmetic);
+  }
+  return ranges;
+}
+
+std::vector<Inexact> Given::numbers(Arg arg) const {
+  std::vector<Inexact> numbers;
+  for (const Range& range : ranges(arg)) numbers.emplace_back(rounded_outward(range, floats), floats);
+  return numbers;
+}
+
+Ranges Given::broadcast(Arg arg, const Dims& dims) const {
+  const Ranges own = ranges(arg);
+  Ranges result;
+  for (const std::int64_t at : broadcast_positions(descs.at(arg).dims(), dims)) result.push_back(own[at]);
+  return result;
+}
+
+void Given::quantize(Arg arg, Ranges& values) const {
+  const Values scales = spread(problem.attributes.scales, arg, scales_arg(arg));
+  const Values zero_points = spread(problem.attributes.zero_points, arg, zero_points_arg(arg));
+  for (std::size_t i = 0; i < scales.size(); ++i) {
+    values[i] = after_scale(step(div, values[i], Range::of(scales[i]), floats), scales[i], floats);
+  }
+  for (std::size_t i = 0; i < zero_points.size(); ++i) {
+    values[i] = step(add, values[i], Range::of(zero_points[i]), arithmetic);
+  }
+}
+
+Ranges ranges_of(const std::vector<Total>& totals) {
+  Ranges ranges;
+  for (const Total& total : totals) ranges.push_back(total.value().range);
+  return ranges;
+}
+
+Range by_sign(const Range& x, const Range& if_positive, const Range& otherwise) {
+  Range result;
+  if (x.high > 0) result.include(if_positive);
+  if (x.low <= 0 || x.nan) result.include(otherwise);
+  return result;
+}
+
+Range leaky(const Range& x, const Range& slope, DataType type) {
+  const Range positive{std::max<Real>(x.low, 0), x.high};
+  const Range rest = x.low <= 0 ? Range{x.low, std::min<Real>(x.high, 0), x.nan} : Range::of(NAN);
+  return by_sign(x, rounded_outward(positive, type), step(mul, rest, slope, type));
+}
+
+Expected reference(const Problem& problem, const Inputs& inputs) {
+  const Given given(problem, inputs);
+  const Descs outputs = operands_of(problem).outputs;
+  Expected all = std::visit([&](const auto& op) { return compute(op, given); }, problem.operation);
+  if (outputs.contains(Arg::dst)) Epilogue(given, all.at(Arg::dst)).run();
+  Expected expected;
+  for (const auto& [arg, desc] : outputs) {
+    for (Range& range : expected[arg] = std::move(all.at(arg))) range = converted(range, desc.type());
+  }
+  return expected;
 }
 
 std::string mismatches(const Values& values, const Ranges& expected, const Dims& dims) {

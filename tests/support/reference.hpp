@@ -1,17 +1,18 @@
 #pragma once
 
-#include <vector>
-
 #include "tests/support/problem.hpp"
 #include "tests/support/range.hpp"
 
 namespace primjit::test {
 
-// What each element of dst may hold, in row-major order: plain loops in f64 over the formulas in the
-// public headers, which share no code with the library.
-std::vector<Range> reference(const Problem& problem, const Inputs& inputs);
+// What each element of each output may hold, in row-major order.
+using Expected = std::map<Arg, Ranges>;
+
+// Plain loops over the formulas in the public headers, which share no code with the library. The workspace
+// is opaque, and so is judged by the backward pass that reads it.
+Expected reference(const Problem& problem, const Inputs& inputs);
 
 // How many values are out of range and the first few of them, or nothing.
-std::string mismatches(const Values& values, const std::vector<Range>& expected, const Dims& dims);
+std::string mismatches(const Values& values, const Ranges& expected, const Dims& dims);
 
 }  // namespace primjit::test

@@ -55,6 +55,35 @@ Convolution convolution(const ConvolutionShape& shape, const Tags& tags) {
           .padding_end = shape.padding_end};
 }
 
+Deconvolution transposed(const Convolution& op, const Tags& tags) {
+  Dims weights = op.weights.dims();
+  const std::size_t first = weights.size() - op.src.rank();
+  std::swap(weights[first], weights[first + 1]);
+  Dims padding_end;
+  for (std::size_t d = 2; d < op.src.rank(); ++d) {
+    const auto at = [d](const Dims& list, std::int64_t absent) {
+      return list.empty() ? absent : list[d - 2];
+    };
+    const std::int64_t whole =
+        (op.dst.dims()[d] - 1) * at(op.strides, 1) + (weights[first + d] - 1) * at(op.dilation, 1) + 1;
+    padding_end.push_back(whole - at(op.padding, 0) - op.src.dims()[d]);
+  }
+  return {.src = laid_out(op.dst.dims(), tags.src),
+          .weights = laid_out(weights, tags.weights),
+          .bias = op.bias ? tensor({op.src.dims()[1]}) : MemoryDesc(),
+          .dst = laid_out(op.src.dims(), tags.dst),
+          .strides = op.strides,
+          .dilation = op.dilation,
+          .padding = op.padding,
+          .padding_end = padding_end};
+}
+
+Pooling pooling(PoolingAlgorithm algorithm, ConvolutionShape shape, const std::string& tag) {
+  shape.outputs = shape.src[1];
+  const Convolution op = convolution(shape, {tag, "any", tag});
+  return {op.src, op.dst, algorithm, shape.kernel, op.strides, op.dilation, op.padding, op.padding_end};
+}
+
 const std::vector<EltwisePostOp>& eltwise_functions() {
   using enum EltwiseAlgorithm;
   static const std::vector<EltwisePostOp> functions = {{relu},

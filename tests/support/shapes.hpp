@@ -36,6 +36,11 @@ struct ConvolutionShape {
 };
 Convolution convolution(const ConvolutionShape& shape, const Tags& tags = {"axb", "any", "axb"});
 
+// The deconvolution that takes the convolution's dst back to its src, which may have more rows than it reads.
+Deconvolution transposed(const Convolution& op, const Tags& tags = {"axb", "any", "axb"});
+// The shape's outputs, groups and bias mean nothing here.
+Pooling pooling(PoolingAlgorithm algorithm, ConvolutionShape shape, const std::string& tag = "axb");
+
 // Every eltwise function, some of them with several parameters.
 const std::vector<EltwisePostOp>& eltwise_functions();
 // All but select.

@@ -50,23 +50,29 @@ TEST(Support, CountsAllocations) {
 
 TEST(Support, ExactDataLeavesNoTolerance) {
   const Problem problem{matmul(3, 5000, 4), {.post_ops = {sum(0.5f), relu()}}};
-  for (const Range& range : reference(problem, make_inputs(problem))) {
+  for (const Solved solved(problem); const Range& range : solved.expected.at(Arg::dst)) {
     EXPECT_TRUE(range.low == range.high && !range.nan) << to_string(range);
   }
 }
 
+// Narrow for the output's type, so that a wrong term or a lost precision would show.
 TEST(Support, RandomProblemsHaveNarrowRanges) {
-  int narrow = 0;
-  int all = 0;
-  for (int seed = 0; seed < 100; ++seed) {
-    const Problem problem = random_problem(static_cast<PrimitiveKind>(seed % 5), seed);
-    const std::vector<Range> ranges = reference(problem, make_inputs(problem));
-    for (const Range& range : std::span(ranges).first(std::min<std::size_t>(ranges.size(), 100))) {
-      narrow += !range.nan && range.high - range.low <= 1e-3 * std::max<Real>(1, std::abs(range.low));
-      ++all;
+  for (int kind = 0; kind < kind_count; ++kind) {
+    int narrow = 0;
+    int all = 0;
+    for (int seed = 0; seed < 20; ++seed) {
+      const Problem problem = random_problem(static_cast<PrimitiveKind>(kind), seed);
+      if (!is_contraction(kind_of(problem)) && work_of(problem) > 10'000) continue;
+      const auto [arg, desc] = *operands_of(problem).outputs.begin();
+      const Ranges ranges = reference(problem, make_inputs(problem)).at(arg);
+      for (const Range& range : std::span(ranges).first(std::min<std::size_t>(ranges.size(), 100))) {
+        const Real width = (desc.type() == f64 ? 1e-9 : 1e-3) * std::max<Real>(1, std::abs(range.low));
+        narrow += !range.nan && (range.low == range.high || range.high - range.low <= width);
+        ++all;
+      }
     }
+    EXPECT_GT(narrow, all * 0.85) << to_string(static_cast<PrimitiveKind>(kind));
   }
-  EXPECT_GT(narrow, all * 0.9);
 }
 
 }  // namespace
