@@ -10,6 +10,7 @@ if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests and the examples" ON)
 endif()
 option(PRIMJIT_BUILD_COMMAND "Build the primjit command" ${PROJECT_IS_TOP_LEVEL})
+option(PRIMJIT_WITH_LLVM "Build the LLVM back end, which runs what the x86 generators do not" ON)
 option(PRIMJIT_WERROR "Treat compiler warnings as errors" OFF)
 
 # A project that adds this one keeps its own BUILD_TESTING, and does not get our tests with it.
@@ -38,7 +39,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder runtime cache jit jit/x64 primitives bindings/c)
+foreach(folder runtime cache jit jit/x64 jit/llvm primitives bindings/c)
   add_subdirectory(${folder})
 endforeach()
 primjit_add_library()

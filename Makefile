@@ -6,7 +6,8 @@ CMAKE_ARGS ?=
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
-BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libxbyak-dev libxxhash-dev libcli11-dev nlohmann-json3-dev
+BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libxbyak-dev libxxhash-dev libcli11-dev nlohmann-json3-dev \
+  llvm-19-dev libzstd-dev zlib1g-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev pkgconf
 VERSUS_PACKAGES := libxsmm-dev libbenchmark-dev
 LINT_PACKAGES := $(TEST_PACKAGES) $(VERSUS_PACKAGES) clang-format-19 clang-tidy-19

@@ -1,1 +1,1 @@
-primjit_add_part(primjit_jit element.cpp elementary.cpp executable_memory.cpp expr.cpp flat_stage.cpp interpreter.cpp plan.cpp scalar_ops.cpp)
+primjit_add_part(primjit_jit element.cpp elementary.cpp elementary_f64.cpp executable_memory.cpp expr.cpp flat_stage.cpp interpreter.cpp plan.cpp scalar_ops.cpp)

@@ -1,48 +1,21 @@
 #include "jit/elementary.hpp"
 
-#include <bit>
-#include <initializer_list>
-#include <limits>
 #include <numbers>
-#include <ranges>
+
+#include "jit/expansion.hpp"
 
 // The polynomials are minimax fits of the result's relative error, with each coefficient rounded to
-// f32 before the next was fitted. All of this assumes rounding to nearest.
+// f32 before the next was fitted.
 namespace primjit::detail {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+using namespace expansion;
+
 // ln 2 in two parts, the first so short that its product with any exponent is exact.
 constexpr double ln2_high = 0x1.62e4p-1;
 constexpr double ln2_low = std::numbers::ln2 - ln2_high;
-// Adding this rounds a small number to an integer, and leaves its biased exponent in the low bits.
-constexpr double exponent_carrier = 0x1.8p23 + 127;
+constexpr double exponent_carrier = format_of(f32).carrier();
 
-Expr shift(Op op, const Expr& x, int count) { return {op, f32, {x}, static_cast<double>(count)}; }
-
-// c0 + c1 x + c2 x^2 + ...
-Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
-  Expr sum;
-  for (const double c : std::views::reverse(coefficients)) sum = sum ? fma(sum, x, c) : Expr(c);
-  return sum;
-}
-
-// 2^n from n + exponent_carrier, for n from -126 to 127; 0 for n = -127.
-Expr power_of_two(const Expr& carried) { return shift(Op::shift_left, carried, 23); }
-
-// x 2^n for an integer n, in two factors, so that it overflows and turns subnormal in one rounding.
-Expr scale(const Expr& x, const Expr& n) {
-  const Expr half = fma(n, 0.5, exponent_carrier);
-  const Expr rest = n - half + 2 * exponent_carrier;
-  return x * power_of_two(half) * power_of_two(rest);
-}
-
-// exp x = 2^n (1 + fraction)
-struct SplitExp {
-  Expr n;
-  Expr fraction;
-};
 SplitExp split_exp(const Expr& x) {
   const Expr n = round(x * std::numbers::log2e);
   const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
@@ -55,42 +28,16 @@ Expr expand_exp(const Expr& x) {
   return scale(fraction + 1, n);
 }
 
-// For x from -18 to 88.
-Expr moderate_expm1(const Expr& x) {
-  const auto [n, fraction] = split_exp(x);
-  const Expr power = power_of_two(n + exponent_carrier);
-  return fma(power, fraction, power - 1);
-}
+Expr expand_expm1(const Expr& x) { return minus_one(split_exp(clamp(x, -18, 0))); }
 
-Expr expand_expm1(const Expr& x) { return moderate_expm1(clamp(x, -18, 0)); }
-
-Expr expand_tanh(const Expr& x) {
-  const Expr e = moderate_expm1(min(abs(x), 10) * 2);
-  return apply(Op::bit_or, e / (e + 2), apply(Op::bit_and, x, -0.0));
-}
-
-// x = 2^exponent (1 + fraction), with the factor from 1 / sqrt 2 to sqrt 2, for a positive, finite x.
-struct SplitLog {
-  Expr exponent;
-  Expr fraction;
-};
-SplitLog split_log(const Expr& x) {
-  const Expr subnormal = x < std::numeric_limits<float>::min();
-  const Expr normal = x * select(subnormal, 0x1p23, 1);
-  const Expr biased = apply(Op::bit_or, shift(Op::shift_right, normal, 23), 0x1p23);
-  const Expr mantissa = apply(Op::bit_or, apply(Op::bit_and, normal, std::bit_cast<float>(0x007fffff)), 1);
-  const Expr high = mantissa > std::numbers::sqrt2;
-  return {biased - select(subnormal, 0x1p23 + 150, 0x1p23 + 127) + select(high, 1, 0),
-          fma(mantissa, select(high, 0.5, 1), -1)};
-}
+Expr expand_tanh(const Expr& x) { return tanh_from(minus_one(split_exp(min(abs(x), 10) * 2)), x); }
 
 Expr expand_log(const Expr& x) {
   const auto [exponent, f] = split_log(x);
   const Expr tail = polynomial(f, {-0.499999881, 0.333333254, -0.250016093, 0.200020134, -0.166084304,
                                    0.141805962, -0.132475004, 0.129147291, -0.0762317032});
   const Expr rest = fma(tail * f, f, f);
-  const Expr finite = fma(exponent, ln2_high, fma(exponent, ln2_low, rest));
-  return select(x > 0, select(x < infinity, finite, x), select(equal(x, 0), -infinity, not_a_number));
+  return whole_log(x, fma(exponent, ln2_high, fma(exponent, ln2_low, rest)));
 }
 
 // 2^f for |f| up to 1/2.
@@ -125,9 +72,7 @@ Expr expand_pow(const Expr& x, const Expr& y) {
   const Expr low = fma(s, factor_high, exponent - high) + small;
   const Expr n = clamp(round(high * y), -152, 130);
   const Expr rest = fma(low, y, fma(high, y, -n));
-  const Expr finite = scale(small_exp2(clamp(rest, -1, 1)), n);
-  const Expr limit = select(y > 0, x, 1 / x);
-  return select(x > 0, select(x < infinity, finite, limit), limit);
+  return whole_pow(x, y, scale(small_exp2(clamp(rest, -1, 1)), n));
 }
 
 }  // namespace
@@ -135,6 +80,10 @@ Expr expand_pow(const Expr& x, const Expr& y) {
 Program expand_elementary(const Program& program) {
   return flatten(rebuild(program, [](const Expr& call) {
     const Expr& x = call->operands[0];
+    if (call->op >= Op::exp && call->type != f32) {
+      const Expr y = call->op == Op::pow ? cast(call->operands[1], f64) : Expr();
+      return cast(expand_f64(call->op, cast(x, f64), y), call->type);
+    }
     switch (call->op) {
       case Op::exp: return expand_exp(x);
       case Op::expm1: return expand_expm1(x);

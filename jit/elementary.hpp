@@ -4,7 +4,7 @@
 
 namespace primjit::detail {
 
-// Replaces each elementary function of an f32 program by arithmetic and bit operations.
+// Replaces each elementary function by arithmetic and bit operations, in f32 for an f32 and otherwise in f64.
 Program expand_elementary(const Program& program);
 
 // Prepares an f32 value for a narrower storage type, so that converting it needs no special case:

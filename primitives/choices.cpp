@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/executable_memory.hpp"
+#include "jit/llvm/kernel.hpp"
 #include "primitives/drivers/nest.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
@@ -33,6 +34,7 @@ Offers offers_for(const Plan& plan, const Stage& stage, const Target& target) {
     offer(plan, stage, {isa, target.threads, target.deterministic}, offers);
   }
   std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+  offer_loops(plan, stage, target, offers);
   offers.steps.push_back(interpret(plan, stage, target));
   return offers;
 }
@@ -122,7 +124,9 @@ std::shared_ptr<const Choices> choose(std::string_view key, const Operation& ope
 }  // namespace detail
 
 std::vector<Backend> backends() {
-  return {{"x64", detail::isa_obstacle(Isa::avx2, max_cpu_isa())}, {"ref", ""}};
+  return {{"x64", detail::isa_obstacle(Isa::avx2, max_cpu_isa())},
+          {"llvm", detail::llvm::obstacle()},
+          {"ref", ""}};
 }
 
 }  // namespace primjit

@@ -12,13 +12,14 @@ namespace primjit::detail {
 // Gets a driver's kernels through the cache, and keeps them alive.
 class KernelSet {
  public:
-  template <class Spec> x64::Kernel get(const Spec& spec) {
+  // `generate` is that of the specification's own back end.
+  template <class Kernel = x64::Kernel, class Spec> Kernel get(const Spec& spec) {
     const Key key(Spec::generator, spec);
     std::shared_ptr<const Code> code = cached<Code>(CacheLevel::kernels, key.bytes(), [&] {
-      std::shared_ptr<const Code> generated = x64::generate(spec);
+      std::shared_ptr<const Code> generated = generate(spec);
       return Cache::Built{generated, generated->size()};
     });
-    const auto kernel = code->entry<x64::Kernel>();
+    const auto kernel = code->entry<Kernel>();
     if (std::ranges::find(codes_, code) == codes_.end()) codes_.push_back(std::move(code));
     return kernel;
   }

@@ -1,0 +1,7 @@
+primjit_add_part(primjit_llvm nest.cpp tile.cpp)
+if(PRIMJIT_WITH_LLVM)
+  target_sources(primjit_llvm PRIVATE builder.cpp compile.cpp conversions.cpp cursor.cpp loops.cpp operations.cpp)
+  target_link_libraries(primjit_llvm PRIVATE primjit::llvm_x86)
+else()
+  target_sources(primjit_llvm PRIVATE absent.cpp)
+endif()

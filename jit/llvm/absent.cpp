@@ -1,0 +1,15 @@
+#include "jit/llvm/kernel.hpp"
+#include "runtime/fail.hpp"
+
+// The back end of a build without LLVM.
+namespace primjit::detail::llvm {
+
+std::string obstacle() { return "the library was built with PRIMJIT_WITH_LLVM=OFF"; }
+
+std::string cpu_name(Isa /*isa*/) { return "x86-64"; }
+
+std::shared_ptr<const Code> generate(const LoopsSpec& /*spec*/) {
+  fail(Status::runtime_error, "{}", obstacle());
+}
+
+}  // namespace primjit::detail::llvm

@@ -1,0 +1,130 @@
+#include "jit/llvm/compile.hpp"
+
+#include <elf.h>
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "jit/llvm/builder.hpp"
+#include "jit/llvm/kernel.hpp"
+#include "runtime/fail.hpp"
+#include "runtime/fork.hpp"
+
+namespace primjit::detail::llvm {
+namespace {
+
+constexpr const char* triple = "x86_64-unknown-linux-gnu";
+
+// By Isa. They are added to the plainest CPU, so the host's name decides only the tuning: a name that a
+// virtual machine makes up cannot bring in instructions, nor make LLVM abort for a lack of 64-bit ones.
+constexpr std::array features{"", "+avx2,+fma,+f16c",
+                              "+avx2,+fma,+f16c,+avx512f,+avx512bw,+avx512dq,+avx512vl,+evex512"};
+
+std::string take_message(char* text) {
+  const Owned<char*> owned(text, LLVMDisposeMessage);
+  return text != nullptr ? text : "";
+}
+
+LLVMTargetRef x86_target() {
+  static const auto target = [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    return LLVMGetTargetFromName("x86-64");
+  }();
+  return target;
+}
+
+void set_attributes(LLVMModuleRef module, Isa isa) {
+  LLVMValueRef function = LLVMGetNamedFunction(module, "kernel");
+  LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", cpu_name(isa).c_str());
+  constexpr std::string_view nounwind = "nounwind";
+  const unsigned kind = LLVMGetEnumAttributeKindForName(nounwind.data(), nounwind.size());
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                          LLVMCreateEnumAttribute(LLVMGetModuleContext(module), kind, 0));
+}
+
+// Lays the code and the constants of an ELF object end to end. Only distances between them need filling in.
+std::shared_ptr<const Code> link(const char* object) {
+  const auto read = [object]<class T>(T item, std::size_t table, std::size_t number) {
+    std::memcpy(&item, object + table + number * sizeof item, sizeof item);
+    return item;
+  };
+  const Elf64_Ehdr header = read(Elf64_Ehdr{}, 0, 0);
+  std::vector<Elf64_Shdr> sections;
+  std::vector<std::uint8_t> image;
+  std::size_t entry = 0;
+  for (std::size_t i = 0; i < header.e_shnum; ++i) {
+    Elf64_Shdr& section = sections.emplace_back(read(Elf64_Shdr{}, header.e_shoff, i));
+    if ((section.sh_flags & SHF_ALLOC) == 0) continue;
+    image.resize(round_up(std::ssize(image), std::max<int64_t>(section.sh_addralign, 1)));
+    section.sh_addr = image.size();
+    if ((section.sh_flags & SHF_EXECINSTR) != 0) entry = image.size();
+    image.insert(image.end(), object + section.sh_offset, object + section.sh_offset + section.sh_size);
+  }
+  for (const Elf64_Shdr& section : sections) {
+    for (std::size_t i = 0; section.sh_type == SHT_RELA && i < section.sh_size / sizeof(Elf64_Rela); ++i) {
+      const Elf64_Rela relocation = read(Elf64_Rela{}, section.sh_offset, i);
+      const Elf64_Shdr& symbols = sections[section.sh_link];
+      const Elf64_Sym symbol = read(Elf64_Sym{}, symbols.sh_offset, ELF64_R_SYM(relocation.r_info));
+      if (symbol.st_shndx == SHN_UNDEF || ELF64_R_TYPE(relocation.r_info) != R_X86_64_PC32) {
+        fail(Status::runtime_error, "LLVM made a kernel that needs the symbol '{}'",
+             object + sections[symbols.sh_link].sh_offset + symbol.st_name);
+      }
+      const std::size_t place = sections[section.sh_info].sh_addr + relocation.r_offset;
+      const auto distance = static_cast<std::uint32_t>(sections[symbol.st_shndx].sh_addr + symbol.st_value +
+                                                       relocation.r_addend - place);
+      std::memcpy(&image[place], &distance, sizeof distance);
+    }
+  }
+  return std::make_shared<const Code>(image, entry);
+}
+
+}  // namespace
+
+std::string obstacle() { return executable_memory_denial(); }
+
+// LLVM names a CPU that it does not know after one that it does, or "generic".
+std::string cpu_name(Isa isa) {
+  if (isa != cpu_info().isa) return isa == Isa::baseline ? "x86-64" : "x86-64-v3";
+  const ForkGuard guard;
+  static const char* const host = LLVMGetHostCPUName();
+  return host;
+}
+
+std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa) {
+  // Without a handler LLVM prints its diagnostics, and exits after an error.
+  std::string errors;
+  const auto note = [](LLVMDiagnosticInfoRef info, void* text) {
+    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
+      *static_cast<std::string*>(text) += take_message(LLVMGetDiagInfoDescription(info));
+  };
+  LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(module), note, &errors);
+  const auto check = [&](LLVMBool failed, char* message) {
+    errors += take_message(message);
+    if (failed != 0 || !errors.empty())
+      fail(Status::runtime_error, "LLVM cannot compile a kernel: {}", errors);
+  };
+
+  const Owned<LLVMTargetMachineRef> machine(
+      LLVMCreateTargetMachine(x86_target(), triple, "x86-64", features[static_cast<std::size_t>(isa)],
+                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
+      LLVMDisposeTargetMachine);
+  LLVMSetTarget(module, triple);
+  set_attributes(module, isa);
+  char* message = nullptr;
+  LLVMBool failed = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
+  check(failed, std::exchange(message, nullptr));
+  LLVMMemoryBufferRef buffer = nullptr;
+  failed = LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &message, &buffer);
+  const Owned<LLVMMemoryBufferRef> object(buffer, LLVMDisposeMemoryBuffer);
+  check(failed, message);
+  return link(LLVMGetBufferStart(buffer));
+}
+
+}  // namespace primjit::detail::llvm

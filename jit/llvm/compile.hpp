@@ -1,0 +1,15 @@
+#pragma once
+
+#include <llvm-c/Types.h>
+#include <primjit/settings.hpp>
+
+#include <memory>
+
+#include "jit/executable_memory.hpp"
+
+namespace primjit::detail::llvm {
+
+// The code of a module's function `kernel`, which may call nothing.
+std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa);
+
+}  // namespace primjit::detail::llvm
