@@ -152,3 +152,83 @@ TEST_P(LlvmLoops, LargeNumberOfRandomStagesMatchTheInterpreter) {
     const RandomStage random(seed);
     SCOPED_TRACE(fmt::format("seed {}: {}", seed, random.text));
     const Plan& plan = random.plan;
+    const Bytes expected = run(plan, interpreter(plan), random.contents);
+    ASSERT_TRUE(run(plan, loops(plan, 1), random.contents, test::Placement::front) == expected);
+    ASSERT_TRUE(run(plan, loops(plan, 3), random.contents, test::Placement::back) == expected);
+    ASSERT_TRUE(run(plan, loops(plan, 2), random.contents, test::Placement::misaligned) == expected);
+  }
+}
+
+// y[row] = the sum of x[row, term]
+Plan row_sums(const MemoryDesc& x) {
+  Plan plan{.tensors = {{{}, x}, {{}, MemoryDesc({x.dims()[0]}, x.type())}}};
+  Stage stage;
+  const Index row = stage.parallel(x.dims()[0]);
+  const Expr sum = stage.sum(plan.load(stage, {0, {row, stage.reduction(x.dims()[1])}}));
+  stage.stores.push_back({{1, {row}}, sum});
+  plan.stages.push_back(stage);
+  return plan;
+}
+
+TEST_P(LlvmLoops, LongSumsAreAccurateAndTheSameOnAnyThreadCount) {
+  for (const int64_t rows : {1, 16}) {
+    const Plan plan = row_sums(MemoryDesc::strided({rows, 1 << 22}, f32, {1, 1}));
+    const std::vector<float> tenths((1 << 22) + rows - 1, 0.1F);
+    const auto bytes = std::as_bytes(std::span(tenths));
+    const std::vector contents{Bytes(bytes.begin(), bytes.end()), Bytes(size_of(f32, rows))};
+    const Bytes alone = run(plan, loops(plan, 1), contents);
+    EXPECT_NEAR(read_element(alone.data(), rows - 1, f32) / 419430.4, 1, 1e-5);
+    EXPECT_EQ(run(plan, loops(plan, 5), contents), alone);
+    EXPECT_LT(loops(plan, 5).seconds, loops(plan, 1).seconds / 2);
+  }
+}
+
+TEST_P(LlvmLoops, OffsetsHave64Bits) {
+  constexpr int64_t stride = (int64_t{1} << 31) + 5;
+  for (const int64_t divisor : {1, 3}) {
+    Plan plan{
+        .tensors = {{{}, MemoryDesc::strided({7}, u8, {stride})}, {{}, MemoryDesc({7 * divisor - 1}, u8)}}};
+    Stage stage;
+    const Index i = stage.parallel(7 * divisor - 1);
+    const Expr x = plan.load(stage, {0, {i / divisor}});
+    stage.stores.push_back({{1, {i}}, x});
+    plan.stages.push_back(stage);
+    test::GuardedBuffer sparse(plan.tensors[0].desc.size_bytes(), test::Placement::back);
+    Bytes expected;
+    for (int element = 0; element < 7; ++element) {
+      sparse.open(element * stride, 1);
+      expected.insert(expected.end(), divisor, sparse.data()[element * stride] = std::byte(element));
+    }
+    expected.pop_back();
+    Bytes actual(expected.size());
+    std::array<void*, 2> slots{sparse.data(), actual.data()};
+    loops(plan).build()->run({slots.data()});
+    EXPECT_EQ(actual, expected);
+  }
+}
+
+TEST_P(LlvmLoops, ThreadsNeverShareAByte) {
+  const auto is_threaded = [](int64_t columns) {
+    Plan plan{.tensors = {{{}, MemoryDesc({999, columns}, f32, "ba")}, {{}, MemoryDesc({999, columns}, s4)}}};
+    plan.stages.push_back(copy_stage(plan, 0, 1));
+    return loops(plan, 4).seconds < loops(plan, 1).seconds;
+  };
+  EXPECT_TRUE(is_threaded(1000));
+  EXPECT_FALSE(is_threaded(1001));
+}
+
+TEST_P(LlvmLoops, CompilesOnlyWhenBuiltAndThenOnce) {
+  const Plan plan = row_sums(MemoryDesc({41, 43}, f64));
+  const auto before = cache_stats().kernels;
+  const Step step = loops(plan);
+  EXPECT_TRUE(step.name.starts_with("llvm:loops:"));
+  EXPECT_EQ(cache_stats().kernels.misses, before.misses);
+  EXPECT_GE(step.build()->bytes(), 4096U);
+  loops(plan, 2).build();
+  EXPECT_EQ(cache_stats().kernels.misses, before.misses + 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(, LlvmLoops, every_isa(), test::isa_name);
+
+}  // namespace
+}  // namespace primjit::detail
