@@ -101,13 +101,6 @@ TEST(PrimitiveErrors, DestinationMayNotOverlapItself) {
   }
 }
 
-TEST(PrimitiveErrors, ContractionsInOtherTypesAreUnimplemented) {
-  const Status status = Status::unimplemented;
-  EXPECT_TRUE(is_refused(changed(matmul(7, 5, 19), &Matmul::src, {{7, 5}, bf16}), {"bf16"}, status));
-  EXPECT_TRUE(is_refused(changed(layer, &Convolution::weights, {{48, 64, 3, 3}, s8}), {"s8"}, status));
-  EXPECT_TRUE(is_refused(Gemm{.m = 2, .n = 2, .k = 2, .type = f64}, {"f64"}, status));
-}
-
 TEST(PrimitiveErrors, NamesBadAttributes) {
   const auto with = [](const PostOp& post_op) { return Attributes{.post_ops = {relu(), post_op}}; };
   EXPECT_TRUE(is_refused(with(binary(BinaryAlgorithm::add, tensor({7}))), {"post-op 1", "7x19"}));

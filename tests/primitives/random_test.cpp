@@ -1,5 +1,6 @@
 // PRIMJIT_TEST_PROBLEMS sets how many problems each test makes, PRIMJIT_TEST_SEED the first one's seed, and
-// PRIMJIT_TEST_FAILURES after how many failures a test gives up.
+// PRIMJIT_TEST_FAILURES after how many failures a test gives up. PRIMJIT_TEST_IMPL keeps only the
+// candidates whose names start with it.
 
 #include <fmt/format.h>
 

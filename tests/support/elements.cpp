@@ -10,6 +10,7 @@
 namespace primjit::test {
 namespace {
 
+// In the order of DataType.
 constexpr TypeFacts type_facts[] = {
     {f32, 32, 24, -126, -FLT_MAX, FLT_MAX},
     {f64, 64, 53, -1022, -DBL_MAX, DBL_MAX},
@@ -89,10 +90,9 @@ Offsets offsets_within(const Layout& layout, const Dims& dims) {
 }  // namespace
 
 const TypeFacts& facts_of(DataType type) {
-  for (const TypeFacts& facts : type_facts) {
-    if (facts.type == type) return facts;
-  }
-  throw std::logic_error("the tests do not know this type");
+  const auto position = static_cast<std::size_t>(type) - 1;
+  if (position >= std::size(type_facts)) throw std::logic_error("the tests do not know this type");
+  return type_facts[position];
 }
 
 const std::vector<DataType>& all_types() {

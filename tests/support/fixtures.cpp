@@ -138,7 +138,9 @@ void IsaTest::SetUp() {
 }
 
 void IsaTest::for_each_impl(const Problem& problem, const std::function<void(const Primitive&)>& visit) {
+  const char* only = std::getenv("PRIMJIT_TEST_IMPL");
   for (const PrimitiveDesc& desc : candidates(describe(problem))) {
+    if (only != nullptr && !desc.impl_info_str().starts_with(only)) continue;
     const bool names_avx2 = desc.impl_info_str().find("avx2") != std::string::npos;
     if (GetParam() != Isa::avx2 && (names_avx2 || is_interpreter(desc))) continue;
     if (is_interpreter(desc) && work_of(problem) > most_interpreted_work) continue;

@@ -9,9 +9,9 @@ namespace primjit::test {
 // A problem's inputs as a formula sees them, after their zero points and scales.
 class Given {
  public:
-  Given(const Problem& stated, const Inputs& inputs);
+  Given(const Problem& stated, const Inputs& stored);
 
-  bool has(Arg arg) const { return inputs_.contains(arg); }
+  bool has(Arg arg) const { return inputs.contains(arg); }
   Values values(Arg arg) const;
   // With the rounding that a scale may bring.
   Ranges ranges(Arg arg) const;
@@ -22,6 +22,7 @@ class Given {
 
   const Problem& problem;
   const Descs descs;
+  const Inputs& inputs;  // As they are stored.
   // The least precision that is promised: for any step, and for one that integers can take exactly.
   DataType floats = f32;
   DataType arithmetic = f32;
@@ -29,8 +30,6 @@ class Given {
  private:
   // One for each element of `tensor`, or none.
   Values spread(const std::vector<Quantization>& list, Arg tensor, Arg arg) const;
-
-  const Inputs& inputs_;
 };
 
 Expected compute(const Convolution& op, const Given& given);

@@ -44,7 +44,7 @@ Expected pool_maxima(const Pooling& op, const std::vector<std::vector<Tap>>& tap
       std::int64_t first = -1;
       for (const Tap& tap : window) {
         const std::int64_t at = plane * src_size + tap.pixel;
-        if (first < 0 || src[at].low > greatest.low) first = at;
+        if (first < 0 || (!greatest.nan && (src[at].nan || src[at].low > greatest.low))) first = at;
         greatest = apply(BinaryAlgorithm::max, greatest, src[at]);
       }
       if (first >= 0 && !diff_dst.empty()) diff_src[first].add(diff_dst[dst.size()]);
@@ -69,6 +69,7 @@ std::vector<Link> stretch(std::int64_t from, std::int64_t to, ResamplingAlgorith
       // A weight may be one minus the other, so that its error is absolute.
       const Real weight = 1 - std::abs(position - static_cast<Real>(x));
       const Real error = 2 * unit_roundoff(type);
+      if (weight == 0) continue;
       links.push_back(
           {y, std::clamp<std::int64_t>(x, 0, from - 1), {{weight - error, weight + error}, type}});
     }
@@ -109,7 +110,7 @@ Expected compute(const Prelu& op, const Given& given) {
       return step(BinaryAlgorithm::mul, diff_dst[i], factor, given.floats);
     };
     diff_weights[weight_at[i]].add(by_sign(result[i], Range::of(0), gradient_times(result[i])));
-    result[i] = gradient_times(by_sign(result[i], Range::of(1), weights[i]));
+    result[i] = gradient_times(result[i].nan ? result[i] : by_sign(result[i], Range::of(1), weights[i]));
   }
   return {{Arg::diff_src, result}, {Arg::diff_weights, ranges_of(diff_weights)}};
 }

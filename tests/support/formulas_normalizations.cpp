@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tests/support/formulas.hpp"
 
 namespace primjit::test {
@@ -16,13 +18,13 @@ struct Normalization {
   bool centred = true;
 };
 
-// The mean of term(i) over each row.
+// The mean of term(i) over each row; 0 for an empty one.
 template <class Term> Numbers means(const Normalization& op, DataType type, const Term& term) {
   std::vector<Total> totals(op.rows, Total(type));
   for (std::size_t i = 0; i < op.row.size(); ++i) totals[op.row[i]].add(term(i));
   Numbers result;
   for (const Total& total : totals)
-    result.push_back(total.value() / (static_cast<Real>(op.row.size()) / op.rows));
+    result.push_back(total.value() / std::max<Real>(static_cast<Real>(op.row.size()) / op.rows, 1));
   return result;
 }
 

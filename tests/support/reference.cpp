@@ -76,9 +76,11 @@ class Epilogue {
   }
 
   void run(const SumPostOp& op, int) {
-    with(Arg::dst, [&](const Range& x, const Range& old) {
-      return step(add, x, step(mul, old, Range::of(op.scale), given_.arithmetic), given_.arithmetic);
-    });
+    const Values& old = given_.inputs.at(Arg::dst);
+    for (std::size_t i = 0; i < result_.size(); ++i) {
+      const Range term = step(mul, Range::of(old[i]), Range::of(op.scale), given_.arithmetic);
+      result_[i] = step(add, result_[i], term, given_.arithmetic);
+    }
   }
 
   void store(StoreMode mode) {
@@ -100,8 +102,8 @@ class Epilogue {
 
 }  // namespace
 
-Given::Given(const Problem& stated, const Inputs& inputs)
-    : problem(stated), descs(declared_args(stated)), inputs_(inputs) {
+Given::Given(const Problem& stated, const Inputs& stored)
+    : problem(stated), descs(declared_args(stated)), inputs(stored) {
   Operands operands = operands_of(problem);
   if (kind_of(problem) == PrimitiveKind::binary) operands.sources.erase(src_arg(2));
   for (const Arg arg : {Arg::scale, Arg::shift, Arg::mean, Arg::variance}) operands.sources.erase(arg);
@@ -123,7 +125,7 @@ Given::Given(const Problem& stated, const Inputs& inputs)
 Values Given::spread(const std::vector<Quantization>& list, Arg tensor, Arg arg) const {
   const auto entry = std::ranges::find(list, tensor, &Quantization::tensor);
   if (entry == list.end()) return {};
-  const Values& values = inputs_.at(arg);
+  const Values& values = inputs.at(arg);
   Values result;
   for (const std::int64_t at : quantization_positions(*entry, descs.at(tensor).dims()))
     result.push_back(values[at]);
@@ -131,7 +133,7 @@ Values Given::spread(const std::vector<Quantization>& list, Arg tensor, Arg arg)
 }
 
 Values Given::values(Arg arg) const {
-  Values values = inputs_.at(arg);
+  Values values = inputs.at(arg);
   const Values zero_points = spread(problem.attributes.zero_points, arg, zero_points_arg(arg));
   const Values scales = spread(problem.attributes.scales, arg, scales_arg(arg));
   for (std::size_t i = 0; i < zero_points.size(); ++i) values[i] -= zero_points[i];
