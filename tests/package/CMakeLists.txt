@@ -8,10 +8,13 @@ add_test(NAME package.moved_prefix
          COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/moved_prefix.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}
                  ${CMAKE_INSTALL_LIBDIR} $<$<BOOL:${PRIMJIT_BUILD_COMMAND}>:${CMAKE_INSTALL_BINDIR}/primjit>)
 
+set(llvm_options -DPRIMJIT_WITH_LLVM=${PRIMJIT_WITH_LLVM} -DPRIMJIT_LLVM_CONFIG=${PRIMJIT_LLVM_CONFIG})
 # These build the library again, so only `make test-full` runs them.
 add_test(NAME package.fetch_content CONFIGURATIONS full
-         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/fetch_content.sh ${PROJECT_SOURCE_DIR})
+         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/fetch_content.sh ${PROJECT_SOURCE_DIR} ${llvm_options})
+add_test(NAME package.without_llvm CONFIGURATIONS full
+         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/without_llvm.sh ${PROJECT_SOURCE_DIR})
 add_test(NAME package.without_tests
-         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/without_tests.sh ${PROJECT_SOURCE_DIR})
-set_tests_properties(package.moved_prefix package.fetch_content package.without_tests
+         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/without_tests.sh ${PROJECT_SOURCE_DIR} ${llvm_options})
+set_tests_properties(package.moved_prefix package.fetch_content package.without_llvm package.without_tests
                      PROPERTIES ENVIRONMENT "${toolchain}" SKIP_RETURN_CODE 77 TIMEOUT 1800)

@@ -18,7 +18,8 @@ while read -r symbol; do
   fi
 done <<<"$symbols"
 
-for function in $(grep -ohP 'PRIMJIT_API[^(;]*\b\Kprimjit_\w+(?=\()' "$headers"/*.h); do
+declared=$(grep -rohzP --include='*.h' 'PRIMJIT_C_API[^(;#]*\b\Kprimjit_\w+(?=\()' "$headers" | tr '\0' ' ')
+for function in $declared; do
   grep -qx "$function" <<<"$symbols" || fail "declared but not exported: $function"
 done
 grep -qx 'typeinfo for primjit::Error' <<<"$symbols" || fail "primjit::Error has no type information"
@@ -27,4 +28,5 @@ dynamic=$(readelf --dynamic "$library")
 grep -q 'SONAME.*libprimjit\.so\.' <<<"$dynamic" || fail "no soname"
 grep -q NODELETE <<<"$dynamic" || fail "dlclose would unmap the library"
 if grep -E 'NEEDED.*(dnnl|xsmm|omp)' <<<"$dynamic"; then fail "links a peer or OpenMP"; fi
+if grep -E 'NEEDED.*(LLVM|z3|xml2)' <<<"$dynamic"; then fail "needs a shared LLVM, or libraries that only its other parts use"; fi
 exit $status
