@@ -72,7 +72,7 @@ struct BinaryPostOp {
   MemoryDesc condition = {};  ///< For select only.
 };
 
-/// Adds `scale` times what dst held before.
+/// Adds `scale` times what dst held before, as it was stored: without dst's scale and zero point.
 struct SumPostOp {
   float scale = 1;
 };

@@ -42,7 +42,7 @@ class PRIMJIT_API Primitive {
 
   /// Throws Error, before anything is written, unless each argument that the primitive uses is
   /// given once, has a buffer, and has the engine and descriptor expected. Others are ignored.
-  /// dst may not overlap an input, but a post-op's operand with dst's descriptor may be dst itself.
+  /// An output may overlap an input only to run in place, with the same data handle and descriptor.
   void execute(const Stream& stream, std::span<const Argument> args) const;
   void execute(const Stream& stream, std::initializer_list<Argument> args) const {
     execute(stream, std::span(args.begin(), args.size()));
