@@ -64,11 +64,15 @@ Expr identity_of(Combiner combiner, DataType type) {
   return cast(identities[static_cast<std::size_t>(combiner)], type);
 }
 
-Expr combine(Combiner combiner, const Expr& total, const Expr& term) {
+Op op_of(Combiner combiner) {
   constexpr std::array ops{Op::add, Op::mul, Op::min, Op::max};
+  return ops[static_cast<std::size_t>(combiner)];
+}
+
+Expr combine(Combiner combiner, const Expr& total, const Expr& term) {
   if (combiner == Combiner::sum && term->op == Op::mul && has_infinity(term->type))
     return fma(term->operands[0], term->operands[1], total);
-  return apply(ops[static_cast<std::size_t>(combiner)], total, term);
+  return apply(op_of(combiner), total, term);
 }
 
 Index Stage::add_axis(Axis axis) {

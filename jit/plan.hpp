@@ -64,6 +64,7 @@ enum class Combiner { sum, product, min, max };
 
 // What a combiner gives for no terms, as a constant of `type`.
 Expr identity_of(Combiner combiner, DataType type);
+Op op_of(Combiner combiner);
 Expr combine(Combiner combiner, const Expr& total, const Expr& term);
 
 struct Fold {

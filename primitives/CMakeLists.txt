@@ -1,10 +1,11 @@
 primjit_add_part(primjit_primitives
-  aliasing.cpp check.cpp check_oracle.cpp check_range.cpp choices.cpp executable.cpp hint.cpp primitive.cpp
-  primitive_desc.cpp process_cache.cpp
+  aliasing.cpp check.cpp check_oracle.cpp check_range.cpp choices.cpp executable.cpp families.cpp hint.cpp
+  primitive.cpp primitive_desc.cpp process_cache.cpp
   builder.cpp functions.cpp operands.cpp pass.cpp post_ops.cpp products.cpp quantization.cpp sliding.cpp
   binary.cpp concat.cpp convolution.cpp eltwise.cpp inner_product.cpp lrn.cpp matmul.cpp normalization.cpp
   pooling.cpp prelu.cpp reduction.cpp reorder.cpp resampling.cpp shuffle.cpp softmax.cpp sum.cpp
-  drivers/contraction.cpp drivers/contraction_code.cpp drivers/contraction_offers.cpp
-  drivers/estimate.cpp drivers/interpret.cpp drivers/loops.cpp drivers/loops_schedule.cpp
-  drivers/map.cpp drivers/nest.cpp
-  drivers/product.cpp drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/slabs.cpp)
+  drivers/breakdown.cpp drivers/contraction.cpp drivers/contraction_code.cpp drivers/contraction_offers.cpp
+  drivers/estimate.cpp drivers/fold.cpp drivers/grid.cpp drivers/interpret.cpp drivers/loops.cpp
+  drivers/loops_schedule.cpp drivers/map.cpp
+  drivers/nest.cpp drivers/obstacle.cpp drivers/parts.cpp drivers/product.cpp drivers/recorded.cpp
+  drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp)

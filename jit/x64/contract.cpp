@@ -20,7 +20,8 @@ class ContractGenerator {
         left_(spec.tile.operands[1]),
         right_(spec.tile.operands[2]),
         e_(spec.tile.isa),
-        epilogue_(e_, spec.tile, false),
+        pointers_(e_, spec.tile),
+        epilogue_(e_, spec.tile, pointers_),
         rows_(spec.tile.rows),
         vectors_(static_cast<int>(ceil_div(spec.tile.columns, depth_.in_lanes ? 1 : e_.lanes()))) {
     for (int row = 0; row < rows_; ++row) {
@@ -66,14 +67,14 @@ class ContractGenerator {
     if (spec_.prefetch_result) {
       const Operand& result = spec_.tile.operands[0];
       const int64_t size = bits_of(result.type) / 8;
-      epilogue_.point_at(reg::pointer, 0);
+      pointers_.point_at(reg::pointer, 0);
       for (const Cell& cell : cells_) {
         if (cell.column * size % cache_line != 0) continue;
         e_.prefetchw(e_.at(reg::pointer, (result.rows.at(cell.row) + result.columns.at(cell.column)) * size));
       }
     }
-    epilogue_.point_at(left_pointer_, 1);
-    epilogue_.point_at(right_pointer_, 2);
+    pointers_.point_at(left_pointer_, 1);
+    pointers_.point_at(right_pointer_, 2);
     for (int i = 0; i < spec_.chains * rows_ * vectors_; ++i) e_.set(e_.vector(i), 0);
   }
 
@@ -199,7 +200,7 @@ class ContractGenerator {
         const Vector& sum = sums.emplace_back(accumulator(0, row, j));
         for (int chain = 1; chain < spec_.chains; ++chain) e_.vaddps(sum, sum, accumulator(chain, row, j));
       }
-      if (depth_.in_lanes) e_.sum_lanes(sums);
+      if (depth_.in_lanes) e_.join_lanes(Op::add, sums, e_.spare());
     }
   }
 
@@ -235,6 +236,7 @@ class ContractGenerator {
   const Operand& left_;
   const Operand& right_;
   Emitter e_;
+  Pointers pointers_;
   Epilogue epilogue_;
   int rows_;
   int vectors_;  // Accumulators in a row.

@@ -15,6 +15,7 @@ namespace {
 // Predicates of vcmpps.
 constexpr int equal_to = 0x00;
 constexpr int unordered = 0x03;
+constexpr int ordered = 0x07;
 constexpr int less_than = 0x11;
 constexpr int at_most = 0x12;
 
@@ -94,12 +95,18 @@ void Emitter::compare(const Vector& to, const Vector& a, const Xbyak::Operand& b
 void Emitter::min_or_max(Op op, const Vector& to, Source a, Source b) {
   if (a.reg && (b.reg || !std::isnan(b.value))) std::swap(a, b);
   const bool first_may_be_nan = a.reg && b.reg;
-  if (first_may_be_nan) compare(spare(), *a.reg, *a.reg, unordered);
+  const bool keeps_first = first_may_be_nan && wide() && holds(a, to);
+  if (keeps_first) {
+    vcmpps(k1, to, to, ordered);
+  } else if (first_may_be_nan) {
+    compare(spare(), *a.reg, *a.reg, unordered);
+  }
   const Vector first = in_register(a);
+  const Vector written = keeps_first ? to | k1 : to;
   with_operand(b, [&](const Xbyak::Operand& second) {
-    op == Op::min ? vminps(to, first, second) : vmaxps(to, first, second);
+    op == Op::min ? vminps(written, first, second) : vmaxps(written, first, second);
   });
-  if (first_may_be_nan) vorps(to, to, spare());
+  if (first_may_be_nan && !keeps_first) vorps(to, to, spare());
 }
 
 // Each form of the instruction overwrites one of its operands, and takes only its last from memory.
@@ -170,26 +177,56 @@ void Emitter::transpose4(std::array<Vector, 4>& vectors, Vector& extra) {
   c = std::exchange(extra, freed);
 }
 
-void Emitter::sum_lanes(std::span<const Vector> vectors) {
-  const Vector t = spare();
-  const Vector& sum = vectors[0];
+void Emitter::blend(const Vector& to, const Vector& from, std::uint32_t which) {
+  if (!wide()) return vblendps(to, to, from, static_cast<std::uint8_t>(which));
+  kmovw(k1, bits(which));
+  vmovaps(to | k1, from);
+}
+
+void Emitter::pick(const Vector& to, std::span<const Vector> vectors, std::span<const int> picks,
+                   const Vector& extra) {
+  std::array<std::uint32_t, 16> positions{};
+  std::array<std::uint32_t, 4> lanes_from{};
+  for (std::size_t lane = 0; lane < picks.size(); ++lane) {
+    positions[lane] = picks[lane] % lanes();
+    lanes_from[picks[lane] / lanes()] |= 1U << lane;
+  }
+  vmovups(extra, pooled(positions));
+  const auto permute = [&](const Vector& target, const Vector& from, bool masked) {
+    const Xbyak::Zmm whole(target.getIdx());
+    wide() ? vpermps(masked ? whole | k1 : whole, Xbyak::Zmm(extra.getIdx()), from)
+           : vpermps(Xbyak::Ymm(target.getIdx()), Xbyak::Ymm(extra.getIdx()), from);
+  };
+  bool first = true;
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    if (lanes_from[i] == 0) continue;
+    const bool blends = !std::exchange(first, false);
+    if (blends && wide()) kmovw(k1, bits(lanes_from[i]));
+    permute(blends && !wide() ? spare() : to, vectors[i], blends);
+    if (blends && !wide()) blend(to, spare(), lanes_from[i]);
+  }
+}
+
+void Emitter::join_lanes(Op op, std::span<const Vector> vectors, const Vector& extra) {
+  const auto join = [&](const Vector& to) { compute({.op = op}, to, {Source{extra}, Source{to}}); };
+  const Vector& total = vectors[0];
   const std::size_t last = vectors.size() - 1;
   for (std::size_t i = 0; i <= last; i += 2) {
     const Vector& partner = vectors[std::min(i + 1, last)];
-    vunpcklps(t, vectors[i], partner);
+    vunpcklps(extra, vectors[i], partner);
     vunpckhps(vectors[i], vectors[i], partner);
-    vaddps(vectors[i], vectors[i], t);
+    join(vectors[i]);
   }
   const Vector& upper_pair = vectors[last >= 2 ? 2 : 0];
-  vunpcklpd(t, sum, upper_pair);
-  vunpckhpd(sum, sum, upper_pair);
-  vaddps(sum, sum, t);
+  vunpcklpd(extra, total, upper_pair);
+  vunpckhpd(total, total, upper_pair);
+  join(total);
   if (wide()) {
-    vextractf32x8(Xbyak::Ymm(t.getIdx()), Xbyak::Zmm(sum.getIdx()), 1);
-    vaddps(sum, sum, t);
+    vextractf32x8(Xbyak::Ymm(extra.getIdx()), Xbyak::Zmm(total.getIdx()), 1);
+    join(total);
   }
-  extract_part(Xbyak::Xmm(t.getIdx()), sum, 1);
-  vaddps(sum, sum, t);
+  extract_part(Xbyak::Xmm(extra.getIdx()), total, 1);
+  join(total);
 }
 
 std::shared_ptr<const Code> Emitter::finish() {

@@ -60,7 +60,7 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void set(const Vector& to, float value);
   void align_loop();
 
-  // Converts to f32. Nothing but the given elements is read, and other lanes hold zeros, or copies
+  // Converts to f32. Of memory, nothing but the given elements is read, and other lanes hold zeros, or copies
   // where all the elements are one. Contiguous f32 leaves spare() alone.
   void load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
   // Converts from f32, after elementary.hpp's `saturate`. It may destroy the value.
@@ -81,8 +81,14 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // Within each 128-bit part, element j of vector i changes places with element i of vector j.
   // The registers are renamed as needed, `extra` among them.
   void transpose4(std::array<Vector, 4>& vectors, Vector& extra);
-  // Lane i of the first vector becomes the sum of all lanes of vector i, for up to 4 vectors.
-  void sum_lanes(std::span<const Vector> vectors);
+  // Lane i of `to` becomes element picks[i] of the vectors laid end to end. `to` and `extra` are two others.
+  void pick(const Vector& to, std::span<const Vector> vectors, std::span<const int> picks,
+            const Vector& extra);
+  // Lane i of the first vector becomes all lanes of vector i joined by `op`, for up to 4 vectors.
+  // `extra` may be spare() unless that is min or max.
+  void join_lanes(Op op, std::span<const Vector> vectors, const Vector& extra);
+  // Copies the lanes whose bits are set.
+  void blend(const Vector& to, const Vector& from, std::uint32_t which);
 
   std::shared_ptr<const Code> finish();
 
@@ -98,11 +104,12 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void multiply_add(const Vector& to, Source a, Source b, const Source& c);
 
   void mask_lanes(int count);
+  void load_indices(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
   void insert_part(const Vector& to, const Xbyak::Operand& from, int part);
   void extract_part(const Xbyak::Operand& to, const Vector& from, int part);
   void gather_part(const Vector& to, const Xbyak::Reg64& base, const Lanes& from, int first);
   void scatter_part(const Xbyak::Reg64& base, const Lanes& to, int first, const Vector& from);
-  void widen(const Vector& to, const Xbyak::Operand& from, DataType type);
+  void widen(const Vector& to, const Xbyak::Operand& from, DataType type, bool masked = false);
   void narrow(const Vector& value, DataType type);
 
   Isa isa_;

@@ -37,7 +37,7 @@ template <class Visit> void for_each_piece(const Lanes& lanes, int first, const 
 
 Lanes::Lanes(DataType element_type, const Steps& steps, std::int64_t first, int element_count,
              std::int64_t offset)
-    : type(element_type), size(bits_of(type) / 8), count(element_count) {
+    : type(element_type), size(size_of_element(type)), count(element_count) {
   for (int lane = 0; lane < count; ++lane) bytes[lane] = (offset + steps.at(first + lane)) * size;
 }
 
@@ -89,14 +89,16 @@ void Emitter::scatter_part(const Xbyak::Reg64& base, const Lanes& to, int first,
   });
 }
 
-void Emitter::widen(const Vector& to, const Xbyak::Operand& from, DataType type) {
+void Emitter::widen(const Vector& to, const Xbyak::Operand& from, DataType type, bool masked) {
+  const Vector loaded = masked ? to | k1 | T_z : to;
   switch (type) {
-    case f16: return vcvtph2ps(to, from);
-    case bf16: vpmovzxwd(to, from); return vpslld(to, to, 16);
-    case s16: vpmovsxwd(to, from); break;
-    case u16: vpmovzxwd(to, from); break;
-    case s8: vpmovsxbd(to, from); break;
-    default: vpmovzxbd(to, from); break;
+    case f16: return vcvtph2ps(loaded, from);
+    case bf16: vpmovzxwd(loaded, from); return vpslld(to, to, 16);
+    case s32: return vcvtdq2ps(loaded, from);
+    case s16: vpmovsxwd(loaded, from); break;
+    case u16: vpmovzxwd(loaded, from); break;
+    case s8: vpmovsxbd(loaded, from); break;
+    default: vpmovzxbd(loaded, from); break;
   }
   if (type == boolean) vpminud(to, to, bits(1));
   vcvtdq2ps(to, to);
@@ -107,6 +109,12 @@ void Emitter::narrow(const Vector& value, DataType type) {
   const int size = bits_of(type) / 8;
   const Vector result = sized(value, lanes() * size);
   if (type == f16) return vcvtps2ph(result, value, 0);
+  if (type == s32) {  // The conversion makes 2^31 the lowest value, whose complement is the highest.
+    set(spare(), 0x1p31F);
+    compute({.op = Op::less_equal}, spare(), {Source{spare()}, Source{value}});
+    vcvtps2dq(value, value);
+    return vxorps(value, value, spare());
+  }
   if (type == bf16) {  // Half a unit less one, and one more if the part that is kept is odd.
     vpsrld(spare(), value, 16);
     vandps(spare(), spare(), bits(1));
@@ -124,7 +132,19 @@ void Emitter::narrow(const Vector& value, DataType type) {
   if (size == 1) is_signed ? vpacksswb(result, result, result) : vpackuswb(result, result, result);
 }
 
+void Emitter::load_indices(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
+  std::array<std::uint32_t, 16> steps{};
+  for (int lane = 0; lane < from.count; ++lane)
+    steps[lane] = std::bit_cast<std::uint32_t>(static_cast<float>(from.bytes[lane] - from.bytes[0]));
+  lea(r11, at(base, from.bytes[0]));
+  vmovd(low_part(to), r11d);
+  vpbroadcastd(to, low_part(to));
+  vcvtdq2ps(to, to);
+  if (steps != decltype(steps){}) vaddps(to, to, pooled(steps));
+}
+
 void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
+  if (from.type == index_type) return load_indices(to, base, from);
   const bool contiguous = from.contiguous_from(0) == from.count;
   const bool is_f32 = from.type == f32;
   if (contiguous && from.count == lanes()) {
@@ -138,6 +158,10 @@ void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from
     one.count = 1;
     load_parts(to, base, {&one, 1});
     return vbroadcastss(to, low_part(to));
+  }
+  if (wide() && contiguous && !is_f32 && from.count > 4) {
+    mask_lanes(from.count);
+    return widen(to, at(base, from.bytes[0]), from.type, true);
   }
   if (is_f32 && contiguous && from.count > 2 && from.count != 4) {
     if (wide()) {
@@ -189,7 +213,7 @@ void Emitter::store(const Xbyak::Reg64& base, const Lanes& to, const Vector& val
   const int bytes = to.count * to.size;
   if (to.contiguous_from(0) == to.count) {
     if (bytes == 32 || bytes == 64) return vmovups(at(base, to.bytes[0]), sized(value, bytes));
-    if (wide() && to.type == f32 && bytes > part_bytes) {
+    if (wide() && to.size == 4 && bytes > part_bytes) {
       mask_lanes(to.count);
       return vmovups(at(base, to.bytes[0]) | k1, value);
     }

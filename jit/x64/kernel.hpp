@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "jit/executable_memory.hpp"
-#include "jit/expr.hpp"
+#include "jit/plan.hpp"
 #include "jit/steps.hpp"
 
 // What the x86 generators take and how their kernels are called. A specification is a plain value
@@ -20,9 +20,14 @@ constexpr int lanes_of(Isa isa) { return isa == Isa::avx512 ? 16 : 8; }
 constexpr int registers_of(Isa isa) { return isa == Isa::avx512 ? 32 : 16; }
 
 // Whether kernels can load and store this type. They compute in f32.
-inline bool supports(DataType type) { return value_type(type) == f32 && bits_of(type) >= 8; }
+inline bool supports(DataType type) { return type == s32 || (value_type(type) == f32 && bits_of(type) >= 8); }
 
-inline constexpr int max_operands = 5 + 2 * max_post_ops;
+// The type of an operand that is an index: it has no memory, and its address is its value.
+inline constexpr DataType index_type = undef;
+inline int size_of_element(DataType type) { return type == index_type ? 1 : bits_of(type) / 8; }
+
+inline constexpr int max_operands = 12 + 2 * max_post_ops;
+inline constexpr int max_term_operands = 8;  // A fold keeps a pointer to each in a register.
 inline constexpr int max_taps = 3;
 
 // A tensor as a kernel sees it: where the elements of a tile lie, relative to its first.
@@ -30,9 +35,17 @@ struct Operand {
   DataType type = f32;
   Steps rows = {};
   Steps columns = {};
+  std::int64_t layer_stride = 0;
 
   // Whether it is contiguous down the tile and not along the lanes, so that it is best transposed.
-  bool lies_across() const { return rows.innermost_stride() == 1 && columns.innermost_stride() > 1; }
+  bool lies_across() const {
+    return rows.innermost_stride() == 1 && columns.innermost_stride() > 1 && type != index_type;
+  }
+  // Whether, with so many rows, each column also follows the one before without a gap.
+  bool interleaves(int row_count) const {
+    return lies_across() && row_count <= 4 && columns.stride == row_count && columns.blocks.empty() &&
+           rows.blocks.empty();
+  }
 };
 
 // A tile of values, whose columns lie in the vectors' lanes, and how it is finished: operand 0
@@ -45,10 +58,40 @@ struct TileSpec {
   Program epilogue = {};
 };
 
-// The tile's values are those of operand 1, which is read in vectors along its rows or its columns.
+// The tile's values are those of operand 1, which lies across it.
 struct TransposeSpec {
   static constexpr char generator = 't';
   TileSpec tile;
+};
+
+// Each of the tile's values combines a term over some loops.
+struct FoldSpec {
+  struct Loop {
+    std::vector<Steps> steps = {};  // For each operand.
+    std::int64_t extent = 0;
+    int unroll = 1;   // A multiple of the steps' periods.
+    int window = -1;  // If not negative, which of the run's tap counts replaces the extent.
+  };
+
+  Combiner combiner = Combiner::sum;
+  Program step = {};             // The total so far, which is Op::reduced, combined with one term.
+  std::vector<Loop> loops = {};  // Outermost first.
+  int chains = 1;                // Totals for each value, which hide the latency of a step.
+};
+
+// Without loops the epilogue is all there is. With them, the lanes lie along the last loop, and the
+// tile is one row of at most 4 columns.
+struct SweepSpec {
+  static constexpr char generator = 's';
+  TileSpec tile;
+  FoldSpec fold = {};
+};
+
+// The lanes lie along the tile's columns, so each has a total of its own.
+struct WindowSpec {
+  static constexpr char generator = 'w';
+  TileSpec tile;
+  FoldSpec fold;
 };
 
 // The tile's values are sums of products. Operand 1, the left, varies with the row, and operand 2,
@@ -79,8 +122,9 @@ struct ContractSpec {
   bool prefetch_result = false;
 };
 
-// A run of tiles, each below the one before; for `transpose`, a grid of them.
+// Layers of a grid of tiles; for `contract`, one run of tiles, each below the one before.
 struct Run {
+  std::int64_t layers;
   std::int64_t row_tiles;
   std::int64_t column_tiles;
   std::array<std::int64_t, max_taps> tap_counts;   // If one is 0, the first must be.
@@ -110,7 +154,12 @@ constexpr int contract_registers(int rows, int vectors, int chains) {
   return rows * vectors * chains + (rows < vectors ? rows : vectors) + 1;
 }
 
+// The most vector registers that a program needs at once for one vector of values.
+int registers_for(const Program& program);
+
 std::shared_ptr<const Code> generate(const TransposeSpec& spec);
+std::shared_ptr<const Code> generate(const SweepSpec& spec);
+std::shared_ptr<const Code> generate(const WindowSpec& spec);
 std::shared_ptr<const Code> generate(const ContractSpec& spec);
 
 }  // namespace primjit::detail::x64

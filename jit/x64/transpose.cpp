@@ -1,7 +1,6 @@
-// The transpose generator: moves tiles from one layout to another, through an epilogue.
+// The transpose generator: turns tiles of a source that lies across the lanes, through an epilogue.
 
 #include <algorithm>
-#include <cstddef>
 
 #include "jit/x64/epilogue.hpp"
 
@@ -11,67 +10,60 @@ namespace {
 class TransposeGenerator {
  public:
   explicit TransposeGenerator(const TileSpec& tile)
-      : tile_(tile), source_(tile.operands[1]), e_(tile.isa), epilogue_(e_, tile, true) {}
+      : tile_(tile),
+        source_(tile.operands[1]),
+        e_(tile.isa),
+        pointers_(e_, tile),
+        epilogue_(e_, tile, pointers_) {}
 
   std::shared_ptr<const Code> generate() {
-    const int stack = epilogue_.stack_bytes(max_cells);
-    Xbyak::Label next_row;
-    Xbyak::Label next_column;
-    e_.advance(e_.rsp, -stack);
-    e_.xor_(reg::row_tile, reg::row_tile);
-    e_.L(next_row);
-    e_.xor_(reg::column_tile, reg::column_tile);
-    e_.align_loop();
-    e_.L(next_column);
-    epilogue_.point_at(source_pointer_, 1);
-    move_tile();
-    e_.inc(reg::column_tile);
-    e_.cmp(reg::column_tile, e_.ptr[reg::run + offsetof(Run, column_tiles)]);
-    e_.jb(next_column);
-    e_.inc(reg::row_tile);
-    e_.cmp(reg::row_tile, e_.ptr[reg::run + offsetof(Run, row_tiles)]);
-    e_.jb(next_row);
-    e_.advance(e_.rsp, stack);
-    e_.vzeroupper();
-    e_.ret();
+    pointers_.walk_grid({1}, epilogue_.stack_bytes(max_cells), [this] {
+      for (int row = 0; row < tile_.rows; row += 4) {
+        for (int column = 0; column < tile_.columns; column += e_.lanes()) {
+          const Cell first{row, column, std::min(e_.lanes(), tile_.columns - column)};
+          const int rows = std::min(4, tile_.rows - row);
+          source_.interleaves(tile_.rows) ? load_interleaved(first, rows) : load_across(first, rows);
+          if (rows < 4 || std::ssize(cells_) == max_cells || source_.interleaves(tile_.rows)) flush();
+        }
+      }
+      flush();
+    });
     return e_.finish();
   }
 
  private:
   static constexpr int max_cells = 8;
 
-  void move_tile() {
-    const bool across = source_.lies_across() && tile_.rows > 1 && tile_.columns > 1;
-    const int height = across ? 4 : 1;
-    for (int row = 0; row < tile_.rows; row += height) {
-      for (int column = 0; column < tile_.columns; column += e_.lanes()) {
-        if (std::ssize(cells_) + height > max_cells) flush();
-        const int count = std::min(e_.lanes(), tile_.columns - column);
-        across ? load_across(row, column, count) : load_along(row, column, count);
-      }
-    }
-    flush();
-  }
-
-  void load_along(int row, int column, int count) {
-    cells_.push_back({row, column, count, next_register_++});
-    const Lanes lanes(source_.type, source_.columns, column, count, source_.rows.at(row));
-    e_.load(e_.vector(cells_.back().reg), source_pointer_, lanes);
-  }
+  const Vector& next_vector() { return e_.vector(next_register_++); }
 
   // Four rows at once. Loading the 128-bit parts from where they lie leaves only the shuffles within
   // each part, which are the cheap ones.
-  void load_across(int row, int column, int count) {
-    const int rows = std::min(4, tile_.rows - row);
+  void load_across(const Cell& first, int rows) {
     std::array<Vector, 4> vectors;
     for (int i = 0; i < 4; ++i) {
-      vectors[i] = e_.vector(next_register_++);
-      e_.load_parts(vectors[i], source_pointer_, parts_across(source_, {row, column, count}, rows, i));
+      vectors[i] = next_vector();
+      e_.load_parts(vectors[i], pointers_.of(1), parts_across(source_, first, rows, i));
     }
-    Vector extra = e_.vector(next_register_++);
+    Vector extra = next_vector();
     e_.transpose4(vectors, extra);
-    for (int i = 0; i < rows; ++i) cells_.push_back({row + i, column, count, vectors[i].getIdx()});
-    if (rows < 4) flush();
+    for (int i = 0; i < rows; ++i)
+      cells_.push_back({first.row + i, first.column, first.count, vectors[i].getIdx()});
+  }
+
+  void load_interleaved(const Cell& first, int rows) {
+    std::vector<Vector> vectors;
+    for (int i = 0; i < rows; ++i) {
+      const Lanes from = interleaved_vector(source_, first, rows, i, e_.lanes());
+      if (from.count > 0) e_.load(vectors.emplace_back(next_vector()), pointers_.of(1), from);
+    }
+    const Vector& extra = next_vector();
+    for (int row = 0; row < rows; ++row) {
+      std::vector<int> picks;
+      for (int element = row; std::ssize(picks) < first.count; element += rows) picks.push_back(element);
+      const Vector& to = next_vector();
+      e_.pick(to, vectors, picks, extra);
+      cells_.push_back({row, first.column, first.count, to.getIdx()});
+    }
   }
 
   void flush() {
@@ -80,10 +72,10 @@ class TransposeGenerator {
     next_register_ = 0;
   }
 
-  const Xbyak::Reg64 source_pointer_{Xbyak::Operand::RAX};
   const TileSpec& tile_;
   const Operand& source_;
   Emitter e_;
+  Pointers pointers_;
   Epilogue epilogue_;
   std::vector<Cell> cells_;
   int next_register_ = 0;

@@ -3,13 +3,11 @@
 #include <array>
 
 #include "primitives/drivers/contraction_code.hpp"
-#include "runtime/float_mode.hpp"
+#include "primitives/drivers/recorded.hpp"
 #include "runtime/parallel.hpp"
 
 namespace primjit::detail {
 namespace {
-
-using Addresses = std::array<std::uintptr_t, x64::max_operands>;
 
 // A run of tiles of one height.
 struct Strip {
@@ -207,69 +205,6 @@ class ContractionDriver final : public Driver {
   const View& right_;
 };
 
-// For a small product the loops cost as much as the kernels, so they run once, ahead of time.
-class RecordedDriver final : public Driver {
- public:
-  RecordedDriver(std::unique_ptr<const ContractionDriver> loops, const Nest& nest)
-      : loops_(std::move(loops)) {
-    for (const View& view : nest.views) slots_.push_back(view.slot);
-    const std::array<void*, max_slots> null_slots{};
-    for (int64_t task = 0; task < loops_->tasks(); ++task) {
-      loops_->run_task(
-          null_slots.data(), nullptr, task,
-          [&](x64::Kernel kernel, const x64::Run& run, const Addresses& bases, const x64::Pass&) {
-            Call& call = calls_.emplace_back(Call{kernel, run});
-            for (std::size_t v = 0; v < slots_.size(); ++v)
-              call.run.offsets[v] += static_cast<int64_t>(bases[v]);
-          });
-    }
-  }
-
-  void run(const Frame& frame) const override {
-    Addresses bases;
-    find_bases(frame.slots, bases);
-    play(calls_, bases);
-  }
-
-  DirectCall bind(void* const* slots) const override {
-    struct Bound {
-      std::span<const Call> calls;
-      Addresses bases;
-    };
-    const auto bound = std::make_shared<Bound>(Bound{calls_, {}});
-    find_bases(slots, bound->bases);
-    return {[](const void* state) {
-              const DefaultFloatMode mode;
-              play(static_cast<const Bound*>(state)->calls, static_cast<const Bound*>(state)->bases);
-            },
-            bound};
-  }
-
-  std::size_t bytes() const override {
-    return sizeof *this + calls_.capacity() * sizeof(Call) + loops_->bytes();
-  }
-
- private:
-  struct Call {
-    x64::Kernel kernel;
-    x64::Run run;
-  };
-
-  void find_bases(void* const* slots, Addresses& bases) const {
-    for (std::size_t v = 0; v < slots_.size(); ++v)
-      bases[v] = reinterpret_cast<std::uintptr_t>(slots[slots_[v]]);
-  }
-
-  static void play(std::span<const Call> calls, const Addresses& bases) {
-    static constexpr x64::Pass only_pass;
-    for (const Call& call : calls) call.kernel(&call.run, bases.data(), &only_pass);
-  }
-
-  std::vector<int> slots_;
-  std::vector<Call> calls_;
-  std::unique_ptr<const ContractionDriver> loops_;  // It owns the kernels.
-};
-
 }  // namespace
 
 std::unique_ptr<const Driver> build_contraction(std::shared_ptr<const Product> product,
@@ -280,7 +215,14 @@ std::unique_ptr<const Driver> build_contraction(std::shared_ptr<const Product> p
       static_cast<double>(p.points(p.batch) * ceil_div(p.points(p.rows), schedule.tile_rows)) *
       static_cast<double>(ceil_div(p.nest.extent(p.column), schedule.tile_columns));
   if (schedule.threads > 1 || schedule.passes > 1 || schedule.packs_right || tiles > 48) return loops;
-  return std::make_unique<const RecordedDriver>(std::move(loops), p.nest);
+  Recording recording(p.nest);
+  for (int64_t task = 0; task < loops->tasks(); ++task) {
+    loops->run_task(Recording::null_slots(), nullptr, task,
+                    [&](x64::Kernel kernel, const x64::Run& run, const Addresses& bases, const x64::Pass&) {
+                      recording.add(kernel, run, bases);
+                    });
+  }
+  return std::move(recording).driver(std::move(loops));
 }
 
 }  // namespace primjit::detail

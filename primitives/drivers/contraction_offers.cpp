@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "primitives/drivers/machine.hpp"
-#include "primitives/drivers/map.hpp"
+#include "primitives/drivers/parts.hpp"
 #include "primitives/drivers/schedule.hpp"
-#include "primitives/drivers/slabs.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -18,42 +17,77 @@ struct FormChoice {
 constexpr std::array forms{FormChoice{Form::direct, "direct", 3},
                            FormChoice{Form::transposed, "transposed", 2}, FormChoice{Form::dot, "dot", 1}};
 
-std::vector<Step> copies(const Plan& plan, const std::vector<Stage>& stages, const Target& target) {
-  std::vector<Step> steps;
-  for (const Stage& stage : stages) steps.push_back(map_step(lower(plan, stage), target));
-  return steps;
+// Large enough to keep many threads busy, and small enough to stay in L3.
+constexpr double slab_bytes = 8 << 20;
+
+// What the x86 generators cannot convert, such as a 4-bit type, is left to LLVM. Returns why neither can.
+std::string add_copies(const Plan& plan, const std::vector<Stage>& stages, const Target& target,
+                       std::vector<Step>& steps) {
+  for (const Stage& stage : stages) {
+    Offers offers;
+    offer_sweeps(plan, stage, target, offers);
+    if (offers.steps.empty()) offer_loops(plan, stage, target, offers);
+    if (offers.steps.empty()) return offers.declined[0].reason;
+    steps.push_back(std::move(offers.steps[0]));
+  }
+  return {};
 }
 
-// Only if a slab keeps rows enough to share the right operand, which a few rows of a matrix do not.
-std::optional<Slabs> slabs_for(const Plan& plan, const Stage& stage, Form form, StagedProduct& staged) {
+double scratch_bytes(const Plan& plan, const StagedProduct& staged) {
   double bytes = 0;
-  for (std::size_t slot = plan.tensors.size(); slot < staged.tensors.tensors.size(); ++slot) {
-    bytes += static_cast<double>(staged.tensors.tensors[slot].desc.size_bytes());
+  for (const Tensor& copy : std::span(staged.staging.plan.tensors).subspan(plan.tensors.size()))
+    bytes += static_cast<double>(copy.desc.size_bytes());
+  return bytes;
+}
+
+// Large copies are made and used a slab at a time, along the first axis that shrinks them. A slab must
+// keep rows enough to share the right operand, which a few rows of a matrix do not.
+std::optional<Parts> slabs_for(const Plan& plan, const Stage& stage, Form form, StagedProduct& staged) {
+  const double bytes = scratch_bytes(plan, staged);
+  for (int axis = 0; axis < std::ssize(stage.axes) && bytes > 2 * slab_bytes; ++axis) {
+    Parts slabs(plan, stage);
+    const int64_t extent = stage.axes[axis].extent;
+    const int64_t grain = slabs.grain(axis);
+    if (grain == 0 || extent % grain != 0) continue;
+    const double fitting = slab_bytes / bytes * static_cast<double>(extent);
+    int64_t grains = std::clamp<int64_t>(static_cast<int64_t>(fitting) / grain, 1, 4096);
+    while (extent / grain % grains != 0) --grains;
+    slabs.cut(axis, grains * grain);
+    const Plan& shape = slabs.shapes()[0];
+    StagedProduct part = stage_product(shape, shape.stages[0], form);
+    const auto keeps = [&](const auto& measure) {
+      return measure(part.product) >= std::min<int64_t>(48, measure(staged.product));
+    };
+    if (!part.obstacle.empty() || scratch_bytes(plan, part) > 0.75 * bytes ||
+        !keeps([](const Product& p) { return p.points(p.rows); }) ||
+        !keeps([](const Product& p) { return p.nest.extent(p.column); }))
+      continue;
+    staged = std::move(part);
+    return slabs;
   }
-  std::optional<Slabs> slabs = cut_into_slabs(plan, stage, bytes);
-  if (!slabs) return slabs;
-  StagedProduct part = stage_product(slabs->plan, slabs->plan.stages[0], form);
-  const int64_t rows = part.product.points(part.product.rows);
-  if (!part.obstacle.empty() || rows < std::min<int64_t>(48, staged.product.points(staged.product.rows)))
-    return std::nullopt;
-  staged = std::move(part);
-  return slabs;
+  return std::nullopt;
 }
 
 }  // namespace
 
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
+  if (const std::string obstacle = x64_obstacle(plan, stage, target.isa, true); !obstacle.empty())
+    return offers.declined.push_back({fmt::format("x64:all:{}", to_string(target.isa)), obstacle});
   for (const FormChoice& choice : forms) {
     const std::string family = fmt::format("x64:{}:{}", choice.name, to_string(target.isa));
     StagedProduct staged = stage_product(plan, stage, choice.form);
+    const std::optional<Parts> slabs =
+        staged.obstacle.empty() ? slabs_for(plan, stage, choice.form, staged) : std::nullopt;
+    const Staging& staging = staged.staging;
+    std::vector<Step> before;
+    std::vector<Step> after;
+    if (staged.obstacle.empty()) staged.obstacle = add_copies(staging.plan, staging.before, target, before);
+    if (staged.obstacle.empty()) staged.obstacle = add_copies(staging.plan, staging.after, target, after);
     if (!staged.obstacle.empty()) {
       offers.declined.push_back({family, staged.obstacle});
       continue;
     }
-    const std::optional<Slabs> slabs = slabs_for(plan, stage, choice.form, staged);
     const auto product = std::make_shared<const Product>(std::move(staged.product));
-    const std::vector<Step> before = copies(staged.tensors, staged.before, target);
-    const std::vector<Step> after = copies(staged.tensors, staged.after, target);
     const auto rank = [&](const Schedule& s) {
       return target.deterministic ? machine::seconds(s.cycles, 1) : s.seconds;
     };
@@ -68,8 +102,8 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
                        .build = [product, schedule] { return build_contraction(product, schedule); }});
       steps.insert(steps.end(), after.begin(), after.end());
       Step step = in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
-                              std::move(steps), staged.tensors, plan.tensors.size());
-      offers.steps.push_back(slabs ? slabs->repeat(std::move(step)) : std::move(step));
+                              std::move(steps), staging.plan, plan.tensors.size());
+      offers.steps.push_back(slabs ? slabs->repeat({std::move(step)}, 1) : std::move(step));
     }
   }
 }

@@ -68,9 +68,9 @@ struct Offers {
 // Runs steps in order. The plan's scratch tensors from number `first_tensor` on live across them.
 Step in_sequence(std::string name, std::vector<Step> steps, const Plan& plan, std::size_t first_tensor);
 
-// Each adds its implementations of a stage, or its reasons for having none.
+// Each adds its implementations of a simple stage, or its reasons for having none.
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
-void offer_maps(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
+void offer_sweeps(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
 void offer_loops(const Plan& plan, const Stage& stage, const Target& target, Offers& offers);
 Step interpret(const Plan& plan, const Stage& stage, const Target& target);
 

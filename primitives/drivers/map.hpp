@@ -5,8 +5,11 @@
 
 namespace primjit::detail {
 
-// Runs a nest without reduction axes on the transpose generator. The first view that it loads is the
-// one that may be transposed on its way; the others are read as the store is written.
+// Runs a nest without a fold on the sweep generator or, if a load lies across the lanes, on transpose.
 Step map_step(Nest nest, const Target& target);
+
+// Adds the better way to run a nest with a fold, on the sweep or the window generator, or the reason
+// for having none.
+void offer_fold(const Nest& nest, const Target& target, Offers& offers);
 
 }  // namespace primjit::detail

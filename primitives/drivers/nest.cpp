@@ -1,9 +1,6 @@
 #include "primitives/drivers/nest.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <ranges>
 
@@ -17,19 +14,8 @@ namespace {
 const MemoryDesc& desc_of(const Plan& plan, const Access& access) { return plan.tensors[access.tensor].desc; }
 
 bool may_leave(const Stage& stage, const Index& index, int64_t size) {
-  int64_t low = index.constant;
-  int64_t high = index.constant;
-  for (const Index::Term& term : index.terms) {
-    (term.coefficient < 0 ? low : high) += term.coefficient * (stage.axes[term.axis].extent - 1);
-  }
+  const auto [low, high] = stage.range_of(index);
   return low < 0 || high >= size;
-}
-
-// An empty sum reads nothing, and its operands' strides may mean nothing.
-bool sums_nothing(const Plan& plan, const Stage& stage) {
-  if (!stage.is_contraction()) return false;
-  return stage.points(true) == 0 || desc_of(plan, stage.loads[stage.factor(0)]).element_count() == 0 ||
-         desc_of(plan, stage.loads[stage.factor(1)]).element_count() == 0;
 }
 
 // The steps of a dimension's own index, without the blocks that `extent` never leaves.
@@ -63,24 +49,30 @@ View view_of(const Plan& plan, const Stage& stage, const Access& access) {
     for (const auto [axis, coefficient] : access.indices[dim].terms) {
       const int64_t extent = stage.axes[axis].extent;
       if (extent <= 1) continue;
-      view.steps[axis] = coefficient % block == 0 ? Steps{coefficient / block * layout.strides[dim]}
-                                                  : steps_of(layout, dim, extent);
+      Steps& steps = view.steps[axis];
+      steps = coefficient % block == 0 ? Steps{steps.stride + coefficient / block * layout.strides[dim]}
+                                       : steps_of(layout, dim, extent);
     }
   }
   return view;
 }
 
-void add_windows(const Plan& plan, const Stage& stage, const Access& access, Nest& nest) {
-  const Dims& dims = desc_of(plan, access).dims();
-  for (std::size_t dim = 0; dim < dims.size(); ++dim) {
-    const Index& index = access.indices[dim];
-    if (!may_leave(stage, index, dims[dim])) continue;
-    const bool tap_first = stage.axes[index.terms[0].axis].reduction;
-    const Index::Term& position = index.terms[tap_first ? 1 : 0];
-    const Index::Term& tap = index.terms[tap_first ? 0 : 1];
-    nest.windows.push_back(
-        {position.axis, tap.axis, index.constant, position.coefficient, tap.coefficient, dims[dim]});
+View view_of(const Stage& stage, const Index& index) {
+  View view{View::no_slot, x64::index_type, 1, index.constant, std::vector<Steps>(stage.axes.size())};
+  for (const auto [axis, coefficient] : index.terms)
+    view.steps[axis].stride += stage.axes[axis].extent > 1 ? coefficient : 0;
+  return view;
+}
+
+// Makes a program's loads and indices the loads of views.
+Program on_views(const Stage& stage, const Expr& expr) {
+  Program program = flatten(expr);
+  for (Instruction& step : program) {
+    if (step.op == Op::index)
+      step = {Op::load, step.type, {}, step.immediate + static_cast<double>(stage.loads.size())};
+    if (step.op == Op::load) ++step.immediate;
   }
+  return program;
 }
 
 void remove_axis(Nest& nest, int axis) {
@@ -101,40 +93,43 @@ bool continues(const Nest& nest, int inner, int outer) {
          });
 }
 
-std::string access_obstacle(const Plan& plan, const Stage& stage, const Access& access) {
-  const Tensor& tensor = plan.tensors[access.tensor];
-  const auto name = [&] { return tensor.arg ? to_string(*tensor.arg) : "a scratch tensor"; };
-  if (!x64::supports(tensor.desc.type())) {
-    return fmt::format("{} has type {}; kernels load and store f32 and the types of 8 and 16 bits", name(),
-                       to_string(tensor.desc.type()));
-  }
-  if (sums_nothing(plan, stage)) return {};
-  double reach = 0;
-  for (std::size_t dim = 0; dim < tensor.desc.rank(); ++dim) {
-    const Index& index = access.indices[dim];
-    const auto kind = [&](int i) { return stage.axes[index.terms[i].axis].reduction; };
-    if (may_leave(stage, index, tensor.desc.dims()[dim]) &&
-        (index.terms.size() != 2 || kind(0) == kind(1) || index.terms[0].coefficient < 1 ||
-         index.terms[1].coefficient < 1)) {
-      return fmt::format("dimension {} of {} is read out of range, and not by a sliding window", dim, name());
-    }
-    if (tensor.desc.dims()[dim] == 1) continue;
-    double span = std::abs(static_cast<double>(index.constant));
-    for (const auto [axis, coefficient] : index.terms) {
-      span += std::abs(static_cast<double>(coefficient * (stage.axes[axis].extent - 1)));
-    }
-    reach += span * static_cast<double>(tensor.desc.layout().strides[dim]);
-  }
-  // With this margin, no offset of a tile can overflow.
-  return reach > 0x1p52 ? fmt::format("{} spans more than 2^52 elements", name()) : "";
-}
-
 }  // namespace
+
+// Both ends of the range fall as the position grows, each when one more tap crosses a border.
+Span span_at(const Window& window, int64_t taps, int64_t position) {
+  const int64_t origin = window.start + position * window.stride;
+  const auto first_tap_from = [&](int64_t border) {
+    return std::clamp<int64_t>(-floor_div(origin - border, window.dilation), 0, taps);
+  };
+  const auto positions_until_change = [&](int64_t border, int64_t tap) {
+    return tap == 0 ? INT64_MAX : ceil_div(border - origin - (tap - 1) * window.dilation, window.stride);
+  };
+  const int64_t first = first_tap_from(0);
+  const int64_t end = first_tap_from(window.limit);
+  return {{first, end - first},
+          std::min(positions_until_change(0, first), positions_until_change(window.limit, end))};
+}
 
 const Window* Nest::window_on(int axis) const {
   const auto found = std::ranges::find_if(
       windows, [&](const Window& window) { return window.position_axis == axis || window.tap_axis == axis; });
   return found == windows.end() ? nullptr : &*found;
+}
+
+std::vector<int> Nest::axes_by_distance(int view, bool reduction) const {
+  std::vector<int> found;
+  for (int axis = 0; axis < std::ssize(axes); ++axis) {
+    if (axes[axis].reduction == reduction) found.push_back(axis);
+  }
+  std::ranges::stable_sort(found, std::greater(), [&](int axis) { return views[view].distance(axis); });
+  return found;
+}
+
+int Nest::take_last(std::vector<int>& from, bool reduction) {
+  if (from.empty()) return add_unit_axis(reduction);
+  const int axis = from.back();
+  from.pop_back();
+  return axis;
 }
 
 int Nest::add_unit_axis(bool reduction) {
@@ -145,9 +140,9 @@ int Nest::add_unit_axis(bool reduction) {
 
 void Nest::swap_views(int a, int b) {
   std::swap(views[a], views[b]);
-  for (Instruction& step : epilogue) {
-    if (step.op == Op::load && (step.immediate == a || step.immediate == b))
-      step.immediate = a + b - step.immediate;
+  for (Instruction& each : epilogue) {
+    if (each.op == Op::load && (each.immediate == a || each.immediate == b))
+      each.immediate = a + b - each.immediate;
   }
 }
 
@@ -183,54 +178,74 @@ bool is_separable(const Plan& plan, const Stage& stage, const Access& access) {
   const MemoryDesc& desc = desc_of(plan, access);
   for (std::size_t dim = 0; dim < desc.rank(); ++dim) {
     const int64_t block = block_of(desc.layout(), dim);
-    if (desc.dims()[dim] <= 1) continue;
+    if (desc.dims()[dim] <= 1 || block == 1) continue;
     int inside = 0;
     for (const auto [axis, coefficient] : access.indices[dim].terms) {
       if (stage.axes[axis].extent > 1 && coefficient % block != 0) inside += coefficient == 1 ? 1 : 2;
     }
     if (inside > 1 || access.indices[dim].constant % block != 0) return false;
-    if (block > 1 && may_leave(stage, access.indices[dim], desc.dims()[dim])) return false;
+    if (may_leave(stage, access.indices[dim], desc.dims()[dim])) return false;
   }
   return true;
 }
 
-std::string x64_obstacle(const Plan& plan, const Stage& stage) {
-  if (stage.stores.size() != 1)
-    return fmt::format("the stage has {} stores, and kernels have one", stage.stores.size());
-  if (!stage.folds.empty() ? !stage.is_contraction() : stage.loads.empty())
-    return "the stage is neither a product nor a copy";
-  if (stage.loads.size() >= x64::max_operands) {
-    return fmt::format("the stage has {} loads, and kernels have at most {}", stage.loads.size(),
-                       x64::max_operands - 1);
-  }
-  if (stage.points(true) > 0x1p40) return "each sum has more than 2^40 terms";
-  std::string obstacle = access_obstacle(plan, stage, stage.stores[0].access);
+bool sums_nothing(const Plan& plan, const Stage& stage) {
+  if (!stage.is_contraction()) return false;
+  return stage.points(true) == 0 || desc_of(plan, stage.loads[stage.factor(0)]).element_count() == 0 ||
+         desc_of(plan, stage.loads[stage.factor(1)]).element_count() == 0;
+}
+
+std::optional<std::vector<Window>> windows_of(const Plan& plan, const Stage& stage) {
+  std::vector<Window> windows;
+  if (sums_nothing(plan, stage)) return windows;
   for (const Access& load : stage.loads) {
-    if (obstacle.empty()) obstacle = access_obstacle(plan, stage, load);
+    const Dims& dims = desc_of(plan, load).dims();
+    for (std::size_t dim = 0; dim < dims.size(); ++dim) {
+      const Index& index = load.indices[dim];
+      if (!may_leave(stage, index, dims[dim])) continue;
+      if (index.terms.size() != 2 || index.divisor != 1) return std::nullopt;
+      const bool tap_first = stage.axes[index.terms[0].axis].reduction;
+      const auto [position, stride] = index.terms[tap_first ? 1 : 0];
+      const auto [tap, dilation] = index.terms[tap_first ? 0 : 1];
+      const Window window{position, tap, index.constant, stride, dilation, dims[dim]};
+      if (std::ranges::find(windows, window) != windows.end()) continue;
+      const auto crosses = [&](const Window& other) {
+        return other.position_axis == window.position_axis || other.tap_axis == window.tap_axis;
+      };
+      if (stage.axes[position].reduction || !stage.axes[tap].reduction || stride < 1 || dilation < 1 ||
+          std::ranges::any_of(windows, crosses))
+        return std::nullopt;
+      windows.push_back(window);
+    }
   }
-  return obstacle;
+  return windows;
 }
 
 Nest lower(const Plan& plan, const Stage& stage) {
   const Store& store = stage.stores[0];
-  Nest nest{stage.axes, {view_of(plan, stage, store.access)}, {}, {}};
+  const DataType type = desc_of(plan, store.access).type();
   const bool copies_bits = plan.copies_bits(stage, store);
-  nest.epilogue = flatten(copies_bits ? store.value : saturate(store.value, nest.views[0].type));
-  for (Instruction& step : nest.epilogue) {
-    if (step.op == Op::load) ++step.immediate;
-  }
+  Nest nest{stage.axes,
+            {view_of(plan, stage, store.access)},
+            windows_of(plan, stage).value_or(std::vector<Window>()),
+            on_views(stage, copies_bits ? store.value : saturate(cast(store.value, f32), type))};
   const bool empty = sums_nothing(plan, stage);
   for (int i = 0; i < std::ssize(stage.loads); ++i) {
     const Access& load = stage.loads[i];
-    if (empty && (i == stage.factor(0) || i == stage.factor(1))) {
-      nest.views.push_back({.slot = load.tensor, .steps = std::vector<Steps>(stage.axes.size())});
-      continue;
-    }
-    nest.views.push_back(view_of(plan, stage, load));
-    add_windows(plan, stage, load, nest);
+    const bool unread = empty && (i == stage.factor(0) || i == stage.factor(1));
+    nest.views.push_back(unread ? View{.slot = load.tensor, .steps = std::vector<Steps>(stage.axes.size())}
+                                : view_of(plan, stage, load));
   }
+  for (const Index& index : stage.indices) nest.views.push_back(view_of(stage, index));
   if (copies_bits && nest.views[0].element_bytes == 2) {
     nest.views[0].type = nest.views[static_cast<std::size_t>(nest.epilogue[0].immediate)].type = u16;
+  }
+  for (const auto& [combiner, term] : stage.folds) {
+    const Expr total(Op::reduced, f32, {});
+    // With the total second, AVX-512 keeps its NaN by masking.
+    const bool extreme = combiner == Combiner::min || combiner == Combiner::max;
+    nest.step = on_views(stage, extreme ? combine(combiner, term, total) : combine(combiner, total, term));
+    nest.combiner = combiner;
   }
   for (Axis& axis : nest.axes) {
     if (empty && axis.reduction) axis.extent = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,7 +13,10 @@
 namespace primjit::detail {
 
 // An access with its layout applied: the element's offset is a sum with one term for each axis.
+// An index that is used as a value is a view too, of no tensor.
 struct View {
+  static constexpr int no_slot = -1;
+
   int slot = 0;
   DataType type = f32;
   std::int64_t element_bytes = sizeof(float);
@@ -22,8 +26,13 @@ struct View {
   std::int64_t bytes_at(int axis, std::int64_t position) const {
     return steps[axis].at(position) * element_bytes;
   }
-  std::uintptr_t origin(void* const* slots) const {
-    return reinterpret_cast<std::uintptr_t>(slots[slot]) + offset * element_bytes;
+  std::uintptr_t origin(void* const* slots) const { return base(slot, slots) + offset * element_bytes; }
+  static std::uintptr_t base(int slot, void* const* slots) {
+    return slot == no_slot ? 0 : reinterpret_cast<std::uintptr_t>(slots[slot]);
+  }
+  // How far its neighbours along an axis are; furthest of all if it does not move.
+  std::int64_t distance(int axis) const {
+    return steps[axis].moves() ? std::abs(steps[axis].innermost_stride()) : INT64_MAX;
   }
 };
 
@@ -35,21 +44,41 @@ struct Window {
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
   std::int64_t limit = 0;
+
+  bool operator==(const Window&) const = default;
 };
 
-// A stage as loops over memory. Axes of extent 1 are gone, unless a window needs them, and axes that
+struct Range {
+  std::int64_t first = 0;
+  std::int64_t count = 1;
+};
+
+// The taps that a window leaves at a position, and how many positions from there on leave the same.
+struct Span {
+  Range taps;
+  std::int64_t positions = 0;
+};
+Span span_at(const Window& window, std::int64_t taps, std::int64_t position);
+
+// A simple stage as loops over memory. Axes of extent 1 are gone, unless a window needs them, and axes that
 // every view walks as one are merged.
 struct Nest {
   std::vector<Axis> axes;
-  std::vector<View> views;  // The store, then the loads.
+  std::vector<View> views;  // The store, the loads, then the indices.
   std::vector<Window> windows;
-  Program epilogue;  // Its loads number the views.
+  Program epilogue;   // Its loads number the views.
+  Program step = {};  // Of the fold, if there is one: Op::reduced combined with a term.
+  Combiner combiner = Combiner::sum;
 
   std::int64_t extent(int axis) const { return axes[axis].extent; }
   bool moves(int view, int axis) const { return views[view].steps[axis].moves(); }
   const Window* window_on(int axis) const;
+  // The parallel or the reduction axes, those along which the view moves most first.
+  std::vector<int> axes_by_distance(int view, bool reduction) const;
   int add_unit_axis(bool reduction);
-  void swap_views(int a, int b);
+  // Removes the last of `from` and returns it, or makes an axis up if there is none.
+  int take_last(std::vector<int>& from, bool reduction);
+  void swap_views(int a, int b);  // In the epilogue too, but not in the step.
 
   // The same questions as Steps answers, for all views at once.
   bool fits(int axis, std::int64_t tile) const;
@@ -62,8 +91,15 @@ struct Nest {
 // Whether the access has a View: a block must not be crossed by a sum of axes.
 bool is_separable(const Plan& plan, const Stage& stage, const Access& access);
 
-// Why the x86 generators cannot run a stage, whatever its layouts; empty if they can.
-std::string x64_obstacle(const Plan& plan, const Stage& stage);
+// An empty sum of products reads nothing, and its factors' strides may mean nothing.
+bool sums_nothing(const Plan& plan, const Stage& stage);
+
+// The windows in which the stage's loads leave their tensors; nothing if one does so in another way.
+std::optional<std::vector<Window>> windows_of(const Plan& plan, const Stage& stage);
+
+// Why the x86 generators cannot run a simple stage, whatever its layouts; empty if they can. With
+// `converts_factors`, a contraction's factors may be of any kind.
+std::string x64_obstacle(const Plan& plan, const Stage& stage, Isa isa, bool converts_factors = false);
 
 // Needs separable accesses and no obstacle.
 Nest lower(const Plan& plan, const Stage& stage);

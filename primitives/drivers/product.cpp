@@ -12,12 +12,6 @@
 namespace primjit::detail {
 namespace {
 
-bool uses(const Access& access, int axis) {
-  return std::ranges::any_of(access.indices, [&](const Index& index) {
-    return std::ranges::find(index.terms, axis, &Index::Term::axis) != index.terms.end();
-  });
-}
-
 // Tiles can follow blocks whose sizes are powers of two.
 bool is_walkable(const Plan& plan, const Stage& stage, const Access& access) {
   const Dims& blocks = plan.tensors[access.tensor].desc.layout().block_sizes;
@@ -28,77 +22,65 @@ bool is_walkable(const Plan& plan, const Stage& stage, const Access& access) {
 class Stager {
  public:
   Stager(const Plan& plan, Stage stage, Form form)
-      : stage_(std::move(stage)),
-        left_(stage_.factor(form == Form::transposed ? 1 : 0)),
-        right_(stage_.factor(form == Form::transposed ? 0 : 1)) {
-    staged_.tensors.tensors = plan.tensors;
-    staged_.product.form = form;
-  }
+      : staged_{{plan, std::move(stage)}, {.form = form}},
+        plan_(staged_.staging.plan),
+        stage_(staged_.staging.stage),
+        left_factor_(form == Form::transposed ? 1 : 0) {}
 
   StagedProduct run() {
-    if (!is_walkable(staged_.tensors, stage_, stage_.stores[0].access)) copy(stage_.stores[0].access);
-    for (const Access& load : stage_.loads) {
-      if (!is_walkable(staged_.tensors, stage_, load)) copy(load);
+    // Packing converts the right operand, a block at a time.
+    for (const int which : {0, 1}) {
+      const int load = stage_.factor(which);
+      const DataType type = plan_.tensors[stage_.loads[load].tensor].desc.type();
+      const bool plain = stage_.folds[0].term->operands[which]->op == Op::load;
+      if (!plain || (which == left_factor_ ? type != f32 : !x64::supports(type)))
+        staged_.staging.convert_factor(which, nearness_for(load));
+    }
+    if (!is_walkable(plan_, stage_, stage_.stores[0].access))
+      staged_.staging.copy_store(0, nearness_for(-1), true);
+    for (int load = 0; load < std::ssize(stage_.loads); ++load) {
+      if (!is_walkable(plan_, stage_, stage_.loads[load])) copy(load);
     }
     assign_roles();
     if (!staged_.obstacle.empty()) return std::move(staged_);
     const Product& p = staged_.product;
     const bool awkward = p.form == Form::direct && (p.left_crosses_lines() || has_short_lines());
-    if (awkward && skips_elements()) {
-      compact_left();
-      assign_roles();
-    } else if (left_needs_copy()) {
-      copy(stage_.loads[left_]);
+    if ((awkward && skips_elements()) || left_needs_copy()) {
+      copy(left());
       assign_roles();
     }
     return std::move(staged_);
   }
 
  private:
-  // The copy of the left operand is contiguous along the depth, any other along the lanes.
-  int closeness(const Access& access, std::size_t dim) const {
-    const std::vector<Index::Term>& terms = access.indices[dim].terms;
-    const auto any = [&](const auto& test) {
-      return std::ranges::any_of(
-          terms, [&](int axis) { return stage_.axes[axis].extent > 1 && test(axis); }, &Index::Term::axis);
-    };
-    if (&access != &stage_.loads[left_])
-      return any([&](int axis) { return !uses(stage_.loads[left_], axis); }) ? 1 : 0;
-    if (!any([&](int axis) { return stage_.axes[axis].reduction; })) return 0;
-    return any([&](int axis) { return !uses(stage_.loads[right_], axis); }) ? 1 : 2;
-  }
+  int left() const { return stage_.factor(left_factor_); }
+  int right() const { return stage_.factor(1 - left_factor_); }
+  void copy(int load) { staged_.staging.copy_load(load, nearness_for(load), true); }
 
-  // Redirects every access of a tensor to a dense copy of it.
-  void copy(const Access& access) {
-    const int original = access.tensor;
-    const MemoryDesc desc = staged_.tensors.tensors[original].desc;
-    Dims order = stride_order(desc);
-    std::ranges::stable_sort(order, {}, [&](int64_t dim) { return closeness(access, dim); });
-    const int scratch = staged_.tensors.add_tensor(std::nullopt, dense_desc(desc.dims(), desc.type(), order));
-    bool read = false;
-    for (Access& load : stage_.loads) {
-      if (load.tensor != original) continue;
-      load.tensor = scratch;
-      read = true;
-    }
-    if (read && desc.element_count() > 0)
-      staged_.before.push_back(copy_stage(staged_.tensors, original, scratch));
-    if (stage_.stores[0].access.tensor == original) {
-      stage_.stores[0].access.tensor = scratch;
-      staged_.after.push_back(copy_stage(staged_.tensors, scratch, original));
-    }
+  // The copy of the left operand is contiguous along the depth, any other along the lanes.
+  Staging::Nearness nearness_for(int load) const {
+    return [this, load](const Index& index) {
+      const auto any = [&](const auto& test) {
+        return std::ranges::any_of(
+            index.terms, [&](int axis) { return stage_.axes[axis].extent > 1 && test(axis); },
+            &Index::Term::axis);
+      };
+      if (load != left()) return any([&](int axis) { return !stage_.loads[left()].uses(axis); }) ? 1 : 0;
+      if (!any([&](int axis) { return stage_.axes[axis].reduction; })) return 0;
+      return any([&](int axis) { return !stage_.loads[right()].uses(axis); }) ? 1 : 2;
+    };
   }
 
   // Whether the left operand is read in part, and each element once: a strided 1x1 convolution.
   bool skips_elements() const {
-    const Access& left = stage_.loads[left_];
+    const Access& access = stage_.loads[left()];
     double read = 1;
     for (int axis = 0; axis < std::ssize(stage_.axes); ++axis) {
-      if (uses(left, axis)) read *= static_cast<double>(stage_.axes[axis].extent);
+      if (access.uses(axis)) read *= static_cast<double>(stage_.axes[axis].extent);
     }
     const Product& p = staged_.product;
     return p.nest.windows.empty() && p.taps.empty() && read > 0 &&
-           read < static_cast<double>(staged_.tensors.tensors[left.tensor].desc.element_count());
+           read < static_cast<double>(plan_.tensors[access.tensor].desc.element_count());
   }
 
   // Rows that do not merge into one axis leave a short tile at the end of every line.
@@ -107,35 +89,13 @@ class Stager {
     return p.rows.size() > 1 && p.nest.extent(p.rows.back()) < 16 && p.nest.extent(p.column) >= 128;
   }
 
-  // Copies just what the left operand reads, into a tensor with a dimension for each axis.
-  void compact_left() {
-    Access& left = stage_.loads[left_];
-    Stage gather{.axes = stage_.axes};
-    for (Axis& axis : gather.axes) axis = {};
-    Access compact;
-    Dims dims;
-    for (const bool reduction : {false, true}) {
-      for (int axis = 0; axis < std::ssize(stage_.axes); ++axis) {
-        const auto [extent, reduces] = stage_.axes[axis];
-        if (reduces != reduction || extent == 1 || !uses(left, axis)) continue;
-        compact.indices.emplace_back().terms.push_back({.axis = axis});
-        dims.push_back(gather.axes[axis].extent = extent);
-      }
-    }
-    compact.tensor =
-        staged_.tensors.add_tensor(std::nullopt, {dims, staged_.tensors.tensors[left.tensor].desc.type()});
-    const Expr value = staged_.tensors.load(gather, std::exchange(left, compact));
-    gather.stores.push_back({compact, value});
-    staged_.before.push_back(std::move(gather));
-  }
-
   // Broadcasting from a new cache line at every term costs a tenth of the speed, which a copy wins back
   // if many columns and taps use it. It costs far more where those lines share a few cache sets.
   bool left_needs_copy() const {
     const Product& p = staged_.product;
     const Steps& along_depth = p.steps(Product::left, p.depth);
     if (along_depth.period() > longest_depth_period || p.splits_a_tap(Product::left)) return true;
-    const auto bytes = staged_.tensors.tensors[stage_.loads[left_].tensor].desc.size_bytes();
+    const auto bytes = plan_.tensors[stage_.loads[left()].tensor].desc.size_bytes();
     if (p.form != Form::direct || !p.left_crosses_lines() || p.nest.extent(p.depth) < 16 ||
         bytes <= cpu_info().l1_bytes)
       return false;
@@ -144,10 +104,10 @@ class Stager {
   }
 
   void assign_roles() {
-    Product& p = staged_.product = {.form = staged_.product.form, .nest = lower(staged_.tensors, stage_)};
+    Product& p = staged_.product = {.form = staged_.product.form, .nest = lower(plan_, stage_)};
     Nest& nest = p.nest;
-    nest.swap_views(Product::left, 1 + left_);
-    nest.swap_views(Product::right, right_ == 0 ? 1 + left_ : 1 + right_);
+    nest.swap_views(Product::left, 1 + left());
+    nest.swap_views(Product::right, right() == 0 ? 1 + left() : 1 + right());
     std::vector<int> parallel;
     for (int axis = 0; axis < std::ssize(nest.axes); ++axis)
       (nest.axes[axis].reduction ? p.taps : parallel).push_back(axis);
@@ -187,18 +147,18 @@ class Stager {
     }
     const auto contiguous = [&](int view) {
       return p.steps(view, p.depth).stride == 1 && p.steps(view, p.depth).blocks.empty() &&
-             !p.splits_a_tap(view);
+             !p.splits_a_tap(view) && p.nest.views[view].type == f32;
     };
     if (p.form == Form::dot && !(contiguous(Product::left) && contiguous(Product::right))) {
-      return "needs src and weights that are both contiguous along the sum";
+      return "needs f32 weights, and both factors contiguous along the sum";
     }
     return {};
   }
 
-  Stage stage_;
-  int left_;  // The numbers of the two loads.
-  int right_;
   StagedProduct staged_;
+  const Plan& plan_;
+  const Stage& stage_;
+  int left_factor_;
 };
 
 }  // namespace

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "primitives/drivers/driver.hpp"
 #include "primitives/drivers/nest.hpp"
+#include "primitives/drivers/staging.hpp"
 
 namespace primjit::detail {
 
@@ -47,13 +47,11 @@ struct Product {
   bool right_is_contiguous(int lanes) const;
 };
 
-// A product, with the copies through scratch that brought its tensors into layouts it can walk.
+// A product, with the copies that brought its tensors into types and layouts that it can walk.
 struct StagedProduct {
-  Product product;
-  Plan tensors;  // The plan's, then the copies.
-  std::vector<Stage> before;
-  std::vector<Stage> after;
-  std::string obstacle;  // If not empty, why the stage cannot take this form.
+  Staging staging;
+  Product product = {};
+  std::string obstacle = {};  // If not empty, why the stage cannot take this form.
 };
 
 StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form);

@@ -2,21 +2,6 @@
 
 namespace primjit::detail {
 
-// Both ends of the range fall as the position grows, each when one more tap crosses a border.
-Span span_at(const Window& window, int64_t taps, int64_t position) {
-  const int64_t origin = window.start + position * window.stride;
-  const auto first_tap_from = [&](int64_t border) {
-    return std::clamp<int64_t>(-floor_div(origin - border, window.dilation), 0, taps);
-  };
-  const auto positions_until_change = [&](int64_t border, int64_t tap) {
-    return tap == 0 ? INT64_MAX : ceil_div(border - origin - (tap - 1) * window.dilation, window.stride);
-  };
-  const int64_t first = first_tap_from(0);
-  const int64_t end = first_tap_from(window.limit);
-  return {{first, end - first},
-          std::min(positions_until_change(0, first), positions_until_change(window.limit, end))};
-}
-
 int height_along(const Product& product, int axis, int max_height) {
   if (product.nest.period(axis) == 1) return max_height;
   // Tiles in a blocked layout start at multiples of their height, which a window's boxes do not.

@@ -12,23 +12,11 @@
 // is then tiled along whichever axis suits it: the left border of an image, for one, from top to bottom.
 namespace primjit::detail {
 
-struct Range {
-  int64_t first = 0;
-  int64_t count = 1;
-};
-
 // A range of each of the product's row axes, and of each of its taps.
 struct Box {
   std::array<Range, max_rank> rows;
   std::array<Range, x64::max_taps> taps;
 };
-
-// The taps that a window leaves at a position, and how many positions from there on leave the same.
-struct Span {
-  Range taps;
-  int64_t positions = 0;
-};
-Span span_at(const Window& window, int64_t taps, int64_t position);
 
 // A box's rows along one axis: `tall` tiles of `height`, then `rest` tiles of `rest_height`.
 struct Cut {

@@ -50,10 +50,11 @@ class Scheduler {
   }
 
  private:
-  // Packing is for operands that vectors cannot load, and for rows so far apart that they would fall
-  // into a few cache sets and pages, if enough tiles share the cost.
+  // Packing is for operands that vectors cannot load or that have another type, and for rows so far apart
+  // that they would fall into a few cache sets and pages, if enough tiles share the cost.
   bool should_pack() const {
     if (p_.form == Form::dot || depth_ == 0) return false;
+    if (p_.nest.views[Product::right].type != f32) return true;
     const Steps& along_depth = p_.steps(Product::right, p_.depth);
     if (!p_.right_is_contiguous(lanes_) || along_depth.period() > longest_depth_period ||
         p_.splits_a_tap(Product::right))

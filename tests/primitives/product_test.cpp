@@ -17,8 +17,8 @@ TEST(Product, CopiesAChannelsFirstSourceSoThatTheSumIsContiguous) {
                                             .weights = {{64, 64, 3, 3}, f32, "any"},
                                             .dst = {{1, 64, 32, 32}, f32, "nchw"},
                                             .padding = {1, 1}});
-  EXPECT_EQ(staged.before.size(), 1U);
-  EXPECT_TRUE(staged.after.empty());
+  EXPECT_EQ(staged.staging.before.size(), 1U);
+  EXPECT_TRUE(staged.staging.after.empty());
   EXPECT_EQ(staged.product.steps(Product::left, staged.product.depth).stride, 1);
 }
 

@@ -1,0 +1,116 @@
+#include "jit/x64/folder.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace primjit::detail::x64 {
+
+Folder::Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain)
+    : tile_(tile),
+      fold_(fold),
+      e_(tile.isa),
+      evaluator_(fold.step),
+      pointers_(e_, tile),
+      epilogue_(e_, tile, pointers_),
+      totals_in_chain_(totals_in_chain),
+      offsets_(tile.operands.size()) {
+  for (const Instruction& step : fold.step) {
+    const auto operand = static_cast<int>(step.immediate);
+    if (step.op == Op::load && std::ranges::find(operands_, operand) == operands_.end())
+      operands_.push_back(operand);
+  }
+}
+
+Op Folder::join_op() const { return op_of(fold_.combiner); }
+
+// The loops' counters and the epilogue are never on the stack at the same time.
+std::shared_ptr<const Code> Folder::generate() {
+  const auto counter_bytes = static_cast<int>(fold_.loops.size() * sizeof(std::int64_t));
+  pointers_.walk_grid(operands_, std::max(counter_bytes, epilogue_.stack_bytes(totals_in_chain_)), [this] {
+    const auto identity = static_cast<float>(identity_of(fold_.combiner, f32)->immediate);
+    for (int i = 0; i < total(fold_.chains, 0); ++i) e_.set(e_.vector(i), identity);
+    emit_loop(0);
+    for (int chains = fold_.chains / 2; chains > 0; chains /= 2) {
+      for (int i = 0; i < total(chains, 0); ++i) {
+        const Vector& kept = e_.vector(i);
+        e_.compute({.op = join_op()}, kept, {{{e_.vector(total(chains, i))}, {kept}}});
+      }
+    }
+    epilogue_.emit(finish_totals());
+  });
+  return e_.finish();
+}
+
+void Folder::move_pointers(const FoldSpec::Loop& loop, std::int64_t terms) {
+  for (const int operand : operands_) {
+    e_.advance(pointers_.of(operand),
+               loop.steps[operand].at(terms) * size_of_element(tile_.operands[operand].type));
+  }
+}
+
+void Folder::emit_terms(std::size_t level, int terms) {
+  if (level + 1 == fold_.loops.size()) return fold_terms(terms);
+  const std::vector<std::int64_t> outer = offsets_;
+  for (int term = 0; term < terms; ++term) {
+    for (const int operand : operands_)
+      offsets_[operand] = outer[operand] + fold_.loops[level].steps[operand].at(term);
+    emit_loop(level + 1);
+  }
+  offsets_ = outer;
+}
+
+// It leaves the pointers where they were.
+void Folder::emit_loop(std::size_t level) {
+  const FoldSpec::Loop& loop = fold_.loops[level];
+  const bool trimmed = loop.window >= 0;
+  const std::int64_t steps = loop.extent / loop.unroll;
+  if (!trimmed && steps <= 1) return emit_terms(level, static_cast<int>(loop.extent));
+
+  const Xbyak::Address taps =
+      e_.qword[reg::run + offsetof(Run, tap_counts) + std::max(loop.window, 0) * sizeof(std::int64_t)];
+  const Xbyak::Address on_stack = e_.qword[e_.rsp + level * sizeof(std::int64_t)];
+  const bool innermost = level + 1 == fold_.loops.size();
+  Xbyak::Label next;
+  Xbyak::Label done;
+  if (trimmed) {
+    e_.mov(reg::pointer, taps);
+    e_.test(reg::pointer, reg::pointer);
+    e_.jz(done);
+  } else {
+    e_.mov(reg::pointer, steps);
+  }
+  if (!innermost) e_.mov(on_stack, reg::pointer);
+  e_.L(next);
+  emit_terms(level, loop.unroll);
+  move_pointers(loop, loop.unroll);
+  innermost ? e_.dec(reg::pointer) : e_.dec(on_stack);
+  e_.jnz(next);
+  if (!trimmed) {
+    emit_terms(level, static_cast<int>(loop.extent % loop.unroll));
+    return move_pointers(loop, -steps * loop.unroll);
+  }
+  for (const int operand : operands_) {
+    if (!loop.steps[operand].moves()) continue;
+    e_.mov(e_.r11, loop.steps[operand].stride * size_of_element(tile_.operands[operand].type));
+    e_.imul(e_.r11, taps);
+    e_.sub(pointers_.of(operand), e_.r11);
+  }
+  e_.L(done);
+}
+
+void Folder::load(const Vector& to, int operand, const Steps& steps, int first, int count,
+                  std::int64_t offset) {
+  e_.load(to, pointers_.of(operand),
+          {tile_.operands[operand].type, steps, first, count, offset + offsets_[operand]});
+}
+
+void Folder::step(std::span<const Cell> cells, FreeRegisters free, const Evaluator::Load& load) {
+  const std::size_t side_by_side = std::max(free.count() / std::max(evaluator_.peak() - 1, 1), 1);
+  for (std::size_t first = 0; first < cells.size(); first += side_by_side) {
+    const std::span part = cells.subspan(first, std::min(side_by_side, cells.size() - first));
+    std::vector<Cell> group(part.begin(), part.end());
+    evaluator_.emit(e_, group, free, load);
+  }
+}
+
+}  // namespace primjit::detail::x64

@@ -1,0 +1,179 @@
+// Lays a nest with a fold on the sweep or the window generator.
+
+#include <algorithm>
+#include <numeric>
+
+#include "primitives/drivers/grid.hpp"
+#include "primitives/drivers/machine.hpp"
+#include "primitives/drivers/map.hpp"
+#include "runtime/arithmetic.hpp"
+
+namespace primjit::detail {
+namespace {
+
+constexpr int64_t most_unrolled_terms = 64;
+constexpr double longest_chain = 4096;  // Of additions to one total.
+constexpr int totals_under_way = 8;     // Two units with a latency of 4.
+
+std::vector<int> views_in(const Program& program) {
+  std::vector<int> views;
+  for (const Instruction& step : program) {
+    const auto view = static_cast<int>(step.immediate);
+    if (step.op == Op::load && std::ranges::find(views, view) == views.end()) views.push_back(view);
+  }
+  return views;
+}
+
+class FoldPlanner {
+ public:
+  FoldPlanner(const Nest& nest, Isa isa)
+      : grid_{nest, isa},
+        nest_(grid_.nest),
+        lanes_(x64::lanes_of(isa)),
+        term_views_(views_in(nest.step)),
+        fold_{nest.combiner, nest.step},
+        most_totals_(x64::registers_of(isa) - 2 - x64::registers_for(nest.step)) {
+    const auto points_of = [&](int view) {
+      double points = nest_.views[view].slot == View::no_slot ? 0 : 1;
+      for (int axis = 0; axis < std::ssize(nest_.axes); ++axis)
+        points *= nest_.moves(view, axis) ? extent(axis) : 1;
+      return points;
+    };
+    const int main = term_views_.empty() ? 0 : std::ranges::max(term_views_, {}, points_of);
+    grid_.others = nest_.axes_by_distance(main, false);
+    loops_ = nest_.axes_by_distance(main, true);
+    for (const int axis : grid_.others) outputs_ *= extent(axis);
+    for (const int axis : loops_) terms_ *= extent(axis);
+  }
+
+  // Each returns why it cannot be done, or nothing.
+  std::string lay_along() {
+    if (loops_.empty() || nest_.window_on(loops_.back()) != nullptr)
+      return "needs terms that no window trims";
+    const int depth = loops_.back();
+    const int column = nest_.take_last(grid_.others, false);
+    const int columns = fitting_tile(nest_, column, std::clamp(most_totals_, 1, 4), 1);
+    grid_.columns = {column, columns};
+    grid_.rows = {nest_.take_last(grid_.others, false)};
+    const double vectors = vectors_along(nest_, depth, lanes_);
+    add_chains(columns, vectors);
+    const double steps = terms_ / extent(depth) * vectors;
+    grid_.cycles =
+        outputs_ * (steps * step_cycles(depth, columns) + 4 + (8 + finish_cycles(column)) / columns);
+    grid_.algorithm = "sweep";
+    return finish<x64::SweepSpec>(lanes_ * fold_.chains, steps);
+  }
+
+  std::string lay_across() {
+    const int column = nest_.take_last(grid_.others, false);
+    const int row = nest_.take_last(grid_.others, false);
+    const int64_t height = longest_stretch(row);
+    const int64_t all_vectors = ceil_div(longest_stretch(column), lanes_);
+    // Rows share what does not move with them, and a window's taps; otherwise long rows stream best.
+    const bool shares =
+        height > 2 && (nest_.window_on(row) != nullptr ||
+                       std::ranges::any_of(term_views_, [&](int view) { return !nest_.moves(view, row); }));
+    const int totals = std::clamp(most_totals_, 1, shares ? 24 : totals_under_way);
+    const auto evenly = [](int64_t size, int64_t most) {
+      return static_cast<int>(ceil_div(size, ceil_div(size, most)));
+    };
+    const int vectors = evenly(all_vectors, std::min(shares ? lanes_ / 4 : totals, totals));
+    const auto wanted_columns =
+        static_cast<int>(std::min<int64_t>(vectors * lanes_, longest_stretch(column)));
+    grid_.columns = {column, fitting_tile(nest_, column, wanted_columns, lanes_)};
+    const auto used = static_cast<int>(ceil_div(grid_.columns.tile, lanes_));
+    grid_.rows = {row, fitting_tile(nest_, row, evenly(height, std::min(totals / used, 8)), 1)};
+    if (loops_.empty()) loops_.push_back(nest_.add_unit_axis(true));
+    if (nest_.window_on(loops_.back()) == nullptr) add_chains(used * grid_.rows.tile, extent(loops_.back()));
+    const double cells =
+        outputs_ / extent(column) * vectors_along(nest_, column, std::min(lanes_, grid_.columns.tile));
+    grid_.cycles = cells * (terms_ * step_cycles(column, used * grid_.rows.tile) + finish_cycles(column));
+    grid_.algorithm = "window";
+    return finish<x64::WindowSpec>(fold_.chains, terms_);
+  }
+
+  Grid& grid() { return grid_; }
+
+ private:
+  double extent(int axis) const { return static_cast<double>(nest_.extent(axis)); }
+
+  int64_t longest_stretch(int axis) const {
+    int64_t longest = 1;
+    for (const Stretch& stretch : stretches_of(nest_, axis))
+      longest = std::max(longest, stretch.end - stretch.first);
+    return longest;
+  }
+
+  void add_chains(int totals, double steps) {
+    while (2 * fold_.chains * totals <= std::min(totals_under_way, most_totals_) && 4 * fold_.chains <= steps)
+      fold_.chains *= 2;
+  }
+
+  double step_cycles(int lane_axis, int totals) const {
+    double loads = 0;
+    for (const int view : term_views_) loads += access_cycles(nest_, view, lane_axis, lanes_);
+    return std::max({loads, machine::program_cycles(nest_.step),
+                     machine::multiply_add_latency / (2 * totals * fold_.chains)});
+  }
+
+  double finish_cycles(int column) const {
+    double cycles = 1 + machine::program_cycles(nest_.epilogue) + access_cycles(nest_, 0, column, lanes_);
+    for (const int view : views_in(nest_.epilogue)) cycles += access_cycles(nest_, view, column, lanes_);
+    return cycles;
+  }
+
+  // `grain` is the terms that one round of the chains takes, and `steps` what each total adds in all.
+  template <class Spec> std::string finish(int grain, double steps) {
+    if (most_totals_ < 1) return "its term needs too many registers";
+    if (term_views_.size() > x64::max_term_operands) return "its term has too many operands";
+    if (nest_.windows.size() > x64::max_taps) return "it has too many windows";
+    if (nest_.combiner == Combiner::sum && steps > longest_chain * fold_.chains)
+      return "its sum is too long to be accurate";
+    int64_t unrolled = 1;
+    for (const int axis : loops_) {
+      x64::FoldSpec::Loop& loop = fold_.loops.emplace_back();
+      int64_t period = 1;
+      loop.steps.resize(nest_.views.size());
+      for (const int view : term_views_) {
+        loop.steps[view] = nest_.views[view].steps[axis];
+        period = std::min(std::lcm(period, loop.steps[view].period()), most_unrolled_terms + 1);
+      }
+      const Window* window = nest_.window_on(axis);
+      unrolled *= period;
+      if (unrolled > most_unrolled_terms || (window != nullptr && period > 1))
+        return "its terms lie in blocks that it cannot unroll";
+      loop.extent = window == nullptr ? nest_.extent(axis) : 0;
+      loop.unroll = static_cast<int>(std::lcm(period, axis == loops_.back() ? grain : 1));
+      if (window != nullptr) loop.window = static_cast<int>(window - nest_.windows.data());
+    }
+    grid_.kernel_for = [fold = fold_](KernelSet& code, x64::TileSpec tile) {
+      return code.get(Spec{std::move(tile), fold});
+    };
+    return {};
+  }
+
+  Grid grid_;
+  Nest& nest_;
+  int lanes_;
+  std::vector<int> term_views_;
+  x64::FoldSpec fold_;
+  int most_totals_;
+  std::vector<int> loops_;  // Outermost first.
+  double outputs_ = 1;
+  double terms_ = 1;
+};
+
+}  // namespace
+
+void offer_fold(const Nest& nest, const Target& target, Offers& offers) {
+  FoldPlanner along(nest, target.isa);
+  FoldPlanner across(nest, target.isa);
+  const bool sweeps = along.lay_along().empty();
+  const std::string obstacle = across.lay_across();
+  if (!sweeps && !obstacle.empty())
+    return offers.declined.push_back({fmt::format("x64:window:{}", to_string(target.isa)), obstacle});
+  const bool prefers_sweep = sweeps && (!obstacle.empty() || along.grid().cycles < across.grid().cycles);
+  offers.steps.push_back(grid_step(std::move(prefers_sweep ? along.grid() : across.grid()), target));
+}
+
+}  // namespace primjit::detail

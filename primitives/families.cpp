@@ -1,0 +1,135 @@
+#include "primitives/families.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "jit/executable_memory.hpp"
+#include "jit/llvm/kernel.hpp"
+#include "primitives/drivers/breakdown.hpp"
+#include "runtime/fail.hpp"
+
+namespace primjit {
+namespace detail {
+
+namespace {
+
+// Why no code can be generated for an instruction set in this process; empty if it can.
+std::string isa_obstacle(Isa isa, Isa limit) {
+  if (isa > cpu_info().isa) return fmt::format("this CPU does not have {}", to_string(isa));
+  if (isa > limit)
+    return fmt::format("the instruction set is limited to {} (PRIMJIT_MAX_CPU_ISA)", to_string(limit));
+  return executable_memory_denial();
+}
+
+// Whether a contraction is many small ones side by side, each with too few outputs for a vector: a
+// depthwise convolution, or one in narrow groups.
+bool is_narrow(const Stage& stage) {
+  double side_by_side = 1;
+  double outputs = 1;
+  for (int axis = 0; axis < std::ssize(stage.axes); ++axis) {
+    if (stage.axes[axis].reduction || !stage.loads[stage.factor(1)].uses(axis)) continue;
+    (stage.loads[stage.factor(0)].uses(axis) ? side_by_side : outputs) *=
+        static_cast<double>(stage.axes[axis].extent);
+  }
+  return stage.points(true) > 0 && side_by_side > outputs && outputs < 16;
+}
+
+// What the back ends have to say about one stage.
+class StageOffers {
+ public:
+  StageOffers(const Plan& plan, const Stage& stage, const Target& target)
+      : plan_(plan), stage_(stage), target_(target) {
+    if (stage.is_contraction() && !is_narrow(stage)) {
+      offer_loops(plan, stage, target, loops);
+      return;
+    }
+    breakdowns_.push_back(Breakdown::of(plan, stage, target));
+    breakdowns_[0].offer(offer_loops, target, loops);
+    if (auto staged = Breakdown::staged(plan, stage, target)) breakdowns_.push_back(std::move(*staged));
+  }
+
+  Offers x64(Isa isa) const {
+    const Target target{isa, target_.threads, target_.deterministic};
+    Offers offers;
+    for (const Breakdown& breakdown : breakdowns_) breakdown.offer(offer_sweeps, target, offers);
+    if (stage_.is_contraction()) offer_contractions(plan_, stage_, target, offers);
+    std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+    return offers;
+  }
+
+  Step interpreted() const { return interpret(plan_, stage_, target_); }
+  double points() const { return stage_.points(false) * stage_.points(true); }
+
+  Offers loops;
+
+ private:
+  const Plan& plan_;
+  const Stage& stage_;
+  Target target_;
+  std::vector<Breakdown> breakdowns_;
+};
+
+// A family's candidates are those of the heaviest stage, each with the family's best for every other
+// stage, or LLVM's where it has none.
+template <class Family>
+void add_family(const Plan& plan, const std::vector<StageOffers>& stages, const Family& family,
+                Offers& offers) {
+  const auto heaviest = std::ranges::max_element(stages, {}, &StageOffers::points);
+  Offers choices = family(*heaviest);
+  std::ranges::move(choices.declined, std::back_inserter(offers.declined));
+  std::vector<Step> steps(stages.size());
+  for (std::size_t i = 0; i < stages.size() && !choices.steps.empty(); ++i) {
+    if (&stages[i] == &*heaviest) continue;
+    Offers own = family(stages[i]);
+    if (own.steps.empty()) own.steps = stages[i].loops.steps;
+    if (own.steps.empty()) return offers.declined.push_back({choices.steps[0].name, own.declined[0].reason});
+    steps[i] = std::move(own.steps[0]);
+  }
+  for (Step& choice : choices.steps) {
+    std::string name = choice.name;
+    steps[heaviest - stages.begin()] = std::move(choice);
+    offers.steps.push_back(in_sequence(std::move(name), steps, plan, 0));
+  }
+}
+
+}  // namespace
+
+Offers offers_for(const Plan& plan, const Target& target) {
+  std::vector<StageOffers> stages;
+  for (const Stage& stage : plan.stages) {
+    const auto is_made = [&](const Store& store) {
+      return stage.points(true) > 0 || !stage.is_elementwise(store);
+    };
+    if (stage.points(false) > 0 && std::ranges::any_of(stage.stores, is_made))
+      stages.emplace_back(plan, stage, target);
+  }
+  Offers offers;
+  if (stages.empty()) {
+    const bool generates = isa_obstacle(Isa::avx2, target.isa).empty();
+    offers.steps.push_back(in_sequence(
+        generates ? fmt::format("x64:empty:{}", to_string(target.isa)) : "ref:interpreter", {}, {}, 0));
+    return offers;
+  }
+  for (const Isa isa : {Isa::avx512, Isa::avx2}) {
+    if (std::string obstacle = isa_obstacle(isa, target.isa); !obstacle.empty()) {
+      offers.declined.push_back({fmt::format("x64:all:{}", to_string(isa)), std::move(obstacle)});
+    } else {
+      add_family(plan, stages, [isa](const StageOffers& stage) { return stage.x64(isa); }, offers);
+    }
+  }
+  std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+  add_family(plan, stages, [](const StageOffers& stage) { return stage.loops; }, offers);
+  add_family(
+      plan, stages, [](const StageOffers& stage) { return Offers{{stage.interpreted()}, {}}; }, offers);
+  return offers;
+}
+
+}  // namespace detail
+
+std::vector<Backend> backends() {
+  return {{"x64", detail::isa_obstacle(Isa::avx2, max_cpu_isa())},
+          {"llvm", detail::llvm::obstacle()},
+          {"ref", ""}};
+}
+
+}  // namespace primjit
