@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "tests/support/fixtures.hpp"
+#include "tests/support/samples.hpp"
 #include "tests/support/shapes.hpp"
 
 namespace primjit::test {
@@ -23,6 +24,8 @@ class PrimitiveCache : public SettingsTest {
     for (const std::uint64_t new_misses : {1, 0}) {
       for (const Problem& problem : problems) {
         SCOPED_TRACE(to_string(problem));
+        if (is_backward(direction_of(problem.operation)) && has_workspace(problem.operation))
+          describe(forward_of(problem));
         const std::uint64_t before = cache_stats().descriptors.misses;
         const PrimitiveDesc desc = describe(problem);
         EXPECT_EQ(cache_stats().descriptors.misses - before, new_misses);
@@ -36,6 +39,26 @@ class PrimitiveCache : public SettingsTest {
     std::vector<Problem> problems{{base}};
     for (const auto change : changes) change(std::get<Op>(problems.emplace_back(Problem{base}).operation));
     expect_separate_entries(problems);
+  }
+
+  // Also changes the fields that all layers have.
+  template <class Op>
+  static void expect_separate_layers(Op base, std::initializer_list<void (*)(Op&)> changes) {
+    static constexpr auto turned = [](const MemoryDesc& desc) { return tensor(desc.dims(), "xba"); };
+    expect_separate_entries(base, changes);
+    base.direction = Direction::backward_data;
+    expect_separate_entries<Op>(
+        base, {[](Op& op) { op.src = turned(op.src); }, [](Op& op) { op.dst = turned(op.dst); },
+               [](Op& op) { op.diff_src = turned(op.src); }, [](Op& op) { op.diff_dst = turned(op.dst); }});
+  }
+
+  template <class Op> static void expect_separate_normalizations(void (*own_change)(Op&)) {
+    static const MemoryDesc x = tensor({4, 4});
+    expect_separate_layers<Op>(
+        {.src = x, .dst = x, .direction = Direction::forward_training},
+        {[](Op& op) { op.scale = tensor({4}); }, [](Op& op) { op.shift = tensor({4}); },
+         [](Op& op) { op.statistics = window(declared_args({op}).at(Arg::mean).dims()); },
+         [](Op& op) { op.epsilon = 1; }, [](Op& op) { op.given_statistics = true; }, own_change});
   }
 };
 
@@ -161,6 +184,89 @@ TEST_F(PrimitiveCache, TellsGemmsApart) {
        [](auto& op) { ++op.lda; }, [](auto& op) { ++op.ldb; }, [](auto& op) { ++op.ldc; }});
 }
 
+TEST_F(PrimitiveCache, TellsLayersApart) {
+  const MemoryDesc x = tensor({2, 4, 11});
+  const MemoryDesc y = tensor({2, 4, 2});
+  expect_separate_layers<Eltwise>({x, x, EltwiseAlgorithm::linear, 1, 2},
+                                  {[](auto& op) { op.algorithm = EltwiseAlgorithm::clip; },
+                                   [](auto& op) { op.alpha = 3; }, [](auto& op) { op.beta = 3; }});
+  expect_separate_layers<Prelu>(
+      {x, tensor({11}), x, Direction::backward},
+      {[](auto& op) { op.weights = tensor({4, 1}); }, [](auto& op) { op.diff_weights = window({11}); }});
+  expect_separate_layers<Softmax>({x, x},
+                                  {[](auto& op) { op.axis = 1; }, [](auto& op) { op.logarithm = true; }});
+  expect_separate_layers<Pooling>(
+      {x, y, PoolingAlgorithm::average, {2}, {7}, {1}, {0}, {0}},
+      {[](auto& op) { op.algorithm = PoolingAlgorithm::max; }, [](auto& op) { op.kernel = {3}; },
+       [](auto& op) { op.strides = {6}; }, [](auto& op) { op.dilation = {2}; },
+       [](auto& op) { op.padding = {1}; }, [](auto& op) { op.padding_end = {1}; }});
+  expect_separate_layers<Lrn>(
+      {x, x}, {[](auto& op) { op.algorithm = LrnAlgorithm::within_channel; }, [](auto& op) { op.size = 3; },
+               [](auto& op) { op.alpha = 1; }, [](auto& op) { op.beta = 1; }, [](auto& op) { op.k = 2; }});
+  expect_separate_layers<Resampling>({x, y}, {[](auto& op) { op.algorithm = ResamplingAlgorithm::linear; }});
+  expect_separate_layers<Shuffle>({x, x, 1, 2},
+                                  {[](auto& op) { op.axis = 0; }, [](auto& op) { op.groups = 4; }});
+  expect_separate_normalizations<BatchNormalization>([](auto& op) { op.relu = true; });
+  expect_separate_normalizations<LayerNormalization>([](auto& op) { op.rms = true; });
+  expect_separate_normalizations<GroupNormalization>([](auto& op) { op.groups = 2; });
+}
+
+TEST_F(PrimitiveCache, TellsTransposedAndBackwardProductsApart) {
+  const MemoryDesc x = tensor({2, 2, 1});
+  const MemoryDesc weights = tensor({2, 2, 3});
+  expect_separate_layers<Deconvolution>(
+      {x,
+       weights,
+       {},
+       tensor({2, 2, 3}),
+       {1},
+       {1},
+       {0},
+       {0},
+       ConvolutionAlgorithm::automatic,
+       Direction::backward_weights},
+      {[](auto& op) { op.weights = tensor({2, 2, 3}, "cba"); }, [](auto& op) { op.bias = tensor({2}); },
+       [](auto& op) { op.strides = {2}; }, [](auto& op) { op.dilation = op.padding = {2}; },
+       [](auto& op) { op.dilation = op.padding_end = {2}; },
+       [](auto& op) { op.algorithm = ConvolutionAlgorithm::direct; },
+       [](auto& op) { op.diff_weights = tensor({2, 2, 3}, "cba"); },
+       [](auto& op) { op.diff_bias = tensor({2}); }});
+  // All fields of these two are equal.
+  expect_separate_entries({{Convolution{x, x, {}, x}}, {Deconvolution{x, x, {}, x}}});
+}
+
+TEST_F(PrimitiveCache, TellsOperationsOnTensorsApart) {
+  static const MemoryDesc x = tensor({4, 4});
+  static const MemoryDesc turned = tensor({4, 4}, "ba");
+  expect_separate_entries<Binary>(
+      {x, x, x, BinaryAlgorithm::select, x},
+      {[](auto& op) { op.left = turned; }, [](auto& op) { op.right = turned; },
+       [](auto& op) { op.dst = turned; }, [](auto& op) { op.condition = turned; }});
+  expect_separate_entries<Binary>({x, x, x}, {[](auto& op) { op.algorithm = BinaryAlgorithm::sub; }});
+  expect_separate_entries<Reduction>(
+      {x, tensor({4, 1}), ReductionAlgorithm::norm},
+      {[](auto& op) { op.src = turned; }, [](auto& op) { op.dst = tensor({1, 4}); },
+       [](auto& op) { op.algorithm = ReductionAlgorithm::max; }, [](auto& op) { op.p = 1; },
+       [](auto& op) { op.epsilon = 1; }});
+  expect_separate_entries<Concat>(
+      {{x}, x}, {[](auto& op) { op.sources = {turned}; }, [](auto& op) { op.dst = turned; },
+                 [](auto& op) { op.sources.push_back(tensor({0, 4})); }, [](auto& op) { op.axis = 1; }});
+  expect_separate_entries<Sum>(
+      {{x, x}, x}, {[](auto& op) { op.sources[1] = turned; }, [](auto& op) { op.dst = turned; },
+                    [](auto& op) { op.sources.push_back(x); }, [](auto& op) { op.factors = {1, 2}; }});
+}
+
+TEST_F(PrimitiveCache, TellsHintsApart) {
+  const MemoryDesc open = tensor({4, 5}, "any");
+  for (const char* tag : {"ab", "ba"}) {
+    const MemoryDesc x = tensor({4, 5}, tag);
+    const PrimitiveDesc forward(Softmax{x, x}, cpu);
+    EXPECT_EQ(PrimitiveDesc(with_direction(Softmax{open, open}, Direction::backward), {}, cpu, forward)
+                  .diff_src_desc(),
+              x);
+  }
+}
+
 TEST_F(PrimitiveCache, TellsLayoutsApart) {
   const Dims dims{8, 8};
   std::vector<Problem> problems;
@@ -198,6 +304,15 @@ TEST_F(PrimitiveCache, TellsAttributesApart) {
                                          {{binary(BinaryAlgorithm::mul, tensor({6}))}},
                                          {{binary(BinaryAlgorithm::add, tensor({6, 1}))}},
                                          {{binary(BinaryAlgorithm::add, {{6}, s8})}},
+                                         {{prelu(tensor({6}))}},
+                                         {{prelu(tensor({6, 1}))}},
+                                         {.scales = {{Arg::src}}},
+                                         {.scales = {{Arg::dst}}},
+                                         {.scales = {{Arg::src, 2}}},
+                                         {.scales = {{Arg::src, 2, {3}}}},
+                                         {.scales = {{Arg::src, 0, {}, f16}}},
+                                         {.zero_points = {{Arg::src}}},
+                                         {.math_mode = MathMode::bf16},
                                          {{pick({6})}},
                                          {{pick({6, 1})}}}) {
     problems.push_back({matmul(6, 6, 6), attributes});

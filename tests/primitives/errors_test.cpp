@@ -1,24 +1,11 @@
-#include "tests/support/fixtures.hpp"
+#include "tests/support/refusals.hpp"
 #include "tests/support/shapes.hpp"
 
 namespace primjit::test {
 namespace {
 
-using Words = std::initializer_list<const char*>;
-
-testing::AssertionResult is_refused(const Operation& operation, Words words,
-                                    Status status = Status::invalid_argument) {
-  return refuses([&] { return PrimitiveDesc(operation, Engine::cpu()); }, words, status);
-}
-
-testing::AssertionResult is_refused(const Attributes& attributes, Words words) {
-  return refuses([&] { return PrimitiveDesc(matmul(7, 5, 19), attributes, Engine::cpu()); }, words);
-}
-
-template <class Op, class Field>
-Op changed(Op op, Field Op::* field, const std::type_identity_t<Field>& value) {
-  op.*field = value;
-  return op;
+testing::AssertionResult are_refused(const Attributes& attributes, Words words) {
+  return is_refused(matmul(7, 5, 19), attributes, words);
 }
 
 const Convolution layer = convolution({.src = {1, 64, 9, 9}, .outputs = 48, .kernel = {3, 3}});
@@ -103,17 +90,17 @@ TEST(PrimitiveErrors, DestinationMayNotOverlapItself) {
 
 TEST(PrimitiveErrors, NamesBadAttributes) {
   const auto with = [](const PostOp& post_op) { return Attributes{.post_ops = {relu(), post_op}}; };
-  EXPECT_TRUE(is_refused(with(binary(BinaryAlgorithm::add, tensor({7}))), {"post-op 1", "7x19"}));
-  EXPECT_TRUE(is_refused(with(binary(BinaryAlgorithm::add, tensor({2, 7, 19}))), {"post-op 1", "2x7x19"}));
-  EXPECT_TRUE(is_refused(with(binary(BinaryAlgorithm::add, {})), {"post-op 1"}));
-  EXPECT_TRUE(is_refused(with(binary(BinaryAlgorithm::select, tensor({19}))), {"post-op 1", "condition"}));
-  EXPECT_TRUE(is_refused(with(binary(static_cast<BinaryAlgorithm>(77), tensor({19}))), {"77"}));
-  EXPECT_TRUE(is_refused(with(eltwise(static_cast<EltwiseAlgorithm>(77))), {"77"}));
-  EXPECT_TRUE(is_refused(with(eltwise(EltwiseAlgorithm::clip, 6, 2)), {"clip", "6", "2"}));
-  EXPECT_TRUE(is_refused(with(eltwise(EltwiseAlgorithm::softplus, 0)), {"softplus", "alpha"}));
-  EXPECT_TRUE(is_refused(Attributes{.post_ops = std::vector(max_post_ops + 1, relu())}, {"33", "32"}));
-  EXPECT_TRUE(is_refused(Attributes{.store_mode = static_cast<StoreMode>(77)}, {"77"}));
-  EXPECT_TRUE(is_refused(Attributes{.scratchpad = static_cast<ScratchpadMode>(77)}, {"77"}));
+  EXPECT_TRUE(are_refused(with(binary(BinaryAlgorithm::add, tensor({7}))), {"post-op 1", "7x19"}));
+  EXPECT_TRUE(are_refused(with(binary(BinaryAlgorithm::add, tensor({2, 7, 19}))), {"post-op 1", "2x7x19"}));
+  EXPECT_TRUE(are_refused(with(binary(BinaryAlgorithm::add, {})), {"post-op 1"}));
+  EXPECT_TRUE(are_refused(with(binary(BinaryAlgorithm::select, tensor({19}))), {"post-op 1", "condition"}));
+  EXPECT_TRUE(are_refused(with(binary(static_cast<BinaryAlgorithm>(77), tensor({19}))), {"77"}));
+  EXPECT_TRUE(are_refused(with(eltwise(static_cast<EltwiseAlgorithm>(77))), {"77"}));
+  EXPECT_TRUE(are_refused(with(eltwise(EltwiseAlgorithm::clip, 6, 2)), {"clip", "6", "2"}));
+  EXPECT_TRUE(are_refused(with(eltwise(EltwiseAlgorithm::softplus, 0)), {"softplus", "alpha"}));
+  EXPECT_TRUE(are_refused(Attributes{.post_ops = std::vector(max_post_ops + 1, relu())}, {"33", "32"}));
+  EXPECT_TRUE(are_refused(Attributes{.store_mode = static_cast<StoreMode>(77)}, {"77"}));
+  EXPECT_TRUE(are_refused(Attributes{.scratchpad = static_cast<ScratchpadMode>(77)}, {"77"}));
 }
 
 class PrimitiveArguments : public SettingsTest {

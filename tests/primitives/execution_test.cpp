@@ -6,6 +6,7 @@
 
 #include "tests/support/allocations.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tests/support/samples.hpp"
 #include "tests/support/shapes.hpp"
 
 namespace primjit::test {
@@ -46,6 +47,17 @@ std::vector<Problem> threaded_problems(Data data = Data::exact) {
           {.operation = matmul(90, 700, 130, {.weights = "ba"}), .data = data},
           {.operation = matmul(2, 9000, 40), .data = data},
           {.operation = Reorder{tensor({400, 300}), tensor({400, 300}, "ba")}, .data = data}};
+}
+
+// Those, every pass of every layer, and sums that are long for the few results that they give.
+std::vector<Problem> problems_of_every_kind() {
+  std::vector<Problem> problems = threaded_problems();
+  for (const Problem& problem : problems_on({2, 36, 24, 24}, tagged("nhwc"))) problems.push_back(problem);
+  problems.push_back({Reduction{tensor({2, 100'000}), tensor({2, 1})}});
+  problems.push_back({Reduction{tensor({10'000, 20}), tensor({1, 20})}});
+  problems.push_back({Softmax{tensor({1, 100'000}), tensor({1, 100'000})}});
+  for (Problem& problem : problems) problem.data = Data::full;
+  return problems;
 }
 
 TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
@@ -93,56 +105,56 @@ TEST_P(ExecutionTest, LargePrimitiveRunsOnFourThreadsAtOnce) {
   }
 }
 
-TEST_P(ExecutionTest, LargeResultsRepeatBitForBit) {
-  for (const Problem& problem : threaded_problems(Data::full)) {
-    const Inputs inputs = make_inputs(problem);
-    for_each_impl(problem, [&](const Primitive& primitive) {
-      Call call(primitive.desc(), inputs);
-      const Values first = call.run(primitive);
-      for (int round = 0; round < 3; ++round) EXPECT_TRUE(call.run(primitive) == first);
-    });
+// The bytes of every output.
+std::string outputs_of(const Primitive& primitive, Call& call) {
+  primitive.execute(Stream(Engine::cpu()), call.args());
+  const PrimitiveDesc& desc = primitive.desc();
+  std::string bytes;
+  for (const Arg arg : std::span(desc.args()).last(desc.num_outputs())) {
+    bytes.append(call[arg].memory().map<char>(), call[arg].desc().size_bytes());
   }
+  return bytes;
 }
 
-TEST_P(ExecutionTest, LargeDeterministicResultsIgnoreTheThreadCount) {
-  for (Problem& problem : threaded_problems(Data::full)) {
-    problem.attributes.deterministic = true;
+TEST_P(ExecutionTest, LargeWarmExecutionRepeatsItsBitsAndAllocatesNothing) {
+  for (Problem& problem : problems_of_every_kind()) {
     SCOPED_TRACE(to_string(problem));
-    const Inputs inputs = make_inputs(problem);
-    using Outcome = std::pair<std::string, Values>;
-    const auto outcomes_with = [&](int threads) {
-      problem.threads = threads;
-      std::vector<Outcome> outcomes;
-      for_each_impl(problem, [&](const Primitive& primitive) {
-        outcomes.emplace_back(primitive.desc().impl_info_str(),
-                              Call(primitive.desc(), inputs).run(primitive));
-      });
-      return outcomes;
-    };
-    const std::vector<Outcome> alone = outcomes_with(1);
-    for (const int threads : {2, 3, 16})
-      EXPECT_TRUE(outcomes_with(threads) == alone) << threads << " threads";
-  }
-}
-
-TEST_P(ExecutionTest, LargeWarmExecutionAllocatesNothing) {
-  if (!allocation_count()) GTEST_SKIP() << "a sanitizer has the allocator";
-  for (Problem& problem : threaded_problems()) {
-    const Inputs inputs = make_inputs(problem);
+    const Inputs inputs = inputs_with_workspace(problem);
     for (const int threads : {1, 3}) {
       problem.threads = threads;
       for_each_impl(problem, [&](const Primitive& primitive) {
-        const Call call(primitive.desc(), inputs);
+        Call call(primitive.desc(), inputs);
         const BoundCall bound = primitive.bind(stream, call.args());
-        primitive.execute(stream, call.args());
+        const std::string first = outputs_of(primitive, call);
         bound();
         const auto before = allocation_count();
         primitive.execute(stream, call.args());
         bound();
         const auto after = allocation_count();
         EXPECT_EQ(after, before) << threads << " threads";
+        EXPECT_TRUE(outputs_of(primitive, call) == first) << threads << " threads";
       });
     }
+  }
+}
+
+TEST_P(ExecutionTest, LargeDeterministicResultsIgnoreTheThreadCount) {
+  for (Problem& problem : problems_of_every_kind()) {
+    problem.attributes.deterministic = true;
+    SCOPED_TRACE(to_string(problem));
+    const Inputs inputs = inputs_with_workspace(problem);
+    using Outcome = std::pair<std::string, std::string>;
+    const auto outcomes_with = [&](int threads) {
+      problem.threads = threads;
+      std::vector<Outcome> outcomes;
+      for_each_impl(problem, [&](const Primitive& primitive) {
+        Call call(primitive.desc(), inputs);
+        outcomes.emplace_back(primitive.desc().impl_info_str(), outputs_of(primitive, call));
+      });
+      return outcomes;
+    };
+    const std::vector<Outcome> alone = outcomes_with(1);
+    for (const int threads : {3, 16}) EXPECT_TRUE(outcomes_with(threads) == alone) << threads << " threads";
   }
 }
 

@@ -84,6 +84,12 @@ TEST_P(PostOpTest, SelectsByAConditionOfItsOwnShapeAndType) {
   }
 }
 
+TEST_P(PostOpTest, PreluBroadcastsItsWeights) {
+  for (const MemoryDesc& weights : {tensor({19, 1, 1}), MemoryDesc({7}, bf16), tensor(dst_dims, "nhwc")}) {
+    check_on_every_host({.post_ops = {prelu(weights)}});
+  }
+}
+
 TEST_P(PostOpTest, SumsAnywhereInTheChain) {
   check_on_every_host({.post_ops = {sum()}});
   check_on_every_host({.post_ops = {sum(-0.3f), relu()}});

@@ -114,11 +114,17 @@ bool has_backend(std::string_view name) {
   });
 }
 
-Solved::Solved(const Problem& problem) : inputs(make_inputs(problem)), expected(reference(problem, inputs)) {
-  if (!reads_workspace(problem)) return;
-  const Problem forward = forward_of(problem);
-  inputs[Arg::workspace] = workspace_of(Primitive(describe(forward)), make_inputs(forward));
+Inputs inputs_with_workspace(const Problem& problem) {
+  Inputs inputs = make_inputs(problem);
+  if (reads_workspace(problem)) {
+    const Problem forward = forward_of(problem);
+    inputs[Arg::workspace] = workspace_of(Primitive(describe(forward)), make_inputs(forward));
+  }
+  return inputs;
 }
+
+Solved::Solved(const Problem& problem)
+    : inputs(inputs_with_workspace(problem)), expected(reference(problem, inputs)) {}
 
 std::string Solved::faults(const Primitive& primitive) const {
   Call call(primitive.desc(), inputs);

@@ -24,7 +24,10 @@ PrimitiveDesc describe(const Problem& problem);
 // Whether this build and this process can run the back end of that name.
 bool has_backend(std::string_view name);
 
-// A problem with its inputs, a workspace among them, and what must come of them.
+// As make_inputs, and the workspace that the first forward candidate writes, if the problem reads one.
+Inputs inputs_with_workspace(const Problem& problem);
+
+// A problem with its inputs, and what must come of them.
 struct Solved {
   explicit Solved(const Problem& problem);
   // Which values the primitive gets wrong, or nothing.

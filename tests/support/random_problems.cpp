@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tests/support/random_shapes.hpp"
+#include "tests/support/samples.hpp"
 
 namespace primjit::test {
 namespace {
@@ -142,14 +143,6 @@ class Dresser {
   DataType dst_ = f32;
   MemoryDesc first_;
 };
-
-bool may_run_in_place(const Problem& problem) {
-  const Descs descs = declared_args(problem);
-  return is_one_of(kind_of(problem),
-                   {Kind::eltwise, Kind::binary, Kind::sum, Kind::softmax, Kind::batch_normalization,
-                    Kind::layer_normalization, Kind::group_normalization}) &&
-         descs.at(Arg::src).dims() == descs.at(Arg::dst).dims();
-}
 
 bool is_affordable(const Problem& problem, std::int64_t elements) {
   const bool contracts = is_contraction(kind_of(problem));

@@ -1,0 +1,70 @@
+// What the library promises of all primitives and directions alike.
+
+#include <algorithm>
+
+#include "tests/support/fixtures.hpp"
+#include "tests/support/samples.hpp"
+#include "tests/support/shapes.hpp"
+#include "tests/support/trace.hpp"
+
+namespace primjit::test {
+namespace {
+
+using EveryPrimitiveTest = IsaTest;
+INSTANTIATE_TEST_SUITE_P(, EveryPrimitiveTest, each_isa(), isa_name);
+
+TEST_P(EveryPrimitiveTest, SmallChannelsLast) {
+  for (const Problem& problem : problems_on({2, 21, 3, 5}, tagged("nhwc"))) check(problem);
+}
+
+TEST_P(EveryPrimitiveTest, WritesOnlyItsWindow) {
+  for (const Problem& problem : problems_on({2, 6, 3, 21}, [](const Dims& dims) { return window(dims); })) {
+    check(problem);
+  }
+}
+
+TEST_P(EveryPrimitiveTest, BlockPaddingStaysZero) {
+  for (Problem& problem : problems_on({2, 5, 3, 3}, tagged("nChw16c"))) {
+    if (!is_backward(direction_of(problem.operation))) {
+      problem.attributes.post_ops = {eltwise(EltwiseAlgorithm::linear, 1, 7)};
+    }
+    check(problem);
+  }
+}
+
+TEST_P(EveryPrimitiveTest, ReachesElementsBeyondFourGibibytes) {
+  const auto far_apart = [](const Dims& dims) {
+    const std::int64_t row = (1LL << 30) + 3;
+    return MemoryDesc::strided(dims, f32, {row * dims[2], 1, row, dims[1]});
+  };
+  for (const Problem& problem : problems_on({2, 18, 3, 2}, far_apart)) {
+    // Its default layout is not one of these.
+    if (kind_of(problem) != PrimitiveKind::inner_product) check(problem);
+  }
+}
+
+TEST_P(EveryPrimitiveTest, RunsInPlace) {
+  for (const char* tag : {"nchw", "nhwc"}) {
+    for (Problem& problem : problems_on({2, 21, 3, 19}, tagged(tag))) {
+      problem.in_place = may_run_in_place(problem);
+      if (problem.in_place) check(problem);
+    }
+  }
+}
+
+TEST_P(EveryPrimitiveTest, EmptyBatchNeedsNoBuffers) {
+  // The gradients of the parameters are then zeros.
+  for (const Problem& problem : problems_on({0, 6, 3, 4}, tagged("nhwc"))) check(problem);
+}
+
+TEST_P(EveryPrimitiveTest, NanReachesWhatDependsOnItAndNothingElse) {
+  for (const Operation& operation : operations_on({3, 21, 3, 5}, tagged("nhwc"))) {
+    Problem problem{operation};
+    problem.values = make_inputs(problem);
+    problem.values[Arg::src][21 * 15 + 20 * 15 + 7] = NAN;
+    check(problem);
+  }
+}
+
+}  // namespace
+}  // namespace primjit::test

@@ -1,0 +1,143 @@
+// Products in other types than f32, and scales and zero points.
+
+#include "tests/support/fixtures.hpp"
+#include "tests/support/samples.hpp"
+#include "tests/support/shapes.hpp"
+
+namespace primjit::test {
+namespace {
+
+using TypesTest = IsaTest;
+INSTANTIATE_TEST_SUITE_P(, TypesTest, each_isa(), isa_name);
+
+template <class Op> Op typed(Op op, DataType src, DataType weights, DataType dst) {
+  const auto retype = [](MemoryDesc& desc, DataType type) {
+    desc = desc.format() == Format::any ? MemoryDesc(desc.dims(), type, "any")
+                                        : MemoryDesc::from_layout(desc.dims(), type, desc.layout());
+  };
+  retype(op.src, src);
+  retype(op.weights, weights);
+  retype(op.dst, dst);
+  return op;
+}
+
+TEST_P(TypesTest, SmallIntegerProductsDoNotSaturateOnTheWay) {
+  check({.operation = typed(matmul(1, 2, 1), u8, s8, s32),
+         .values = {{Arg::src, {255, 255}}, {Arg::weights, {127, 127}}}},
+        {64770});
+  const ConvolutionShape shape{.src = {1, 3, 5, 5}, .kernel = {5, 5}, .bias = false};
+  check({.operation = typed(convolution(shape), s8, s8, s8),
+         .values = {{Arg::src, Values(75, 1)}, {Arg::weights, Values(75, 1)}}},
+        {75});
+}
+
+TEST_P(TypesTest, IntegerResultMakesNoDetourThroughF32) {
+  Problem problem{
+      .operation = typed(convolution({.src = {1, 8192, 1, 1}, .kernel = {1, 1}, .bias = false}), s8, s8, s32),
+      .values = {{Arg::src, Values(8192, 50)}, {Arg::weights, Values(8192, -128)}}};
+  problem.values[Arg::weights][0] = -87;
+  check(problem, {-52426750});
+  problem.attributes.post_ops = {binary(BinaryAlgorithm::add, {{1}, s32}), sum()};
+  problem.values.insert({{post_op_arg(0), {0x1p30L + 1}}, {Arg::dst, {2}}});
+  check(problem, {0x1p30L + 3 - 52426750});
+}
+
+TEST_P(TypesTest, LargeIntegerSumSaturatesOnlyAtTheEnd) {
+  constexpr int depth = 140'000;
+  Values weights(depth, 127);
+  weights.resize(2 * depth, 127);
+  for (int k = depth / 2; k < depth; ++k) weights[2 * k] = -127;
+  check({.operation = typed(matmul(1, depth, 2), u8, s8, s32),
+         .values = {{Arg::src, Values(depth, 255)}, {Arg::weights, weights}}},
+        {0, 0x1p31L - 1});
+}
+
+TEST_P(TypesTest, SmallNanStaysInItsRowOfNarrowFloats) {
+  for (const DataType type : {bf16, f16}) {
+    Problem problem{.operation = typed(matmul(4, 33, 19), type, type, type),
+                    .values = {{Arg::src, Values(33, 1)}}};
+    problem.values[Arg::src].resize(4 * 33, NAN);
+    check(problem);
+  }
+}
+
+TEST_P(TypesTest, EveryPassTakesEveryFloatType) {
+  for (const DataType type : {f64, f16, bf16}) {
+    for (Problem& problem : problems_on({2, 9, 2, 3}, tagged("nhwc", type))) {
+      problem.data = Data::full;
+      check(problem);
+    }
+  }
+}
+
+TEST_P(TypesTest, EveryForwardPassTakesQuantizedBytes) {
+  const Attributes attributes{.scales = {{Arg::src}, {Arg::dst}}, .zero_points = {{Arg::src}, {Arg::dst}}};
+  for (const Operation& operation : operations_on({2, 9, 2, 3}, tagged("nhwc", s8))) {
+    const Descs descs = declared_args({operation});
+    // Scales and shifts are floats.
+    if (!descs.contains(Arg::scale) && !descs.contains(Arg::bias)) check({operation, attributes});
+  }
+}
+
+TEST_P(TypesTest, SmallScalesAndZeroPointsGiveTheKnownResult) {
+  Matmul op = typed(matmul(1, 2, 2), u8, s8, u8);
+  op.bias = tensor({2});
+  // (1, 2) times ((1, -4), (2, 8)), plus (1, -20), relu, and back to bytes.
+  check({.operation = op,
+         .attributes = {.post_ops = {relu()},
+                        .scales = {{Arg::src}, {Arg::weights, 2}, {Arg::dst}},
+                        .zero_points = {{Arg::src}, {Arg::dst}}},
+         .values = {{Arg::src, {130, 132}},
+                    {zero_points_arg(Arg::src), {128}},
+                    {scales_arg(Arg::src), {0.5}},
+                    {Arg::weights, {4, -1, 8, 2}},
+                    {scales_arg(Arg::weights), {0.25, 4}},
+                    {Arg::bias, {1, -20}},
+                    {scales_arg(Arg::dst), {0.125}},
+                    {zero_points_arg(Arg::dst), {10}}}},
+        {58, 10});
+}
+
+TEST_P(TypesTest, PaddingStandsForZeroAndNotForTheZeroPoint) {
+  const ConvolutionShape shape{.src = {1, 1, 2}, .kernel = {3}, .padding = {1}, .bias = false};
+  check(
+      {.operation = typed(convolution(shape), u8, s8, s32),
+       .attributes = {.zero_points = {{Arg::src}}},
+       .values = {{Arg::src, {101, 102}}, {zero_points_arg(Arg::src), {100}}, {Arg::weights, {1, 10, 100}}}},
+      {210, 21});
+}
+
+TEST_P(TypesTest, NarrowWeightsHaveScalesForGroupsAlongTheSum) {
+  for (const DataType weights : {s8, u8, s4, u4}) {
+    // The last group is short.
+    const Attributes attributes{.scales = {{Arg::weights, 3, {32, 1}, f16}},
+                                .zero_points = {{Arg::weights, 3, {16, 1}, weights}}};
+    const char* tag = facts_of(weights).lowest < 0 ? "any" : "ba";
+    check({typed(matmul(3, 77, 35, {.weights = tag}), f32, weights, f32), attributes});
+    check({typed(matmul(3, 77, 35, {.weights = tag}), s8, weights, bf16), attributes});
+  }
+}
+
+TEST_P(TypesTest, ReorderQuantizesEachChannelAndBack) {
+  const Dims dims{3, 19, 5};
+  for (const DataType type : {u8, s4}) {
+    const auto along_channels = [&](Arg arg) {
+      return Attributes{.scales = {{arg, 2}}, .zero_points = {{arg, 2, {}, type}}};
+    };
+    check({.operation = Reorder{tensor(dims), {dims, type, "aBc16b"}},
+           .attributes = along_channels(Arg::dst),
+           .data = Data::full});
+    check({.operation = Reorder{{dims, type, "acb"}, tensor(dims)},
+           .attributes = along_channels(Arg::src),
+           .data = Data::full});
+  }
+}
+
+TEST_P(TypesTest, MathModeKeepsAtLeastItsPrecision) {
+  for (const MathMode mode : {MathMode::tf32, MathMode::bf16}) {
+    check({.operation = matmul(7, 40, 19), .attributes = {.math_mode = mode}, .data = Data::full});
+  }
+}
+
+}  // namespace
+}  // namespace primjit::test
