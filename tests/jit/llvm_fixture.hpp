@@ -42,7 +42,7 @@ class LlvmTest : public testing::TestWithParam<Isa> {
     for (const Bytes& bytes : contents) {
       test::GuardedBuffer& buffer = buffers.emplace_back(bytes.size(), placement);
       buffer.open(0, bytes.size());
-      std::ranges::copy(bytes, buffer.data());
+      std::copy_n(bytes.data(), bytes.size(), buffer.data());
       slots.push_back(buffer.data());
     }
     const std::size_t scratch_bytes = round_up(step.scratch_bytes, cache_line);
