@@ -133,6 +133,7 @@ class Describer {
   }
 
   Describe operator()(const Binary& op) const {
+    if (!op.condition) return make<dnnl::binary>(to_(op.algorithm), to_(op.left), to_(op.right), to_(op.dst));
     return make<dnnl::binary>(to_(op.algorithm), to_(op.left), to_(op.right), to_(op.condition), to_(op.dst));
   }
 
@@ -193,6 +194,8 @@ class Describer {
   template <class Forward, class Backward, class Layer, class... Rest>
   Describe normalization(const Layer& op, const Rest&... rest) const {
     if (!hint_) return make<Forward>(kind_of(op.direction), to_(op.src), to_(op.dst), rest...);
+    if (op.direction == Direction::backward_data && (op.scale || op.shift))
+      reject("with a scale or a shift, oneDNN has only --dir=BWD_DW");
     return make<Backward>(kind_of(op.direction), src(), dst(), src(), rest..., hint<Forward>());
   }
 

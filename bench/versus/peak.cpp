@@ -1,6 +1,7 @@
 #include "bench/versus/peak.hpp"
 
 #include "bench/measure/timing.hpp"
+#include "bench/versus/threads.hpp"
 
 #include <primjit/storage.hpp>
 
@@ -64,24 +65,22 @@ template <class Vector> [[gnu::always_inline]] inline void read(const std::byte*
 /// The least time in which all threads did their work(thread).
 double least_seconds(int threads, int attempts, const std::function<void(int)>& work) {
   std::barrier together(threads);
-  const auto attempt = [&](int thread) {
-    together.arrive_and_wait();
-    work(thread);
-    together.arrive_and_wait();
-  };
-  // The workers live through all attempts, as a pool's would, so the scheduler has time to spread them.
-  std::vector<std::jthread> workers;
-  for (int i = 1; i < threads; ++i) {
-    workers.emplace_back([&, i] {
-      for (int n = 0; n < attempts; ++n) attempt(i);
-    });
-  }
   double least = std::numeric_limits<double>::infinity();
-  for (int n = 0; n < attempts; ++n) {
-    const Stopwatch watch;
-    attempt(0);
-    least = std::min(least, watch.seconds());
-  }
+  const auto run = [&](int thread) {
+    // The scheduler may leave fresh threads on one core for longer than all this takes.
+    Threads::pin_to(thread);
+    for (int n = 0; n < attempts; ++n) {
+      const Stopwatch watch;
+      together.arrive_and_wait();
+      work(thread);
+      together.arrive_and_wait();
+      if (thread == 0) least = std::min(least, watch.seconds());
+    }
+  };
+  std::vector<std::jthread> workers;
+  workers.reserve(static_cast<std::size_t>(threads));
+  for (int i = 0; i < threads; ++i) workers.emplace_back(run, i);
+  workers.clear();
   return least;
 }
 

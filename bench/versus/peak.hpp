@@ -6,7 +6,7 @@
 
 namespace primjit::bench {
 
-/// The f32 operations per second that `threads` unpinned threads reach on multiply-adds alone.
+/// The f32 operations per second that `threads` pinned threads reach on multiply-adds alone.
 double measure_peak(Isa isa, int threads, int attempts);
 
 /// The bytes per second that they reach when each reads its part of `bytes` again and again, from

@@ -65,6 +65,18 @@ TEST_F(Command, ChecksEachDriverAndPrintsProblemsThatReadBack) {
   EXPECT_FALSE(rows().at(0).contains("ok"));
 }
 
+TEST_F(Command, ChecksEveryDriverInEveryDirection) {
+  ASSERT_EQ(run("bench --check --format=json --batch='" PRIMJIT_EVERY_DRIVER "'"), 0) << err;
+  std::set<std::string> drivers;
+  for (const auto& row : rows()) {
+    const std::string problem = row.at("problem");
+    drivers.insert(problem.substr(0, problem.find(' ')));
+    EXPECT_EQ(row.at("ok"), true) << problem;
+    EXPECT_TRUE(row.at("gb_per_s").is_number()) << problem;
+  }
+  EXPECT_EQ(drivers.size(), 19);
+}
+
 TEST_F(Command, WalksTheCandidatesOrTakesOneByName) {
   ASSERT_EQ(run("bench --format=json --impl=all --matmul 8x8:8x8"), 0) << err;
   const nlohmann::json all = rows();
@@ -114,9 +126,11 @@ TEST_F(Command, GoesOnAfterAProblemThatCannotRun) {
 
 TEST_F(Command, RunsNothingWhenInputIsBad) {
   folder.write("shape", "--matmul 2x2:2x2\n2x3:4x5\n");
+  folder.write("option", "--pool ic1iw2kw2\n--alg=median\nic1iw2kw2\n");
   folder.write("flag", "--matmul 2x2:2x2\n\n--threads=0\n");
   const std::pair<const char*, const char*> cases[] = {
       {"bench --batch=shape", "shape:2: '2x3:4x5': src has 3 columns"},
+      {"bench --batch=option", "option:2: '--alg=median': expected one of max"},
       {"bench --batch=flag", "flag:3: --threads"},
       {"bench --format=xml --reorder 4", "--format"},
       {"bench --output=shape/rows --reorder 4", "--output"},

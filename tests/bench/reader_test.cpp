@@ -1,42 +1,7 @@
-#include "bench/problem/reader.hpp"
-#include "bench/problem/text.hpp"
-#include "tests/bench/folder.hpp"
-
-#include <gtest/gtest.h>
-
-#include <sstream>
+#include "tests/bench/reading.hpp"
 
 namespace primjit::bench {
 namespace {
-
-using Lines = std::vector<std::string>;
-
-std::vector<Problem> read(const std::string& line) {
-  std::istringstream stream(line);
-  Lines words;
-  for (std::string word; stream >> word;) words.push_back(word);
-  return read_problems(read_tokens(words));
-}
-
-Lines texts(const std::string& line) {
-  Lines lines;
-  for (const Problem& problem : read(line)) lines.push_back(problem.text);
-  return lines;
-}
-
-Request request(const std::string& line) { return request_of(read(line).at(0)); }
-template <class Kind> Kind operation(const std::string& line) {
-  return std::get<Kind>(request(line).operation);
-}
-
-void expect_refused(const std::string& line, std::string_view part) {
-  try {
-    read(line);
-    ADD_FAILURE() << "accepted: " << line;
-  } catch (const InputError& error) {
-    EXPECT_TRUE(contains(error.what(), part)) << line;
-  }
-}
 
 std::string repeated(const std::string& text, std::size_t times) {
   std::string all;
@@ -160,26 +125,42 @@ TEST(ProblemText, GivesTheCauseOfBadInput) {
   for (const auto& [line, part] : cases) expect_refused(line, part);
 }
 
-/// The descriptors and window of an operation, as text.
-std::string fields_of(const Operation& operation) {
-  return std::visit(
-      [](const auto& op) {
-        std::string text;
-        if constexpr (requires { op.src; }) text += to_string(op.src) + to_string(op.dst);
-        if constexpr (requires { op.bias; }) text += to_string(op.weights) + to_string(op.bias);
-        if constexpr (requires { op.padding; }) {
-          for (const Dims& each : {op.strides, op.dilation, op.padding, op.padding_end})
-            text += to_string(each) + ' ';
-        }
-        return text;
-      },
-      operation);
+/// Most of what a request holds, as text.
+std::string fields_of(const Request& request) {
+  std::ostringstream text;
+  const auto print = [&](const auto& op) {
+    if constexpr (requires { op.dst; }) text << to_string(op.dst);
+    if constexpr (requires { op.src; }) text << to_string(op.src);
+    if constexpr (requires { op.left; }) text << to_string(op.left) << to_string(op.right);
+    if constexpr (requires { op.sources; }) text << op.sources.size() << to_string(op.sources.back());
+    if constexpr (requires { op.bias; }) text << to_string(op.weights) << to_string(op.bias);
+    if constexpr (requires { op.scale; })
+      text << to_string(op.scale) << to_string(op.shift) << op.given_statistics;
+    if constexpr (requires { op.direction; }) text << static_cast<int>(op.direction);
+    if constexpr (requires { op.algorithm; }) text << static_cast<int>(op.algorithm);
+    if constexpr (requires { op.axis; }) text << op.axis;
+    if constexpr (requires { op.groups; }) text << op.groups;
+    if constexpr (requires { op.epsilon; }) text << op.epsilon;
+    if constexpr (requires { op.alpha; }) text << op.alpha << op.beta;
+    if constexpr (requires { op.padding; }) {
+      for (const Dims& each : {op.strides, op.dilation, op.padding, op.padding_end})
+        text << to_string(each) << ' ';
+    }
+  };
+  std::visit(print, request.operation);
+  for (const auto& list : {request.attributes.scales, request.attributes.zero_points}) {
+    for (const Quantization& each : list) text << each.mask << to_string(each.type) << to_string(each.groups);
+  }
+  for (const auto& [arg, value] : request.constants) text << to_string(arg) << value;
+  text << request.in_place << static_cast<int>(request.attributes.math_mode);
+  return text.str();
 }
 
 TEST(ProblemText, ReadsBackAsTheSameProblem) {
   std::string input =
       "--conv --mb=3 --attr-post-ops=SRELU:0.1+pow:0:2+ge:f32:0,select:f32 "
-      "g1ic2ih9iw7oc2kh3kw2sw2ph-1pw4dh1n*2*1 ic1id4oc1od9kd2 ic1iw4oc1kw2 --ip ic2ih3iw4oc5";
+      "g1ic2ih9iw7oc2kh3kw2sw2ph-1pw4dh1n*2*1 ic1id4oc1od9kd2 ic1iw4oc1kw2 --ip ic2ih3iw4oc5 "
+      "--batch=" PRIMJIT_EVERY_DRIVER;
   for (const auto& entry : std::filesystem::directory_iterator(PRIMJIT_WORKLOADS)) {
     if (entry.is_regular_file()) input += " --batch=" + entry.path().string();
   }
@@ -194,8 +175,8 @@ TEST(ProblemText, ReadsBackAsTheSameProblem) {
     EXPECT_EQ(again[i].text, problems[i].text);
     EXPECT_EQ(again[i].name, problems[i].name);
     EXPECT_EQ(again[i].count, problems[i].count);
-    if (!problems[i].request) continue;
-    EXPECT_EQ(fields_of(request_of(again[i]).operation), fields_of(request_of(problems[i]).operation));
+    if (problems[i].text.starts_with("--rnn") || problems[i].text.starts_with("--sdpa")) continue;
+    EXPECT_EQ(fields_of(request_of(again[i])), fields_of(request_of(problems[i])));
   }
 }
 
