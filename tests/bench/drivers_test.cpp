@@ -75,6 +75,17 @@ TEST(Drivers, ReadWindowsTypesAndTags) {
     EXPECT_EQ(to_string(operation<Reorder>("--reorder --sdt=" + std::string(name) + " 4").src.type()), name);
 }
 
+TEST(Drivers, LetTheGeneralTagsDescribeAVector) {
+  const MemoryDesc vector({4}, f32);
+  for (const std::string tag : {"abx", "axb"}) {
+    EXPECT_EQ(operation<Eltwise>("--eltwise --tag=" + tag + ":" + tag + " 4").dst, vector);
+    EXPECT_EQ(operation<Binary>("--binary --alg=select --stag=" + tag + " 4:4").right, vector);
+    EXPECT_EQ(operation<LayerNormalization>("--lnorm --stat_tag=" + tag + " 4x3").statistics, vector);
+    const Request added = request("--reorder --attr-post-ops=add:f32:1:" + tag + " 4");
+    EXPECT_EQ(std::get<BinaryPostOp>(added.attributes.post_ops.at(0)).operand, vector);
+  }
+}
+
 TEST(Drivers, TakeTheSizeOfAShufflesGroupAndNotTheirNumber) {
   const auto shuffle = operation<Shuffle>("--shuffle --axis=-1 --group=2 3x5x12");
   EXPECT_EQ(shuffle.axis, 2);

@@ -57,7 +57,7 @@ class Accuracy : public SettingsTest {
     std::set<std::string> seen;
     for (const PrimitiveDesc& desc : candidates_of_every_isa(problem)) {
       const std::string& name = desc.impl_info_str();
-      if (!seen.insert(name).second || (name == "ref:interpreter" && values.size() > 1000)) continue;
+      if (!seen.insert(name).second) continue;
       const std::string title =
           fmt::format("{} {} {}({}, {}) on {}", to_string(op.src.type()), to_string(op.direction),
                       to_string(op.algorithm), op.alpha, op.beta, name);
@@ -101,7 +101,7 @@ class Accuracy : public SettingsTest {
   static std::vector<PrimitiveDesc> candidates_of_every_isa(const Problem& problem) {
     const Isa best = max_cpu_isa();
     std::vector<PrimitiveDesc> all;
-    for (const Isa isa : {std::min(best, Isa::avx2), best}) {
+    for (const Isa isa : {Isa::baseline, std::min(best, Isa::avx2), best}) {
       set_max_cpu_isa(isa);
       for (const PrimitiveDesc& desc : candidates(describe(problem))) all.push_back(desc);
     }

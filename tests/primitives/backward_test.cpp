@@ -8,12 +8,7 @@
 namespace primjit::test {
 namespace {
 
-class BackwardTest : public IsaTest {
- protected:
-  static void check_every_pass(const Operation& forward) {
-    for (const Operation& pass : passes_of(forward)) check({pass});
-  }
-};
+using BackwardTest = IsaTest;
 INSTANTIATE_TEST_SUITE_P(, BackwardTest, each_isa(), isa_name);
 
 TEST_P(BackwardTest, SmallDeconvolutionGivesTheKnownResult) {

@@ -52,9 +52,36 @@ TEST_P(EveryPrimitiveTest, RunsInPlace) {
   }
 }
 
+TEST_P(EveryPrimitiveTest, LargeTensorsRunInPlaceInPartsAndOnThreads) {
+  for (Problem& problem : problems_on({2, 36, 24, 40}, tagged("nhwc"))) {
+    problem.in_place = may_run_in_place(problem);
+    if (problem.in_place) check(problem);
+  }
+}
+
 TEST_P(EveryPrimitiveTest, EmptyBatchNeedsNoBuffers) {
   // The gradients of the parameters are then zeros.
   for (const Problem& problem : problems_on({0, 6, 3, 4}, tagged("nhwc"))) check(problem);
+}
+
+TEST_P(EveryPrimitiveTest, AnyDimensionMayBeEmpty) {
+  for (const Dims& dims : {Dims{2, 0, 3, 4}, {2, 6, 0, 4}, {2, 6, 3, 0}}) {
+    for (const Problem& problem : problems_on(dims, tagged("nchw"))) {
+      // Their windows would not fit, or their weights would be empty.
+      const PrimitiveKind kind = kind_of(problem);
+      if (kind != PrimitiveKind::convolution && kind != PrimitiveKind::deconvolution) check(problem);
+    }
+  }
+}
+
+TEST_P(EveryPrimitiveTest, ChoosesPackedLayoutsForWeightsAlone) {
+  for (Problem& problem : problems_on({2, 21, 3, 5}, tagged("any"))) {
+    if (!is_backward(direction_of(problem.operation))) {
+      const Dims dims = declared_args(problem).at(Arg::dst).dims();
+      problem.attributes.post_ops = {binary(BinaryAlgorithm::add, tensor(dims, "any"))};
+    }
+    check(problem);
+  }
 }
 
 TEST_P(EveryPrimitiveTest, NanReachesWhatDependsOnItAndNothingElse) {

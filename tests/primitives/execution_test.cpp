@@ -81,7 +81,12 @@ TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
 }
 
 TEST_P(ExecutionTest, LargePrimitiveRunsOnFourThreadsAtOnce) {
-  for (const Problem& problem : threaded_problems()) {
+  std::vector<Problem> problems = threaded_problems();
+  // These keep what one stage finds in scratch memory for the next.
+  const MemoryDesc x = tensor({8, 20, 100});
+  problems.push_back({Softmax{x, x}});
+  problems.push_back({BatchNormalization{x, x}});
+  for (const Problem& problem : problems) {
     // With the same inputs in every thread, shared scratch memory would go unnoticed.
     std::vector<Solved> variants;
     for (int i = 0; i < 4; ++i) {
@@ -162,7 +167,8 @@ TEST_P(ExecutionTest, LargeWorkIgnoresAndKeepsTheCallersFloatMode) {
   constexpr unsigned status_flags = 0x3f;
   constexpr unsigned flush_subnormals = 0x8040;
   const unsigned usual = _mm_getcsr();
-  for (Problem problem : {Problem{matmul(3, 5, 7)}, Problem{matmul(90, 300, 130)}}) {
+  const MemoryDesc x = tensor({200, 300});
+  for (Problem problem : {Problem{matmul(3, 5, 7)}, {matmul(90, 300, 130)}, {Softmax{x, x}}}) {
     problem.data = Data::full;
     // Every result is rounded, and is subnormal.
     problem.attributes.post_ops = {eltwise(EltwiseAlgorithm::linear, 1e-20f),

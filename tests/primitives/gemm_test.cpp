@@ -41,6 +41,24 @@ TEST_P(GemmTest, DoesNotReadTheFactorsWhenAlphaIsZero) {
   }
 }
 
+TEST_P(GemmTest, NeedsNoFactorsWhenAlphaIsZero) {
+  for (const DataType type : {f32, f64, bf16, s8}) {
+    for (const Gemm& op :
+         in_every_orientation({.m = 7, .n = 19, .k = 5, .alpha = 0, .beta = 2, .type = type})) {
+      const Solved solved({op});
+      const Inputs dst_alone{{Arg::dst, solved.inputs.at(Arg::dst)}};
+      for_each_impl({op}, [&](const Primitive& primitive) {
+        Call call(primitive.desc(), dst_alone);
+        call.run(primitive);
+        EXPECT_EQ(call.mismatches(solved.expected), "");
+      });
+      Call call(describe({op}), dst_alone);
+      gemm(stream, op, nullptr, nullptr, call[Arg::dst].memory().data_handle());
+      EXPECT_EQ(call.mismatches(solved.expected), "");
+    }
+  }
+}
+
 TEST_P(GemmTest, TakesEmptyDimensions) {
   for (const Gemm& op : in_every_orientation({.m = 5, .n = 19, .k = 0, .beta = 0.5f})) check({op});
   check({Gemm{.m = 0, .n = 3, .k = 4}});

@@ -1,5 +1,4 @@
 #include "tests/support/fixtures.hpp"
-#include "tests/support/samples.hpp"
 #include "tests/support/shapes.hpp"
 
 namespace primjit::test {
@@ -9,9 +8,6 @@ constexpr Real infinity = INFINITY;
 
 class LayerTest : public IsaTest {
  protected:
-  static void check_every_pass(const Operation& forward) {
-    for (const Operation& pass : passes_of(forward)) check({pass});
-  }
   static void check_forward(const Operation& operation, const Values& src, const Values& dst) {
     check({.operation = operation, .values = {{Arg::src, src}}}, dst);
   }

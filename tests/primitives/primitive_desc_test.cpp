@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tests/support/fixtures.hpp"
+#include "tests/support/samples.hpp"
 #include "tests/support/shapes.hpp"
 
 namespace primjit::test {
@@ -120,9 +121,10 @@ TEST_F(PrimitiveDescTest, SaysWhyCandidatesDeclined) {
   set_max_cpu_isa(Isa::baseline);
   for (const Operation& operation : one_of_each_kind()) {
     const PrimitiveDesc desc(operation, cpu);
-    EXPECT_EQ(desc.impl_info_str(), "ref:interpreter");
+    EXPECT_TRUE(desc.impl_info_str().starts_with(has_backend("llvm") ? "llvm:" : "ref:"));
     EXPECT_FALSE(desc.declined().empty());
     for (const Declined& declined : desc.declined()) {
+      if (declined.name.starts_with("llvm:") && !has_backend("llvm")) continue;
       EXPECT_TRUE(declined.name.starts_with("x64:")) << declined.name;
       const bool cpu_has_it =
           cpu_info().isa >= (declined.name.find("avx512") != std::string::npos ? Isa::avx512 : Isa::avx2);
@@ -164,6 +166,29 @@ TEST_F(PrimitiveDescTest, WeightsArePackedOnceForAllBatchesAndThreads) {
       }
     }
   }
+}
+
+TEST_F(PrimitiveDescTest, ActivationsAndGradientsDoNotFollowPackedWeights) {
+  const InnerProduct product = inner_product({8, 40, 2}, 70, {"any", "any", "any"});
+  const auto check_passes = [&](auto op) {
+    const PrimitiveDesc forward(op, cpu);
+    op.weights = forward.weights_desc();
+    ASSERT_EQ(op.weights.format(), Format::packed);
+    for (const Operation& pass : passes_of(op)) {
+      std::vector descs{PrimitiveDesc(pass, cpu)};
+      if (is_backward(direction_of(pass))) descs.emplace_back(pass, Attributes(), cpu, forward);
+      for (const PrimitiveDesc& desc : descs) {
+        for (const Arg arg : desc.args()) {
+          EXPECT_EQ(desc.arg_desc(arg).format(), arg == Arg::weights ? Format::packed : Format::strided)
+              << to_string(arg) << " of " << to_string(Problem{pass});
+        }
+      }
+    }
+  };
+  check_passes(layer);
+  check_passes(transposed(layer, {"any", "any", "any"}));
+  check_passes(product);
+  check_passes(matmul(50, 60, 170, {"any", "any", "any"}));
 }
 
 TEST_F(PrimitiveDescTest, ScratchpadIsTheMemoryConsumption) {

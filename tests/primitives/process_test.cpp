@@ -76,6 +76,13 @@ TEST_F(PrimitiveProcess, ForkedChildGoesOnWorking) {
   EXPECT_TRUE(solves(layer));
 }
 
+TEST_F(PrimitiveProcess, ForkedChildGoesOnCompilingWithoutTheX64Generators) {
+  if (!threads_after_fork) GTEST_SKIP() << "ThreadSanitizer allows no new threads after fork";
+  set_max_cpu_isa(Isa::baseline);
+  ASSERT_TRUE(solves({matmul(31, 200, 93)}));
+  EXPECT_TRUE(holds_in_child([] { return solves({matmul(31, 200, 93)}) && solves({matmul(32, 90, 7)}); }));
+}
+
 TEST_F(PrimitiveProcess, ForkInheritsNoLockFromBusyThreads) {
   if (!allocation_count()) GTEST_SKIP() << "a sanitizer's allocator may be locked in the child";
   set_cache_capacity(0);
@@ -96,13 +103,8 @@ TEST_F(PrimitiveProcess, ForkInheritsNoLockFromBusyThreads) {
   const PrimitiveDesc desc = describe(problem);
   for (const Declined& declined : desc.declined())
     std::cerr << declined.name << ": " << declined.reason << '\n';
-  const auto is_unavailable = [](const Backend& backend) {
-    return backend.name == "x64" && !backend.unavailable.empty();
-  };
-  _exit(desc.impl_info_str() == "ref:interpreter" && std::ranges::any_of(backends(), is_unavailable) &&
-                solves(problem)
-            ? 0
-            : 1);
+  const bool generates = has_backend("x64") || has_backend("llvm");
+  _exit(desc.impl_info_str() == "ref:interpreter" && !generates && solves(problem) ? 0 : 1);
 }
 
 TEST_F(PrimitiveProcess, InterpreterRunsWhereMemoryMayNotBeExecutable) {

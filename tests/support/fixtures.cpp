@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "tests/support/samples.hpp"
 #include "tests/support/trace.hpp"
 
 namespace primjit {
@@ -164,6 +165,10 @@ void IsaTest::check(const Problem& problem, const Values& expected) {
   Ranges ranges;
   for (const Real value : expected) ranges.push_back(Range::of(value));
   check(problem, make_inputs(problem), {{operands_of(problem).outputs.begin()->first, ranges}});
+}
+
+void IsaTest::check_every_pass(const Operation& forward) {
+  for (const Operation& pass : passes_of(forward)) check({pass});
 }
 
 // The different ones that the forward candidates write.

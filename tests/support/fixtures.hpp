@@ -67,6 +67,8 @@ class IsaTest : public SettingsTest, public testing::WithParamInterface<Isa> {
   static void check(const Problem& problem);
   // The same, where the main output is known.
   static void check(const Problem& problem, const Values& expected);
+  // Checks a forward operation in each of its directions.
+  static void check_every_pass(const Operation& forward);
 
  private:
   static void check(Problem problem, Inputs inputs, const Expected& expected);

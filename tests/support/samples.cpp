@@ -75,7 +75,7 @@ bool may_run_in_place(const Problem& problem) {
   using enum PrimitiveKind;
   const Descs descs = declared_args({with_direction(problem.operation, Direction::forward)});
   const auto kinds = {
-      eltwise, binary, sum, softmax, batch_normalization, layer_normalization, group_normalization};
+      eltwise, prelu, binary, sum, softmax, batch_normalization, layer_normalization, group_normalization};
   return std::ranges::find(kinds, kind_of(problem)) != kinds.end() &&
          descs.at(Arg::src).dims() == descs.at(Arg::dst).dims();
 }
