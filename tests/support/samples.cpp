@@ -49,17 +49,17 @@ std::vector<Operation> operations_on(const Dims& src, const Layouter& layout) {
           Sum{{x, x}, x, {0.5f, -1}}};
 }
 
-std::vector<Operation> passes_of(const Operation& forward) {
+std::vector<Operation> passes_of(const Operation& layer) {
   using enum Direction;
-  const Problem training{with_direction(forward, forward_training)};
-  std::vector<Operation> passes{forward};
+  const Problem training{with_direction(layer, forward_training)};
+  std::vector<Operation> passes{layer};
   if (direction_of(training.operation) != forward_training) return passes;
   if (has_workspace(training.operation) || operands_of(training).outputs.size() > 1) {
     passes.push_back(training.operation);
   }
   const bool contracts = is_contraction(kind_of(training));
-  passes.push_back(with_direction(forward, contracts ? backward_data : backward));
-  if (contracts) passes.push_back(with_direction(forward, backward_weights));
+  passes.push_back(with_direction(layer, contracts ? backward_data : backward));
+  if (contracts) passes.push_back(with_direction(layer, backward_weights));
   return passes;
 }
 
