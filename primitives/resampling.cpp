@@ -80,8 +80,9 @@ void check(const LayerPass& pass) {
   for (std::size_t d = 2; d < expected.size(); ++d) {
     const int64_t size = pass.src.dims()[d];
     if (std::max(size, expected[d]) <= max_size && (size > 0 || expected[d] == 0)) continue;
-    invalid("dimension {} goes from {} in {} to {} in {}, expected sizes up to 2^30, and 0 only to 0", d,
-            size, pass.src.name(), expected[d], pass.dst.name());
+    invalid("dimension {} goes from {} in {} {} to {} in {} {}, expected sizes up to 2^30, and 0 only to 0",
+            d, size, pass.src.name(), to_string(pass.src.dims()), expected[d], pass.dst.name(),
+            to_string(expected));
   }
 }
 

@@ -85,9 +85,10 @@ TEST_F(PrimitiveCache, NewBatchReusesTheKernels) {
   const auto layer = [](std::int64_t batch) {
     return convolution({.src = {batch, 32, 14, 14}, .outputs = 64, .kernel = {3, 3}, .padding = {1, 1}});
   };
-  // Any tile of up to eight rows divides both batches, so that the second needs no new tail.
+  // Any tile of up to eight rows divides both batches, so that the second needs no new tail. No L2 cache
+  // holds either result, so that both kernels prefetch it.
   for (const auto& [old, fresh] : {std::pair<Operation, Operation>{layer(840), layer(1680)},
-                                   {matmul(840, 64, 128), matmul(1680, 64, 128)}}) {
+                                   {matmul(84'000, 64, 128), matmul(168'000, 64, 128)}}) {
     const Primitive first(describe({.operation = old, .threads = 1}));
     const CacheStats before = cache_stats();
     const Primitive second(describe({.operation = fresh, .threads = 1}));

@@ -38,7 +38,7 @@ std::vector<Operation> operations_on(const Dims& src, const Layouter& layout) {
           Pooling{x, halved, PoolingAlgorithm::max, {3, 3}, {2, 2}, {}, {1, 1}},
           Pooling{x, halved, PoolingAlgorithm::average, {3, 3}, {2, 2}, {}, {1, 1}},
           Lrn{x, x, LrnAlgorithm::across_channels, 4, 0.5f},
-          Resampling{x, layout({n, c, h, w + 2}), ResamplingAlgorithm::linear},
+          Resampling{x, layout({n, c, h, w * 5 / 3}), ResamplingAlgorithm::linear},
           Shuffle{x, x, 1, groups},
           BatchNormalization{.src = x, .dst = x, .scale = channels, .shift = channels, .relu = true},
           LayerNormalization{.src = x, .dst = x, .scale = parameter({w}), .shift = parameter({w})},
