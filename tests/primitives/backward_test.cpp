@@ -108,7 +108,11 @@ class Gradient : public SettingsTest {
     Inputs everything = call.results();
     everything.insert(inputs.begin(), inputs.end());
 
-    for (const Operation& pass : passes_of(layer)) {
+    std::vector<Operation> passes = passes_of(layer);
+    if (direction_of(passes.back()) == Direction::backward) {
+      passes.push_back(with_direction(layer, Direction::backward_data));
+    }
+    for (const Operation& pass : passes) {
       if (!is_backward(direction_of(pass))) continue;
       const Problem backward{.operation = pass, .data = Data::full, .values = everything, .hinted = true};
       const Inputs given = make_inputs(backward);
@@ -166,6 +170,26 @@ TEST_F(Gradient, OfTheLessUsualFormsIsTheSlopeOfTheirForwardPass) {
   check(LayerNormalization{.src = x, .dst = x, .scale = scale, .rms = true});
   check(LayerNormalization{.src = x, .dst = x, .scale = scale, .shift = scale, .given_statistics = true});
   check(BatchNormalization{.src = x, .dst = x, .given_statistics = true, .relu = true});
+  check(BatchNormalization{.src = x, .dst = x});
+  check(GroupNormalization{.src = x, .dst = x, .given_statistics = true, .groups = 2});
+  check(Pooling{x, {{2, 2, 3, 2}, f64}, PoolingAlgorithm::max, {2, 3}, {1, 2}, {2, 1}, {1, 1}});
+}
+
+TEST_F(Gradient, OfGroupedAndDilatedProductsIsTheSlopeOfTheirForwardPass) {
+  const auto check_in_f64 = [](auto op) {
+    for (MemoryDesc* desc : {&op.src, &op.weights, &op.bias, &op.dst}) *desc = {desc->dims(), f64};
+    check(op);
+  };
+  const Convolution op = convolution({.src = {1, 4, 3, 2, 7},
+                                      .outputs = 6,
+                                      .kernel = {2, 1, 3},
+                                      .groups = 2,
+                                      .strides = {2, 1, 3},
+                                      .dilation = {1, 1, 2},
+                                      .padding = {1, 0, 2},
+                                      .padding_end = {0, 0, -1}});
+  check_in_f64(op);
+  check_in_f64(transposed(op));
 }
 
 TEST_F(Gradient, OfEveryEltwiseFunctionIsItsSlope) {

@@ -32,6 +32,17 @@ TEST_P(EveryPrimitiveTest, BlockPaddingStaysZero) {
   }
 }
 
+TEST_P(EveryPrimitiveTest, TakesEveryKindOfPostOpAndAStoreMode) {
+  for (const Operation& operation : operations_on({2, 21, 3, 5}, tagged("nhwc"))) {
+    const Dims dst = declared_args({operation}).at(Arg::dst).dims();
+    Dims channels = Dims::filled(dst.size(), 1);
+    channels[1] = dst[1];
+    const std::vector<PostOp> chain{binary(BinaryAlgorithm::sub, tensor(dst)), prelu(tensor(channels)),
+                                    sum(0.5f), eltwise(EltwiseAlgorithm::abs)};
+    check({operation, {.post_ops = chain, .store_mode = StoreMode::sub}});
+  }
+}
+
 TEST_P(EveryPrimitiveTest, ReachesElementsBeyondFourGibibytes) {
   const auto far_apart = [](const Dims& dims) {
     const std::int64_t row = (1LL << 30) + 3;

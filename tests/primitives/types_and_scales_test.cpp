@@ -136,6 +136,17 @@ TEST_P(TypesTest, ReorderQuantizesEachChannelAndBack) {
 TEST_P(TypesTest, MathModeKeepsAtLeastItsPrecision) {
   for (const MathMode mode : {MathMode::tf32, MathMode::bf16}) {
     check({.operation = matmul(7, 40, 19), .attributes = {.math_mode = mode}, .data = Data::full});
+    for (const Operation& pass : passes_of(convolution({.src = {2, 9, 5}, .outputs = 19, .kernel = {3}}))) {
+      check({.operation = pass, .attributes = {.math_mode = mode}, .data = Data::full});
+    }
+  }
+}
+
+TEST_P(TypesTest, MathModeLeavesAllButProductsAlone) {
+  for (const Operation& operation : operations_on({2, 9, 2, 3}, tagged("nhwc"))) {
+    const Problem problem{
+        .operation = operation, .attributes = {.math_mode = MathMode::bf16}, .data = Data::full};
+    if (!is_contraction(kind_of(problem))) check(problem);
   }
 }
 
