@@ -16,6 +16,9 @@ constexpr Scalar elementary_ulps = 8;
 Scalar ulp_of(DataType type) { return type == f32 ? 0x1p-23L : 0x1p-52L; }
 Scalar least_of(DataType type) { return type == f32 ? 0x1p-149L : 0x1p-1074L; }
 
+// With -0 below 0, as a division tells them apart.
+bool is_below(Scalar x, Scalar y) { return x < y || (x == y && std::signbit(x) && !std::signbit(y)); }
+
 bool is_point(const Range& x) { return x.low == x.high && !x.may_be_nan; }
 Scalar magnitude_of(const Range& x) { return x.has_numbers() ? std::max(-x.low, x.high) : 0; }
 
@@ -24,7 +27,7 @@ Scalar magnitude_of(const Range& x) { return x.has_numbers() ? std::max(-x.low, 
 template <class Visit> void for_each_extreme(const Range& x, const Visit& visit) {
   if (x.may_be_nan) visit(not_a_number);
   if (x.has_numbers()) visit(x.low);
-  if (x.low >= x.high) return;
+  if (!is_below(x.low, x.high)) return;
   visit(x.high);
   if (x.low > 0 || x.high < 0) return;
   visit(-0.0L);
@@ -37,7 +40,7 @@ template <class Error> Range widened(Range x, DataType type, const Error& error)
   const auto moved = [&](Scalar end, Scalar side) {
     if (end == 0 || std::isinf(end)) return end;
     const Scalar to = end + side * (error(std::abs(end)) + least_of(type));
-    return convert((to < 0) == (end < 0) ? to : 0, type);
+    return convert((to < 0) == (end < 0) ? to : std::copysign(0.0L, end), type);
   };
   x.low = moved(x.low, -1);
   x.high = moved(x.high, 1);
@@ -107,8 +110,8 @@ void Range::include(Scalar x) {
   if (std::isnan(x)) {
     may_be_nan = true;
   } else if (has_numbers()) {
-    low = std::min(low, x);
-    high = std::max(high, x);
+    low = std::min(low, x, is_below);
+    high = std::max(high, x, is_below);
   } else {
     low = high = x;
   }

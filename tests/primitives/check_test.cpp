@@ -137,6 +137,10 @@ TEST(Check, LetsOnlyACloseCallFallEitherWay) {
 TEST(Check, KnowsWhatMayHappenAroundZero) {
   const Range small = between(-0.5, 0.25);
   EXPECT_TRUE(result_of(Op::div, Range(1), small).holds(INFINITY));
+  const Range either_zero = result_of(Op::round, small);
+  EXPECT_TRUE(result_of(Op::div, Range(1), either_zero).holds(INFINITY));
+  EXPECT_TRUE(result_of(Op::div, Range(1), either_zero).holds(-INFINITY));
+  EXPECT_FALSE(result_of(Op::div, Range(1), Range(0)).holds(-INFINITY));
   EXPECT_TRUE(result_of(Op::log, small).holds(NAN));
   EXPECT_TRUE(result_of(Op::mul, small, Range(INFINITY)).holds(NAN));
   EXPECT_EQ(result_of(Op::mul, small, small).low, 0);
