@@ -54,7 +54,7 @@ Built build_prelu(std::string_view text, const Options& options) {
   require_ones_or_equal(parts[1], parts[0]);
   Tensors tensors(options, 2);
   const Prelu prelu{.src = tensors.src(parts[0]),
-                    .weights = tensors.src(parts[1], 1),
+                    .weights = tensors.source_as(Arg::weights, parts[1], 1),
                     .dst = tensors.dst(parts[0]),
                     .direction = options.direction};
   return {tensors.request(prelu), dims_list_text(parts)};

@@ -26,7 +26,7 @@ std::span<const Driver> drivers() {
       {"ip", build_inner_product, weighted, three_passes},
       {"matmul", build_matmul, "--dt --bia-dt --bia_mask --stag --wtag --dtag"},
       {"eltwise", build_eltwise, "--dt --tag --alpha --beta --mb --inplace", two_passes, eltwise_names()},
-      {"prelu", build_prelu, "--sdt --stag", learning},
+      {"prelu", build_prelu, "--sdt --stag --inplace", learning},
       {"softmax", build_softmax, "--sdt --ddt --stag --dtag --axis --mb --inplace", two_passes,
        "SOFTMAX|accurate LOGSOFTMAX|log"},
       {"pool", build_pooling, "--dt --tag --mb", two_passes,

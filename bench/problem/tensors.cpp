@@ -19,7 +19,11 @@ Tensors::Tensors(const Options& options, std::size_t sources, std::string_view u
 }
 
 MemoryDesc Tensors::src(const Dims& dims, std::size_t index) {
-  return make(src_arg(static_cast<int>(index)), index, "--stag", for_source(options_.src_tags, index), dims,
+  return source_as(src_arg(static_cast<int>(index)), dims, index);
+}
+
+MemoryDesc Tensors::source_as(Arg arg, const Dims& dims, std::size_t index) {
+  return make(arg, index, "--stag", for_source(options_.src_tags, index), dims,
               for_source(options_.src_types, index));
 }
 
@@ -56,7 +60,7 @@ Policies Tensors::policies(const Operation& operation, Arg arg) const {
   if (std::holds_alternative<Matmul>(operation) || std::holds_alternative<LayerNormalization>(operation)) {
     return {all & ~(all >> 1), all & ~(all >> 2), all};
   }
-  if (arg != Arg::weights) return {.per_tensor = all};
+  if (arg != Arg::weights || std::holds_alternative<Prelu>(operation)) return {.per_tensor = all};
   const bool has_groups = rank > made_.at(Arg::src).rank();
   return {has_groups ? 3 : 1, has_groups ? 6 : 3, all};
 }

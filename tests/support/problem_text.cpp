@@ -44,11 +44,16 @@ class CommandLine {
   explicit CommandLine(const Problem& problem)
       : dst_(declared_args({with_direction(problem.operation, Direction::forward)}).at(Arg::dst)),
         direction_(direction_of(problem.operation)) {
+    // The command has BWD_DW only where there are parameters.
+    if (direction_ == Direction::backward && operands_of(problem).outputs.size() == 1) {
+      direction_ = Direction::backward_data;
+    }
     Attributes attributes = problem.attributes;
     if (const auto* op = std::get_if<Gemm>(&problem.operation)) {
       attributes.post_ops.insert(attributes.post_ops.begin(),
                                  {eltwise(EltwiseAlgorithm::linear, op->alpha), sum(op->beta)});
     }
+    if (const auto* op = std::get_if<Matmul>(&problem.operation)) align_masks(*op, attributes);
     for (const char* joint = " --attr-post-ops="; const PostOp& post_op : attributes.post_ops) {
       options_ += std::exchange(joint, "+");
       options_ += std::visit([&](const auto& op) { return post_op_text(op); }, post_op);
@@ -74,6 +79,16 @@ class CommandLine {
  private:
   using Parts = std::pair<std::string, std::string>;
   using Tensors = std::vector<MemoryDesc>;
+
+  // The command's factors have as many dimensions as dst.
+  static void align_masks(const Matmul& op, Attributes& attributes) {
+    for (std::vector<Quantization>* list : {&attributes.scales, &attributes.zero_points}) {
+      for (Quantization& entry : *list) {
+        if (entry.tensor == Arg::dst) continue;
+        entry.mask <<= op.dst.rank() - (entry.tensor == Arg::src ? op.src : op.weights).rank();
+      }
+    }
+  }
 
   static std::string tag_of(const MemoryDesc& desc) {
     const std::string text = to_string(desc);
@@ -157,10 +172,10 @@ class CommandLine {
   template <class Op> Parts filter(const char* driver, const Op& op) const {
     const Dims& weights = op.weights.dims();
     const Dims kernel = slice(weights, weights.size() + 2 - op.src.rank(), weights.size());
+    const std::string groups = weights.size() > op.src.rank() ? fmt::format("g{}", weights[0]) : "";
     return {fmt::format("{} {} --alg={} {}", driver, direction(), word_for(op.algorithm, {"AUTO", "DIRECT"}),
                         weighted(op)),
-            fmt::format("g{}oc{}{}", weights.size() > op.src.rank() ? weights[0] : 1, op.dst.dims()[1],
-                        windows(op, kernel))};
+            fmt::format("{}oc{}{}", groups, op.dst.dims()[1], windows(op, kernel))};
   }
 
   Parts text_of(const Convolution& op) const { return filter("conv", op); }
@@ -170,7 +185,11 @@ class CommandLine {
             fmt::format("oc{}{}", op.dst.dims()[1], image(op.src))};
   }
   Parts text_of(const Matmul& op) const {
-    return {fmt::format("matmul {} --bia_mask={}", weighted(op), op.bias ? mask_of(op.bias) : 0),
+    Matmul whole = op;
+    for (MemoryDesc* desc : {&whole.src, &whole.weights}) {
+      if (desc->rank() < dst_.rank()) *desc = {aligned(*desc, dst_), desc->type()};
+    }
+    return {fmt::format("matmul {} --bia_mask={}", weighted(whole), op.bias ? mask_of(op.bias) : 0),
             shapes({op.src, op.weights})};
   }
   Parts text_of(const Gemm& op) const {
