@@ -23,9 +23,11 @@ SplitExp split_exp(const Expr& x) {
   return {n, fma(tail * r, r, r)};
 }
 
-Expr expand_exp(const Expr& x) {
+using Scale = Expr (*)(const Expr& x, const Expr& n);
+
+Expr expand_exp(const Expr& x, Scale scaled) {
   const auto [n, fraction] = split_exp(clamp(x, -104, 89));
-  return scale(fraction + 1, n);
+  return scaled(fraction + 1, n);
 }
 
 Expr expand_expm1(const Expr& x) { return minus_one(split_exp(clamp(x, -18, 0))); }
@@ -58,7 +60,7 @@ Expr expand_erfc(const Expr& x) {
 
 // y multiplies the error of log2 x, so that is kept as the sum of two numbers. With s = f / (f + 2),
 // log(1 + f) = 2 (s + s^3 / 3 + s^5 / 5 + ...), of which only the first term needs the extra care.
-Expr expand_pow(const Expr& x, const Expr& y) {
+Expr expand_pow(const Expr& x, const Expr& y, Scale scaled) {
   constexpr double factor = 2 * std::numbers::log2e;
   constexpr double factor_high = static_cast<float>(factor);
   const auto [exponent, f] = split_log(x);
@@ -72,25 +74,27 @@ Expr expand_pow(const Expr& x, const Expr& y) {
   const Expr low = fma(s, factor_high, exponent - high) + small;
   const Expr n = clamp(round(high * y), -152, 130);
   const Expr rest = fma(low, y, fma(high, y, -n));
-  return whole_pow(x, y, scale(small_exp2(clamp(rest, -1, 1)), n));
+  return whole_pow(x, y, scaled(small_exp2(clamp(rest, -1, 1)), n));
 }
 
 }  // namespace
 
-Program expand_elementary(const Program& program) {
-  return flatten(rebuild(program, [](const Expr& call) {
+Program expand_elementary(const Program& program, bool has_scale) {
+  const Scale scaled =
+      has_scale ? [](const Expr& x, const Expr& n) { return apply(Op::scale, x, n); } : scale;
+  return flatten(rebuild(program, [&](const Expr& call) {
     const Expr& x = call->operands[0];
     if (call->op >= Op::exp && call->type != f32) {
       const Expr y = call->op == Op::pow ? cast(call->operands[1], f64) : Expr();
       return cast(expand_f64(call->op, cast(x, f64), y), call->type);
     }
     switch (call->op) {
-      case Op::exp: return expand_exp(x);
+      case Op::exp: return expand_exp(x, scaled);
       case Op::expm1: return expand_expm1(x);
       case Op::log: return expand_log(x);
       case Op::tanh: return expand_tanh(x);
       case Op::erfc: return expand_erfc(x);
-      case Op::pow: return expand_pow(x, call->operands[1]);
+      case Op::pow: return expand_pow(x, call->operands[1], scaled);
       default: return call;
     }
   }));

@@ -5,7 +5,8 @@
 namespace primjit::detail {
 
 // Replaces each elementary function by arithmetic and bit operations, in f32 for an f32 and otherwise in f64.
-Program expand_elementary(const Program& program);
+// With `has_scale`, f32 may use Op::scale, which gives the same results in fewer steps.
+Program expand_elementary(const Program& program, bool has_scale = false);
 
 // Prepares an f32 value for a narrower storage type, so that converting it needs no special case:
 // integers are clamped and lose NaN, and a bf16's NaN survives rounding.

@@ -71,8 +71,7 @@ Expr apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
   // A choice between two literals has the type of what was compared.
   if (type == undef && op == Op::select) type = a->operands[0]->type;
   for (int i = first; i < operand_count(op); ++i) operands[i] = cast(operands[i], type);
-  const bool compares = op == Op::less || op == Op::less_equal || op == Op::equal;
-  return {op, compares ? boolean : type, std::move(operands)};
+  return {op, is_comparison(op) ? boolean : type, std::move(operands)};
 }
 
 Expr operator*(const Expr& a, const Expr& b) {

@@ -32,12 +32,13 @@ enum class Op : std::uint8_t {
   less,
   less_equal,
   equal,
-  select,
+  select,  // By a comparison.
   // On the bits of an f32 or f64; shifts are by `immediate`. Only expansions use them.
   bit_and,
   bit_or,
   shift_left,
   shift_right,
+  scale,  // a 2^b for an integer b, rounded once. Likewise, and only for a target that asks for it.
   // Elementary functions, which elementary.hpp expands into the above.
   exp,
   expm1,  // Of an operand that is not positive.
@@ -48,6 +49,7 @@ enum class Op : std::uint8_t {
 };
 
 int operand_count(Op op);
+constexpr bool is_comparison(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
 
 // A scalar expression: an immutable graph whose copies share their nodes. Values are f32, f64, s32,
 // s64, u64 or, from comparisons, boolean. A literal takes the type of what it is combined with.

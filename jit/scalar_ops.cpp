@@ -65,6 +65,7 @@ template <class T> T on_floats(const Instruction& step, T a, T b, T c) {
     case Op::bit_or: return std::bit_cast<T>(x | std::bit_cast<Bits>(b));
     case Op::shift_left: return std::bit_cast<T>(x << static_cast<int>(step.immediate));
     case Op::shift_right: return std::bit_cast<T>(x >> static_cast<int>(step.immediate));
+    case Op::scale: return static_cast<T>(wide * std::exp2(static_cast<double>(b)));
     case Op::exp: return static_cast<T>(std::exp(wide));
     case Op::expm1: return static_cast<T>(std::expm1(wide));
     case Op::log: return static_cast<T>(std::log(wide));

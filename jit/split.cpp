@@ -13,6 +13,8 @@ using Axes = std::uint64_t;  // A bit for each; those of extent 1 are left out.
 
 // A value that two passes share is kept between them only if it will still be in the cache.
 constexpr double most_kept_points = 1 << 18;
+// So many operations are worth saving, however cheap each is.
+constexpr int much_work = 8;
 
 class Splitter {
  public:
@@ -35,6 +37,7 @@ class Splitter {
     bool folds = false;   // It is a function of a fold.
     bool leaves = false;  // It has a load that may leave its tensor.
     bool costly = false;  // At each of its points it takes a division, a root or an elementary function.
+    int work = 0;         // About how many operations it takes, up to much_work.
     Expr stored = {};     // The load that stands for it, once it is in scratch.
   };
 
@@ -84,6 +87,7 @@ class Splitter {
     for (const Expr& operand : operands) {
       Facts& its = facts_of(operand);
       ++its.uses;
+      facts.work = std::min(facts.work + its.work + (&operand == operands.data() ? 1 : 0), much_work);
       facts.folds |= its.folds;
       facts.leaves |= its.leaves;
       facts.costly |= its.costly && its.axes == facts.axes;
@@ -103,7 +107,8 @@ class Splitter {
     const bool shared = facts.uses > part.uses[x.operator->()];
     const bool of_rows = facts.folds && (facts.axes & reductions_) == 0;
     if (shared && (of_rows || (facts.costly && points(facts.axes) <= most_kept_points))) return true;
-    return (of_rows || facts.costly) && 4 * points(facts.axes) <= points(part.axes);
+    return (of_rows || facts.costly || facts.work == much_work) &&
+           4 * points(facts.axes) <= points(part.axes);
   }
 
   // A window that slides along the lanes leaves its borders to narrow tiles, which are no place for a
@@ -169,7 +174,7 @@ class Splitter {
     Stage simple{stage_.axes, stage_.loads, stage_.indices, part.folds, {{store.access, value}}};
     for (int axis = 0; axis < std::ssize(simple.axes); ++axis) {
       Axis& each = simple.axes[axis];
-      if (each.reduction && !part.folds.empty()) continue;
+      if (each.reduction && !part.folds.empty() && !store.access.uses(axis)) continue;
       each = {(axes & bit(axis)) != 0 ? each.extent : 1, false};
     }
     append_chunked(plan_, pruned(std::move(simple)));

@@ -165,7 +165,7 @@ Expr eltwise_derivative(EltwiseAlgorithm algorithm, double alpha, double beta, c
     case EltwiseAlgorithm::abs: return select(x > 0, 1, select(x < 0, -1, x));
     case EltwiseAlgorithm::linear: return unless_nan(x, alpha);
     case EltwiseAlgorithm::clip: return select(x <= alpha, 0, select(x <= beta, 1, unless_nan(x, 0)));
-    case EltwiseAlgorithm::pow: return beta == 0 ? unless_nan(x, 0) : power(x, beta - 1) * (alpha * beta);
+    case EltwiseAlgorithm::pow: return beta == 0 ? unless_nan(x, 0) : power(x, beta - 1, alpha * beta);
     case EltwiseAlgorithm::round: return unless_nan(x, 0);
     case EltwiseAlgorithm::softplus: return logistic(x * alpha);
     case EltwiseAlgorithm::swish: return swish_slope(x, alpha);
@@ -182,13 +182,16 @@ Expr prelu_function(const Expr& x, const Expr& slope) { return select(x > 0, x, 
 
 Expr prelu_derivative(const Expr& x, const Expr& slope) { return select(x > 0, 1, unless_nan(x, slope)); }
 
-Expr power(const Expr& x, double exponent) {
-  if (exponent == 0) return unless_nan(x, 1);
-  if (exponent == 1) return x;
-  if (exponent == 2) return x * x;
-  if (exponent == 3) return x * x * x;
-  if (exponent == -1) return 1 / x;
-  Expr magnitude = exponent == 0.5 ? sqrt(abs(x)) : pow(abs(x), exponent);
+Expr power(const Expr& x, double exponent, double factor) {
+  if (exponent == 0) return unless_nan(x, factor);
+  if (exponent == 1) return x * factor;
+  if (exponent == 2) return x * factor * x;
+  if (exponent == 3) return x * factor * x * x;
+  if (exponent == -1) return factor / x;
+  const Expr root = pow(abs(x), exponent / 2);
+  Expr magnitude = exponent == 0.5 ? sqrt(abs(x)) * factor
+                   : factor == 1   ? pow(abs(x), exponent)
+                                   : root * factor * root;
   if (std::trunc(exponent) != exponent) {
     return select(x < 0, select(equal(x, -infinity), magnitude, not_a_number), magnitude);
   }

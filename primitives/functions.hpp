@@ -15,8 +15,9 @@ Expr eltwise_derivative(EltwiseAlgorithm algorithm, double alpha, double beta, c
 Expr prelu_function(const Expr& x, const Expr& slope);
 Expr prelu_derivative(const Expr& x, const Expr& slope);
 
-// As C's pow, but a NaN stays one when the exponent is 0.
-Expr power(const Expr& x, double exponent);
+// As C's pow, but a NaN stays one when the exponent is 0. The result is multiplied by `factor`, and is
+// right even where the power alone is out of range.
+Expr power(const Expr& x, double exponent, double factor = 1);
 
 // total + factor x
 Expr add_scaled(const Expr& total, const Expr& x, double factor);

@@ -12,13 +12,6 @@
 namespace primjit::detail::x64 {
 namespace {
 
-// Predicates of vcmpps.
-constexpr int equal_to = 0x00;
-constexpr int unordered = 0x03;
-constexpr int ordered = 0x07;
-constexpr int less_than = 0x11;
-constexpr int at_most = 0x12;
-
 constexpr int nearest_even = 0x08;  // Of vroundps and vrndscaleps, with no exception for being inexact.
 
 bool holds(const Emitter::Source& source, const Vector& reg) {
@@ -124,18 +117,33 @@ void Emitter::multiply_add(const Vector& to, Source a, Source b, const Source& c
   }
 }
 
+// Only the second operand of a comparison, and the chosen one of a blend, can come from memory.
+void Emitter::select(const Vector& to, Op comparison, std::array<Source, 4> operands) {
+  auto& [a, b, chosen, otherwise] = operands;
+  const bool mirrored = !a.reg;
+  if (mirrored) std::swap(a, b);
+  int predicate = comparison == Op::equal  ? equal_to
+                  : comparison == Op::less ? (mirrored ? greater_than : less_than)
+                                           : (mirrored ? at_least : at_most);
+  if (chosen.reg && !otherwise.reg) {
+    std::swap(chosen, otherwise);
+    predicate ^= negation;
+  }
+  const Vector first = in_register(a);
+  with_operand(b, [&](const Xbyak::Operand& second) {
+    wide() ? vcmpps(k1, first, second, predicate) : vcmpps(spare(), first, second, predicate);
+  });
+  if (!otherwise.reg) set(to, otherwise.value);
+  const Vector& kept = otherwise.reg ? *otherwise.reg : to;
+  with_operand(chosen, [&](const Xbyak::Operand& taken) {
+    wide() ? vblendmps(to | k1, kept, taken) : vblendvps(to, kept, taken, spare());
+  });
+}
+
 void Emitter::compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands) {
   const Op op = step.op;
   if (op == Op::fma) return multiply_add(to, operands[0], operands[1], operands[2]);
   if (op == Op::min || op == Op::max) return min_or_max(op, to, operands[0], operands[1]);
-  if (op == Op::select) {
-    const Vector condition = in_register(operands[0]);
-    const Vector otherwise = in_register(operands[2]);
-    if (wide()) vpmovd2m(k1, condition);
-    return with_operand(operands[1], [&](const Xbyak::Operand& chosen) {
-      wide() ? vblendmps(to | k1, otherwise, chosen) : vblendvps(to, otherwise, chosen, condition);
-    });
-  }
 
   if ((op == Op::add || op == Op::mul) && !operands[0].reg) std::swap(operands[0], operands[1]);
   const Vector a = in_register(operands[0]);
@@ -153,9 +161,7 @@ void Emitter::compute(const Instruction& step, const Vector& to, std::array<Sour
       case Op::sub: return vsubps(to, a, b);
       case Op::mul: return vmulps(to, a, b);
       case Op::div: return vdivps(to, a, b);
-      case Op::less: return compare(to, a, b, less_than);
-      case Op::less_equal: return compare(to, a, b, at_most);
-      case Op::equal: return compare(to, a, b, equal_to);
+      case Op::scale: return vscalefps(to, a, b);
       case Op::bit_and: return vandps(to, a, b);
       case Op::bit_or: return vorps(to, a, b);
       default: fail(Status::runtime_error, "x64: operation {} was not expanded", static_cast<int>(op));

@@ -41,11 +41,12 @@ class PlainMemory {
 };
 
 // An assembler of position-independent f32 vector code, and the only code that tells AVX2 from
-// AVX-512. It keeps r11 and k1 for itself. Comparisons give all ones or all zeros in a lane.
+// AVX-512. It keeps r11 and k1 for itself.
 class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
  public:
   explicit Emitter(Isa isa);
 
+  static constexpr bool has_scale(Isa isa) { return isa == Isa::avx512; }
   int lanes() const { return lanes_of(isa_); }
   int vector_bytes() const { return lanes() * 4; }
   int register_count() const { return registers_of(isa_); }
@@ -77,6 +78,8 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   };
   // `to` may be one of the operands.
   void compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands);
+  // The third operand where the comparison of the first two holds, and elsewhere the fourth.
+  void select(const Vector& to, Op comparison, std::array<Source, 4> operands);
 
   // Within each 128-bit part, element j of vector i changes places with element i of vector j.
   // The registers are renamed as needed, `extra` among them.
@@ -93,12 +96,23 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   std::shared_ptr<const Code> finish();
 
  private:
+  // Predicates of vcmpps.
+  static constexpr int equal_to = 0x00;
+  static constexpr int unordered = 0x03;
+  static constexpr int ordered = 0x07;
+  static constexpr int less_than = 0x11;
+  static constexpr int at_most = 0x12;
+  static constexpr int at_least = 0x1d;
+  static constexpr int greater_than = 0x1e;
+  static constexpr int negation = 0x04;  // Flips any of them, for NaN too.
+
   bool wide() const { return isa_ == Isa::avx512; }
   Xbyak::Address pooled(const std::array<std::uint32_t, 16>& values);
   Xbyak::Address bits(std::uint32_t pattern);
 
   Vector in_register(const Source& source);
   template <class Emit> void with_operand(const Source& source, const Emit& emit);
+  // Gives all ones or all zeros in a lane.
   void compare(const Vector& to, const Vector& a, const Xbyak::Operand& b, int predicate);
   void min_or_max(Op op, const Vector& to, Source a, Source b);
   void multiply_add(const Vector& to, Source a, Source b, const Source& c);

@@ -110,12 +110,22 @@ void Emitter::narrow(const Vector& value, DataType type) {
   const Vector result = sized(value, lanes() * size);
   if (type == f16) return vcvtps2ph(result, value, 0);
   if (type == s32) {  // The conversion makes 2^31 the lowest value, whose complement is the highest.
-    set(spare(), 0x1p31F);
-    compute({.op = Op::less_equal}, spare(), {Source{spare()}, Source{value}});
+    compare(spare(), value, constant(0x1p31F), at_least);
     vcvtps2dq(value, value);
     return vxorps(value, value, spare());
   }
-  if (type == bf16) {  // Half a unit less one, and one more if the part that is kept is odd.
+  // bf16 adds half a unit less one, and one more if the part that is kept is odd. The instruction that does
+  // this flushes subnormals.
+  if (type == bf16 && wide()) {
+    vptestmd(k1, value, bits(0x10000));
+    vpaddd(value, value, bits(0x7fff));
+    vpaddd(value | k1, value, bits(1));
+    std::array<std::uint32_t, 16> upper_halves{};
+    for (std::uint32_t i = 0; i < 8; ++i) upper_halves[i] = (4 * i + 1) | (4 * i + 3) << 16;
+    vmovups(spare(), pooled(upper_halves));
+    return vpermw(value, spare(), value);
+  }
+  if (type == bf16) {
     vpsrld(spare(), value, 16);
     vandps(spare(), spare(), bits(1));
     vpaddd(value, value, spare());

@@ -24,7 +24,7 @@ Lanes interleaved_vector(const Operand& operand, const Cell& cell, int rows, int
 }
 
 Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, Pointers& pointers)
-    : e_(emitter), spec_(spec), pointers_(pointers), evaluator_(spec.epilogue) {
+    : e_(emitter), spec_(spec), pointers_(pointers), evaluator_(spec.epilogue, spec.isa) {
   if (evaluator_.peak() >= e_.register_count())
     fail(Status::unimplemented, "x64: the epilogue needs {} registers", evaluator_.peak());
   const Operand& result = spec.operands[0];

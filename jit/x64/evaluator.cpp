@@ -6,20 +6,22 @@
 
 namespace primjit::detail::x64 {
 
-int registers_for(const Program& program) { return Evaluator(program).peak(); }
+int registers_for(const Program& program, Isa isa) { return Evaluator(program, isa).peak(); }
 
-Evaluator::Evaluator(const Program& program) : program_(expand_elementary(program)) {
+Evaluator::Evaluator(const Program& program, Isa isa)
+    : program_(expand_elementary(program, Emitter::has_scale(isa))) {
   const int size = static_cast<int>(program_.size());
   last_use_.assign(size, size);
   shared_.assign(size, nowhere);
   for (int i = 0; i < size; ++i) {
-    for (int j = 0; j < operand_count(program_[i].op); ++j) last_use_[program_[i].operands[j]] = i;
+    const Reads reads = reads_of(program_[i]);
+    for (int j = 0; j < reads.count; ++j) last_use_[reads.positions[j]] = i;
     if (program_[i].op == Op::reduced) input_ = i;
   }
   // A value holds its register from its own step, the input from the start, until a step reuses it.
   std::vector<int> change(size + 1);
   for (int i = 0; i < size; ++i) {
-    if (program_[i].op == Op::constant) continue;
+    if (!needs_register(i)) continue;
     ++change[i == input_ ? 0 : i];
     --change[last_use_[i]];
   }
@@ -27,19 +29,30 @@ Evaluator::Evaluator(const Program& program) : program_(expand_elementary(progra
   for (const int step : change) peak_ = std::max(peak_, live += step);
 }
 
+Evaluator::Reads Evaluator::reads_of(const Instruction& step) const {
+  const auto [a, b, c] = step.operands;
+  if (step.op != Op::select) return {{a, b, c}, operand_count(step.op)};
+  return {{program_[a].operands[0], program_[a].operands[1], b, c}, 4};
+}
+
+bool Evaluator::needs_register(int position) const {
+  const Op op = program_[position].op;
+  return (op != Op::constant && !is_comparison(op)) || position + 1 == std::ssize(program_);
+}
+
 void Evaluator::emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, const Load& load) const {
   std::vector<std::vector<int>> registers(cells.size(), shared_);
   for (std::size_t c = 0; c < cells.size() && has_input(); ++c) registers[c][input_] = cells[c].reg;
   for (int position = 0; position < std::ssize(program_); ++position) {
     const Instruction& step = program_[position];
-    const bool needs_no_register = step.op == Op::constant && position + 1 < std::ssize(program_);
-    if (needs_no_register || position == input_ || shared_[position] != nowhere) continue;
+    if (!needs_register(position) || position == input_ || shared_[position] != nowhere) continue;
+    const Reads reads = reads_of(step);
     for (std::size_t c = 0; c < cells.size(); ++c) {
       std::vector<int>& regs = registers[c];
-      std::array<Emitter::Source, 3> sources;
+      std::array<Emitter::Source, 4> sources;
       int result = nowhere;
-      for (int i = 0; i < operand_count(step.op); ++i) {
-        const int operand = step.operands[i];
+      for (int i = 0; i < reads.count; ++i) {
+        const int operand = reads.positions[i];
         sources[i].value = static_cast<float>(program_[operand].immediate);
         if (regs[operand] == nowhere) continue;
         sources[i].reg = e.vector(regs[operand]);
@@ -53,8 +66,10 @@ void Evaluator::emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, con
         load(to, static_cast<int>(step.immediate), cells[c]);
       } else if (step.op == Op::constant) {
         e.set(to, static_cast<float>(step.immediate));
+      } else if (step.op == Op::select) {
+        e.select(to, program_[step.operands[0]].op, sources);
       } else {
-        e.compute(step, to, sources);
+        e.compute(step, to, {sources[0], sources[1], sources[2]});
       }
     }
   }

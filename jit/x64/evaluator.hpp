@@ -45,7 +45,7 @@ class Evaluator {
   using Load = std::function<void(const Vector& to, int operand, const Cell& cell)>;
 
   // The elementary functions are expanded here.
-  explicit Evaluator(const Program& program);
+  Evaluator(const Program& program, Isa isa);
 
   const Program& program() const { return program_; }
   bool has_input() const { return input_ != nowhere; }
@@ -57,6 +57,15 @@ class Evaluator {
   void emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, const Load& load) const;
 
  private:
+  // The positions of the values that a step reads. A select reads what its comparison does, and makes the
+  // comparison itself, so that a mask never needs a register.
+  struct Reads {
+    std::array<int, 4> positions = {};
+    int count = 0;
+  };
+  Reads reads_of(const Instruction& step) const;
+  bool needs_register(int position) const;
+
   Program program_;
   std::vector<int> last_use_;
   std::vector<int> shared_;

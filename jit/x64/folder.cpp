@@ -9,7 +9,7 @@ Folder::Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain)
     : tile_(tile),
       fold_(fold),
       e_(tile.isa),
-      evaluator_(fold.step),
+      evaluator_(fold.step, tile.isa),
       pointers_(e_, tile),
       epilogue_(e_, tile, pointers_),
       totals_in_chain_(totals_in_chain),
@@ -74,6 +74,14 @@ void Folder::emit_loop(std::size_t level) {
   Xbyak::Label done;
   if (trimmed) {
     e_.mov(reg::pointer, taps);
+    if (loop.extent > 0 && tile_.rows > 1) {
+      Xbyak::Label fewer;
+      e_.cmp(reg::pointer, static_cast<std::uint32_t>(loop.extent));
+      e_.jne(fewer);
+      emit_terms(level, static_cast<int>(loop.extent));
+      e_.jmp(done);
+      e_.L(fewer);
+    }
     e_.test(reg::pointer, reg::pointer);
     e_.jz(done);
   } else {

@@ -69,8 +69,10 @@ struct FoldSpec {
   struct Loop {
     std::vector<Steps> steps = {};  // For each operand.
     std::int64_t extent = 0;
-    int unroll = 1;   // A multiple of the steps' periods.
-    int window = -1;  // If not negative, which of the run's tap counts replaces the extent.
+    int unroll = 1;  // A multiple of the steps' periods.
+    // If not negative, which of the run's tap counts replaces the extent. A count that equals the extent is
+    // unrolled whole.
+    int window = -1;
   };
 
   Combiner combiner = Combiner::sum;
@@ -155,7 +157,7 @@ constexpr int contract_registers(int rows, int vectors, int chains) {
 }
 
 // The most vector registers that a program needs at once for one vector of values.
-int registers_for(const Program& program);
+int registers_for(const Program& program, Isa isa);
 
 std::shared_ptr<const Code> generate(const TransposeSpec& spec);
 std::shared_ptr<const Code> generate(const SweepSpec& spec);

@@ -1,6 +1,7 @@
 // The window generator: folds over taps, with a total of its own in each lane.
 
 #include <algorithm>
+#include <map>
 
 #include "jit/x64/folder.hpp"
 #include "runtime/arithmetic.hpp"
@@ -13,7 +14,18 @@ int vectors_in(const TileSpec& tile) { return static_cast<int>(ceil_div(tile.col
 class WindowGenerator final : public Folder {
  public:
   explicit WindowGenerator(const WindowSpec& spec)
-      : Folder(spec.tile, spec.fold, spec.tile.rows * vectors_in(spec.tile)) {}
+      : Folder(spec.tile, spec.fold, spec.tile.rows * vectors_in(spec.tile)) {
+    for (int position = 0; position < std::ssize(evaluator_.program()) && tile_.rows > 1; ++position) {
+      if (evaluator_.program()[position].op != Op::load) continue;
+      const int operand = operand_at(position);
+      const Steps& down = tile_.operands[operand].rows;
+      if (!down.moves()) fixed_.push_back(position);
+      // In the order of its elements, each row must still meet its terms in theirs.
+      if (down.moves() && sliding_ == nowhere && fold_.loops.back().window >= 0 &&
+          fold_.loops.back().steps[operand].stride > 0)
+        sliding_ = position;
+    }
+  }
 
  private:
   std::vector<Cell> column_of(int chain, int vector) const {
@@ -27,31 +39,55 @@ class WindowGenerator final : public Folder {
   }
 
   void fold_terms(int terms) override {
-    for (int term = 0; term < terms; ++term) {
+    // Each term of a batch has a register for what is the same in every row, such as a filter's tap.
+    const int room = free_registers().count() - evaluator_.peak() + 1;
+    const int batch = fixed_.empty() ? terms : std::clamp(room / static_cast<int>(fixed_.size()), 1, terms);
+    for (int first = 0; first < terms; first += batch) {
       for (int vector = 0; vector < vectors_in(tile_); ++vector)
-        fold_column(term, column_of(term % fold_.chains, vector));
+        fold_column(vector, first, std::min(first + batch, terms));
     }
   }
 
-  // What is the same in every row, such as a depthwise filter's tap, is loaded once.
-  void fold_column(int term, const std::vector<Cell>& cells) {
-    const auto load_term = [&](const Vector& to, int operand, const Cell& cell) {
-      const Operand& layout = tile_.operands[operand];
-      load(to, operand, layout.columns, cell.column, cell.count,
-           layout.rows.at(cell.row) + fold_.loops.back().steps[operand].at(term));
-    };
+  void load_term(const Vector& to, int operand, const Cell& cell, int term) {
+    load(to, operand, tile_.operands[operand].columns, cell.column, cell.count,
+         offset_of(operand, cell, term));
+  }
+
+  std::int64_t offset_of(int operand, const Cell& cell, int term) const {
+    return tile_.operands[operand].rows.at(cell.row) + fold_.loops.back().steps[operand].at(term);
+  }
+
+  int operand_at(int position) const { return static_cast<int>(evaluator_.program()[position].immediate); }
+
+  // Goes through the elements of the sliding operand, and loads each once for all the rows that reach it.
+  void fold_column(int vector, int first, int end) {
     FreeRegisters free = free_registers();
-    for (int position = 0; position < std::ssize(evaluator_.program()); ++position) {
-      const Instruction& instruction = evaluator_.program()[position];
-      if (instruction.op != Op::load) continue;
-      const auto operand = static_cast<int>(instruction.immediate);
-      const bool shares =
-          tile_.rows > 1 && !tile_.operands[operand].rows.moves() && free.count() >= evaluator_.peak();
-      const int reg = shares ? free.take() : nowhere;
-      if (shares) load_term(e_.vector(reg), operand, cells[0]);
-      evaluator_.share(position, reg);
+    std::vector<std::vector<int>> held(end - first);
+    std::map<std::int64_t, std::map<int, std::vector<Cell>>> uses;  // By element, and then by term.
+    for (int term = first; term < end; ++term) {
+      const std::vector<Cell> cells = column_of(term % fold_.chains, vector);
+      for (const int position : fixed_) {
+        const int reg =
+            held[term - first].emplace_back(free.count() >= evaluator_.peak() ? free.take() : nowhere);
+        if (reg != nowhere) load_term(e_.vector(reg), operand_at(position), cells[0], term);
+      }
+      for (const Cell& cell : cells)
+        uses[sliding_ == nowhere ? term : offset_of(operand_at(sliding_), cell, term)][term].push_back(cell);
     }
-    step(cells, free, load_term);
+    for (const auto& [offset, group] : uses) {
+      FreeRegisters rest = free;
+      if (sliding_ != nowhere) {
+        const int reg = group.size() > 1 && rest.count() >= evaluator_.peak() ? rest.take() : nowhere;
+        const auto& [term, cells] = *group.begin();
+        if (reg != nowhere) load_term(e_.vector(reg), operand_at(sliding_), cells[0], term);
+        evaluator_.share(sliding_, reg);
+      }
+      for (const auto& [term, cells] : group) {
+        for (std::size_t i = 0; i < fixed_.size(); ++i) evaluator_.share(fixed_[i], held[term - first][i]);
+        step(cells, rest,
+             [&](const Vector& to, int operand, const Cell& cell) { load_term(to, operand, cell, term); });
+      }
+    }
   }
 
   std::vector<Cell> finish_totals() override {
@@ -60,6 +96,10 @@ class WindowGenerator final : public Folder {
       std::ranges::copy(column_of(0, vector), std::back_inserter(cells));
     return cells;
   }
+
+  // Positions of loads in the step: those that are the same in every row, and one that a window slides over.
+  std::vector<int> fixed_;
+  int sliding_ = nowhere;
 };
 
 }  // namespace

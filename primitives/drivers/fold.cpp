@@ -12,6 +12,7 @@ namespace primjit::detail {
 namespace {
 
 constexpr int64_t most_unrolled_terms = 64;
+constexpr int64_t most_unrolled_taps = 7;
 constexpr double longest_chain = 4096;  // Of additions to one total.
 constexpr int totals_under_way = 8;     // Two units with a latency of 4.
 
@@ -32,7 +33,7 @@ class FoldPlanner {
         lanes_(x64::lanes_of(isa)),
         term_views_(views_in(nest.step)),
         fold_{nest.combiner, nest.step},
-        most_totals_(x64::registers_of(isa) - 2 - x64::registers_for(nest.step)) {
+        most_totals_(x64::registers_of(isa) - 2 - x64::registers_for(nest.step, isa)) {
     const auto points_of = [&](int view) {
       double points = nest_.views[view].slot == View::no_slot ? 0 : 1;
       for (int axis = 0; axis < std::ssize(nest_.axes); ++axis)
@@ -73,7 +74,14 @@ class FoldPlanner {
     const bool shares =
         height > 2 && (nest_.window_on(row) != nullptr ||
                        std::ranges::any_of(term_views_, [&](int view) { return !nest_.moves(view, row); }));
-    const int totals = std::clamp(most_totals_, 1, shares ? 24 : totals_under_way);
+    if (loops_.empty()) loops_.push_back(nest_.add_unit_axis(true));
+    // Taps that overlap from row to row share their loads, and need a register each for the other factor.
+    const Window* sliding = nest_.window_on(loops_.back());
+    if (shares && sliding != nullptr && sliding->position_axis == row &&
+        nest_.extent(loops_.back()) <= most_unrolled_taps)
+      unrolled_taps_ = nest_.extent(loops_.back());
+    const auto held = static_cast<int>(term_views_.size() > 1 ? std::min<int64_t>(unrolled_taps_, 3) : 0);
+    const int totals = std::clamp(most_totals_ - held, 1, shares ? 24 : totals_under_way);
     const auto evenly = [](int64_t size, int64_t most) {
       return static_cast<int>(ceil_div(size, ceil_div(size, most)));
     };
@@ -83,8 +91,7 @@ class FoldPlanner {
     grid_.columns = {column, fitting_tile(nest_, column, wanted_columns, lanes_)};
     const auto used = static_cast<int>(ceil_div(grid_.columns.tile, lanes_));
     grid_.rows = {row, fitting_tile(nest_, row, evenly(height, std::min(totals / used, 8)), 1)};
-    if (loops_.empty()) loops_.push_back(nest_.add_unit_axis(true));
-    if (nest_.window_on(loops_.back()) == nullptr) add_chains(used * grid_.rows.tile, extent(loops_.back()));
+    if (sliding == nullptr) add_chains(used * grid_.rows.tile, extent(loops_.back()));
     const double cells =
         outputs_ / extent(column) * vectors_along(nest_, column, std::min(lanes_, grid_.columns.tile));
     grid_.cycles = cells * (terms_ * step_cycles(column, used * grid_.rows.tile) + finish_cycles(column));
@@ -142,7 +149,7 @@ class FoldPlanner {
       unrolled *= period;
       if (unrolled > most_unrolled_terms || (window != nullptr && period > 1))
         return "its terms lie in blocks that it cannot unroll";
-      loop.extent = window == nullptr ? nest_.extent(axis) : 0;
+      loop.extent = window == nullptr ? nest_.extent(axis) : axis == loops_.back() ? unrolled_taps_ : 0;
       loop.unroll = static_cast<int>(std::lcm(period, axis == loops_.back() ? grain : 1));
       if (window != nullptr) loop.window = static_cast<int>(window - nest_.windows.data());
     }
@@ -159,6 +166,7 @@ class FoldPlanner {
   x64::FoldSpec fold_;
   int most_totals_;
   std::vector<int> loops_;  // Outermost first.
+  int64_t unrolled_taps_ = 0;
   double outputs_ = 1;
   double terms_ = 1;
 };

@@ -38,13 +38,13 @@ std::string reach_obstacle(const Tensor& tensor, const Stage& stage, const Acces
 
 std::string value_obstacle(const Program& program, Isa isa) {
   for (const Instruction& step : program) {
-    const bool is_mask = step.type == boolean && step.op > Op::cast && &step != &program.back();
+    const bool is_mask = is_comparison(step.op) && &step != &program.back();
     const DataType type = step.op == Op::cast ? program[step.operands[0]].type : step.type;
     if (step.op == Op::cast || (type != f32 && type != undef && !is_mask))
       return fmt::format("it computes in {}, and kernels in f32", to_string(type == f32 ? step.type : type));
   }
   // A short program cannot run out, and is not worth expanding to see. A store may need two more.
-  const int registers = program.size() > 16 ? x64::registers_for(program) + 2 : 0;
+  const int registers = program.size() > 16 ? x64::registers_for(program, isa) + 2 : 0;
   return registers >= x64::registers_of(isa) ? fmt::format("its expression needs {} registers", registers)
                                              : "";
 }
