@@ -117,8 +117,11 @@ Offers offers_for(const Plan& plan, const Target& target) {
       add_family(plan, stages, [isa](const StageOffers& stage) { return stage.x64(isa); }, offers);
     }
   }
-  std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+  const std::size_t tuned = offers.steps.size();
   add_family(plan, stages, [](const StageOffers& stage) { return stage.loops; }, offers);
+  // LLVM takes fifty times as long to make a primitive, so it goes first only for a clear and large gain.
+  for (Step& step : std::span(offers.steps).subspan(tuned)) step.rank = 2 * step.rank + 20e-6;
+  std::ranges::stable_sort(offers.steps, {}, &Step::rank);
   add_family(
       plan, stages, [](const StageOffers& stage) { return Offers{{stage.interpreted()}, {}}; }, offers);
   return offers;

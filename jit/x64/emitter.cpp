@@ -14,6 +14,12 @@ namespace {
 
 constexpr int nearest_even = 0x08;  // Of vroundps and vrndscaleps, with no exception for being inexact.
 
+std::array<std::uint32_t, 16> all_lanes(std::uint32_t each) {
+  std::array<std::uint32_t, 16> values{};
+  values.fill(each);
+  return values;
+}
+
 bool holds(const Emitter::Source& source, const Vector& reg) {
   return source.reg && source.reg->getIdx() == reg.getIdx();
 }
@@ -37,16 +43,40 @@ void Emitter::advance(const Xbyak::Reg64& pointer, std::int64_t bytes) {
   if (bytes != 0) lea(pointer, at(pointer, bytes));
 }
 
-Xbyak::Address Emitter::pooled(const std::array<std::uint32_t, 16>& values) {
+Xbyak::Address Emitter::pooled(const Pattern& values) {
   const auto position = std::ranges::find(pool_, values) - pool_.begin();
   if (position == std::ssize(pool_)) pool_.push_back(values);
   return ptr[rip + start_ - static_cast<int>(position + 1) * vector_bytes()];
 }
 
-Xbyak::Address Emitter::bits(std::uint32_t pattern) {
-  std::array<std::uint32_t, 16> values{};
-  values.fill(pattern);
-  return pooled(values);
+Xbyak::Address Emitter::pooled(std::uint32_t each) { return pooled(all_lanes(each)); }
+
+void Emitter::lend(std::uint32_t registers) {
+  lent_.clear();
+  for (; registers != 0; registers &= registers - 1) lent_.push_back({std::countr_zero(registers)});
+}
+
+std::optional<Vector> Emitter::held(const Pattern& values) {
+  if (lent_.empty()) return std::nullopt;
+  auto found = std::ranges::find(lent_, std::optional(values), &Lent::values);
+  if (found == lent_.end()) {
+    found = lent_.begin();
+    found->values = values;
+    vmovups(vector(found->reg), pooled(values));
+  }
+  std::rotate(found, found + 1, lent_.end());
+  return vector(lent_.back().reg);
+}
+
+const Xbyak::Operand& Emitter::bits(std::uint32_t each) {
+  if (const std::optional<Vector> reg = held(all_lanes(each))) return vector(reg->getIdx());
+  return last_pooled_.emplace(pooled(each));
+}
+
+Vector Emitter::in_register(const Pattern& values, const Vector& otherwise) {
+  if (const std::optional<Vector> reg = held(values)) return *reg;
+  vmovups(otherwise, pooled(values));
+  return otherwise;
 }
 
 void Emitter::set(const Vector& to, float value) {
@@ -62,6 +92,7 @@ void Emitter::align_loop() { nop(-getSize() % 16); }
 
 Vector Emitter::in_register(const Source& source) {
   if (source.reg) return *source.reg;
+  if (const auto reg = held(all_lanes(std::bit_cast<std::uint32_t>(source.value)))) return *reg;
   set(spare(), source.value);
   return spare();
 }
@@ -185,29 +216,29 @@ void Emitter::transpose4(std::array<Vector, 4>& vectors, Vector& extra) {
 
 void Emitter::blend(const Vector& to, const Vector& from, std::uint32_t which) {
   if (!wide()) return vblendps(to, to, from, static_cast<std::uint8_t>(which));
-  kmovw(k1, bits(which));
+  kmovw(k1, pooled(which));
   vmovaps(to | k1, from);
 }
 
 void Emitter::pick(const Vector& to, std::span<const Vector> vectors, std::span<const int> picks,
                    const Vector& extra) {
-  std::array<std::uint32_t, 16> positions{};
+  Pattern positions{};
   std::array<std::uint32_t, 4> lanes_from{};
   for (std::size_t lane = 0; lane < picks.size(); ++lane) {
     positions[lane] = picks[lane] % lanes();
     lanes_from[picks[lane] / lanes()] |= 1U << lane;
   }
-  vmovups(extra, pooled(positions));
+  const int order = in_register(positions, extra).getIdx();
   const auto permute = [&](const Vector& target, const Vector& from, bool masked) {
     const Xbyak::Zmm whole(target.getIdx());
-    wide() ? vpermps(masked ? whole | k1 : whole, Xbyak::Zmm(extra.getIdx()), from)
-           : vpermps(Xbyak::Ymm(target.getIdx()), Xbyak::Ymm(extra.getIdx()), from);
+    wide() ? vpermps(masked ? whole | k1 : whole, Xbyak::Zmm(order), from)
+           : vpermps(Xbyak::Ymm(target.getIdx()), Xbyak::Ymm(order), from);
   };
   bool first = true;
   for (std::size_t i = 0; i < vectors.size(); ++i) {
     if (lanes_from[i] == 0) continue;
     const bool blends = !std::exchange(first, false);
-    if (blends && wide()) kmovw(k1, bits(lanes_from[i]));
+    if (blends && wide()) kmovw(k1, pooled(lanes_from[i]));
     permute(blends && !wide() ? spare() : to, vectors[i], blends);
     if (blends && !wide()) blend(to, spare(), lanes_from[i]);
   }

@@ -57,7 +57,9 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // The address is good for the next instruction only.
   Xbyak::Address at(const Xbyak::Reg64& base, std::int64_t offset);
   void advance(const Xbyak::Reg64& pointer, std::int64_t bytes);
-  Xbyak::Address constant(float value) { return bits(std::bit_cast<std::uint32_t>(value)); }
+  // Until the next call, constants are kept in these registers, of which there are none or at least two.
+  // That is for straight code which uses each many times, where reading it from memory would be the limit.
+  void lend(std::uint32_t registers);
   void set(const Vector& to, float value);
   void align_loop();
 
@@ -107,8 +109,16 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   static constexpr int negation = 0x04;  // Flips any of them, for NaN too.
 
   bool wide() const { return isa_ == Isa::avx512; }
-  Xbyak::Address pooled(const std::array<std::uint32_t, 16>& values);
-  Xbyak::Address bits(std::uint32_t pattern);
+  using Pattern = std::array<std::uint32_t, 16>;
+  Xbyak::Address pooled(const Pattern& values);
+  Xbyak::Address pooled(std::uint32_t each);
+  // A lent register that holds the constant, if there are any.
+  std::optional<Vector> held(const Pattern& values);
+  // That register or else the pool. Good for the next instruction only.
+  const Xbyak::Operand& bits(std::uint32_t each);
+  const Xbyak::Operand& constant(float value) { return bits(std::bit_cast<std::uint32_t>(value)); }
+  // That register or else `otherwise`.
+  Vector in_register(const Pattern& values, const Vector& otherwise);
 
   Vector in_register(const Source& source);
   template <class Emit> void with_operand(const Source& source, const Emit& emit);
@@ -129,7 +139,13 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   Isa isa_;
   std::array<Vector, 32> vectors_;  // Made once, as Xbyak's operands are slow to construct.
   Xbyak::Label start_;
-  std::vector<std::array<std::uint32_t, 16>> pool_;  // Lies before start_, the first entry last.
+  std::vector<Pattern> pool_;  // Lies before start_, the first entry last.
+  struct Lent {
+    int reg;
+    std::optional<Pattern> values = {};
+  };
+  std::vector<Lent> lent_;  // The one used last comes last.
+  std::optional<Xbyak::Address> last_pooled_;
 };
 
 }  // namespace primjit::detail::x64

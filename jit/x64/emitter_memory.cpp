@@ -47,7 +47,7 @@ int Lanes::contiguous_from(int lane) const {
   return end - lane;
 }
 
-void Emitter::mask_lanes(int count) { kmovw(k1, bits((1U << count) - 1)); }
+void Emitter::mask_lanes(int count) { kmovw(k1, pooled((1U << count) - 1)); }
 
 void Emitter::insert_part(const Vector& to, const Xbyak::Operand& from, int part) {
   const Xbyak::Ymm half(to.getIdx());
@@ -120,10 +120,9 @@ void Emitter::narrow(const Vector& value, DataType type) {
     vptestmd(k1, value, bits(0x10000));
     vpaddd(value, value, bits(0x7fff));
     vpaddd(value | k1, value, bits(1));
-    std::array<std::uint32_t, 16> upper_halves{};
+    Pattern upper_halves{};
     for (std::uint32_t i = 0; i < 8; ++i) upper_halves[i] = (4 * i + 1) | (4 * i + 3) << 16;
-    vmovups(spare(), pooled(upper_halves));
-    return vpermw(value, spare(), value);
+    return vpermw(value, in_register(upper_halves, spare()), value);
   }
   if (type == bf16) {
     vpsrld(spare(), value, 16);
@@ -143,7 +142,7 @@ void Emitter::narrow(const Vector& value, DataType type) {
 }
 
 void Emitter::load_indices(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
-  std::array<std::uint32_t, 16> steps{};
+  Pattern steps{};
   for (int lane = 0; lane < from.count; ++lane)
     steps[lane] = std::bit_cast<std::uint32_t>(static_cast<float>(from.bytes[lane] - from.bytes[0]));
   lea(r11, at(base, from.bytes[0]));
@@ -178,7 +177,7 @@ void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from
       mask_lanes(from.count);
       return vmovups(to | k1 | T_z, at(base, from.bytes[0]));
     }
-    std::array<std::uint32_t, 16> mask{};
+    Pattern mask{};
     std::fill_n(mask.begin(), from.count, ~0U);
     vmovups(to, pooled(mask));
     return vmaskmovps(to, to, at(base, from.bytes[0]));

@@ -51,7 +51,7 @@ int Epilogue::cells_to_spill(int cells) const {
 
 int Epilogue::stack_bytes(int cells) const { return cells_to_spill(cells) * e_.vector_bytes(); }
 
-void Epilogue::emit_group(std::span<Cell> group, FreeRegisters& free) {
+void Epilogue::emit_group(std::span<Cell> group, FreeRegisters free) {
   evaluator_.emit(e_, group, free, [this](const Vector& to, int operand, const Cell& cell) {
     e_.load(to, pointers_.of(operand), lanes_of(operand, cell));
   });
@@ -62,7 +62,6 @@ void Epilogue::emit_group(std::span<Cell> group, FreeRegisters& free) {
   } else {
     store_across(group, free);
   }
-  for (const Cell& cell : group) free.release(cell.reg);
 }
 
 void Epilogue::store_across(std::span<const Cell> group, FreeRegisters free) {
@@ -120,7 +119,15 @@ void Epilogue::emit(std::vector<Cell> cells) {
       cells[i].reg = free.take();
       e_.vmovups(e_.vector(cells[i].reg), parked(i));
     }
-    emit_group(std::span(cells).subspan(first, end - first), free);
+    // What the group leaves over holds its constants. Its stores may want four registers more.
+    const int size = end - first;
+    const int left_over = free.count() - size * (evaluator_.peak() - (evaluator_.has_input() ? 1 : 0)) -
+                          (rows_across_ > 0 ? 4 : 0);
+    FreeRegisters own = free;
+    for (int i = first; i < end && evaluator_.has_input(); ++i) free.release(cells[i].reg);
+    e_.lend(own.take_last(size > 2 && left_over >= 3 ? left_over : 0));
+    emit_group(std::span(cells).subspan(first, size), own);
+    e_.lend(0);
   }
 }
 

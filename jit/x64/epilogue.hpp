@@ -28,7 +28,7 @@ class Epilogue {
 
  private:
   int cells_to_spill(int cells) const;
-  void emit_group(std::span<Cell> group, FreeRegisters& free);
+  void emit_group(std::span<Cell> group, FreeRegisters free);
   void store_across(std::span<const Cell> group, FreeRegisters free);
   void store_interleaved(std::span<const Cell> group, FreeRegisters free);
   Lanes lanes_of(int operand, const Cell& cell) const;

@@ -33,6 +33,12 @@ class FreeRegisters {
     mask_ &= ~(1U << reg);
     return reg;
   }
+  // Takes the last so many, and returns a bit for each.
+  std::uint32_t take_last(int wanted) {
+    const std::uint32_t before = mask_;
+    for (int i = 0; i < wanted; ++i) mask_ &= ~std::bit_floor(mask_);
+    return before & ~mask_;
+  }
   void release(int reg) { mask_ |= 1U << reg; }
 
  private:

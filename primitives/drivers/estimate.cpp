@@ -93,7 +93,9 @@ void estimate(const Product& p, double kernel_cycles, Schedule& s) {
   s.cycles = std::max(kernel_cycles + packing, machine::stream_cycles((right + others) * f32_bytes)) +
              kernel_cycles / 1000;
   const double all_threads = s.cycles + packing * static_cast<double>(s.row_blocks - 1);
-  const double imbalance = static_cast<double>(round_up(s.tasks, s.threads)) / static_cast<double>(s.tasks);
+  double imbalance = static_cast<double>(round_up(s.tasks, s.threads)) / static_cast<double>(s.tasks);
+  if (s.tasks == s.threads && s.column_blocks > 1)
+    imbalance *= static_cast<double>(s.column_block * s.column_blocks) / columns;
   s.seconds = machine::seconds(all_threads * std::sqrt(imbalance), s.threads);
 }
 
