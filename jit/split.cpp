@@ -111,18 +111,7 @@ class Splitter {
            4 * points(facts.axes) <= points(part.axes);
   }
 
-  // A window that slides along the lanes leaves its borders to narrow tiles, which are no place for a
-  // costly function.
-  bool slides_along_lanes(const Expr& term) {
-    if (!facts_of(term).leaves) return false;
-    return std::ranges::any_of(order_, [&](int axis) {
-      return stage_.axes[axis].reduction && std::ranges::any_of(stage_.loads, [&](const Access& load) {
-               return plan_.may_leave(stage_, load) && distance_along(plan_, load, axis) == 1;
-             });
-    });
-  }
-
-  Expr place_fold(const Expr& x, Part& part, bool costly_root) {
+  Expr place_fold(const Expr& x, Part& part) {
     const auto [combiner, term] = numbered(stage_.folds, x);
     const auto is_empty = [&](const Instruction& step) {
       return step.op == Op::load &&
@@ -131,28 +120,26 @@ class Splitter {
     };
     if (stage_.points(true) == 0 || std::ranges::any_of(flatten(term), is_empty))
       return identity_of(combiner, x->type);
-    if (!part.may_fold || facts_of(x).axes != part.axes || (costly_root && slides_along_lanes(term)))
-      return stored(x);
+    if (!part.may_fold || facts_of(x).axes != part.axes) return stored(x);
     part.may_fold = false;
     Part inner{.axes = part.axes | reductions_};
     count_uses(term, inner);
-    part.folds.push_back({combiner, place(term, inner, false, false)});
+    part.folds.push_back({combiner, place(term, inner, false)});
     return {Op::reduced, x->type, {}};
   }
 
   // The value as the part computes it.
-  Expr place(const Expr& x, Part& part, bool costly_root, bool must_compute) {
+  Expr place(const Expr& x, Part& part, bool must_compute) {
     if (facts_of(x).stored) return facts_of(x).stored;
     if (const auto known = part.placed.find(x.operator->()); known != part.placed.end()) return known->second;
     Expr result = x;
     if (!must_compute && stands_apart(x, part)) {
       result = stored(x);
     } else if (x->op == Op::reduced) {
-      result = place_fold(x, part, costly_root);
+      result = place_fold(x, part);
     } else if (operand_count(x->op) > 0) {
       std::array<Expr, 3> operands;
-      for (int i = 0; i < operand_count(x->op); ++i)
-        operands[i] = place(x->operands[i], part, costly_root, false);
+      for (int i = 0; i < operand_count(x->op); ++i) operands[i] = place(x->operands[i], part, false);
       result = Expr(x->op, x->type, std::move(operands), x->immediate);
     }
     return part.placed[x.operator->()] = result;
@@ -170,7 +157,7 @@ class Splitter {
     const Axes axes = axes_of(store.access);
     Part part{.axes = axes, .may_fold = (axes & reductions_) == 0};
     count_uses(store.value, part);
-    const Expr value = place(store.value, part, facts_of(store.value).costly, to_scratch);
+    const Expr value = place(store.value, part, to_scratch);
     Stage simple{stage_.axes, stage_.loads, stage_.indices, part.folds, {{store.access, value}}};
     for (int axis = 0; axis < std::ssize(simple.axes); ++axis) {
       Axis& each = simple.axes[axis];

@@ -77,7 +77,11 @@ Peak print_machine(const Comparison& comparison) {
                     start_libxsmm(isa), cpu_info().name, to_string(isa), comparison.threads));
 
   const int attempts = comparison.quick ? 5 : 15;
-  const Peak peak{measure_peak(isa, 1, attempts), measure_peak(isa, comparison.threads, attempts)};
+  Peak peak{measure_peak(isa, 1, attempts)};
+  // A host may put two virtual CPUs on one core for a second or so.
+  for (int round = 0; round < 8 && peak.all_threads < least_scaling * comparison.threads * peak.one_thread;
+       ++round)
+    peak.all_threads = std::max(peak.all_threads, measure_peak(isa, comparison.threads, attempts));
   print(fmt::format("Peak in f32: {:.0f} GFLOP/s on 1 thread, {:.0f} on {}\n", peak.one_thread * 1e-9,
                     peak.all_threads * 1e-9, comparison.threads));
   return peak;

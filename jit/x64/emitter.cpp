@@ -171,16 +171,18 @@ void Emitter::select(const Vector& to, Op comparison, std::array<Source, 4> oper
   });
 }
 
-void Emitter::compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands) {
+void Emitter::compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands, int count) {
   const Op op = step.op;
   if (op == Op::fma) return multiply_add(to, operands[0], operands[1], operands[2]);
   if (op == Op::min || op == Op::max) return min_or_max(op, to, operands[0], operands[1]);
 
   if ((op == Op::add || op == Op::mul) && !operands[0].reg) std::swap(operands[0], operands[1]);
   const Vector a = in_register(operands[0]);
+  // The divider takes a wide vector in several turns.
+  const auto used = [&](const Xbyak::Operand& v) { return sized(v, 4 * count); };
   switch (op) {
     case Op::abs: return vandps(to, a, bits(0x7fffffff));
-    case Op::sqrt: return vsqrtps(to, a);
+    case Op::sqrt: return vsqrtps(used(to), used(a));
     case Op::round: return wide() ? vrndscaleps(to, a, nearest_even) : vroundps(to, a, nearest_even);
     case Op::shift_left: return vpslld(to, a, static_cast<std::uint8_t>(step.immediate));
     case Op::shift_right: return vpsrld(to, a, static_cast<std::uint8_t>(step.immediate));
@@ -191,7 +193,7 @@ void Emitter::compute(const Instruction& step, const Vector& to, std::array<Sour
       case Op::add: return vaddps(to, a, b);
       case Op::sub: return vsubps(to, a, b);
       case Op::mul: return vmulps(to, a, b);
-      case Op::div: return vdivps(to, a, b);
+      case Op::div: return b.isMEM() ? vdivps(used(to), used(a), b) : vdivps(used(to), used(a), used(b));
       case Op::scale: return vscalefps(to, a, b);
       case Op::bit_and: return vandps(to, a, b);
       case Op::bit_or: return vorps(to, a, b);
@@ -220,27 +222,28 @@ void Emitter::blend(const Vector& to, const Vector& from, std::uint32_t which) {
   vmovaps(to | k1, from);
 }
 
+// AVX-512 permutes two vectors at once, into the register that held the positions.
 void Emitter::pick(const Vector& to, std::span<const Vector> vectors, std::span<const int> picks,
                    const Vector& extra) {
+  const std::size_t at_once = wide() ? 2 : 1;
   Pattern positions{};
   std::array<std::uint32_t, 4> lanes_from{};
   for (std::size_t lane = 0; lane < picks.size(); ++lane) {
-    positions[lane] = picks[lane] % lanes();
-    lanes_from[picks[lane] / lanes()] |= 1U << lane;
+    positions[lane] = picks[lane] % (at_once * lanes());
+    lanes_from[picks[lane] / (at_once * lanes())] |= 1U << lane;
   }
-  const int order = in_register(positions, extra).getIdx();
-  const auto permute = [&](const Vector& target, const Vector& from, bool masked) {
-    const Xbyak::Zmm whole(target.getIdx());
-    wide() ? vpermps(masked ? whole | k1 : whole, Xbyak::Zmm(order), from)
-           : vpermps(Xbyak::Ymm(target.getIdx()), Xbyak::Ymm(order), from);
-  };
+  if (!wide()) vmovups(extra, pooled(positions));
   bool first = true;
-  for (std::size_t i = 0; i < vectors.size(); ++i) {
-    if (lanes_from[i] == 0) continue;
-    const bool blends = !std::exchange(first, false);
-    if (blends && wide()) kmovw(k1, pooled(lanes_from[i]));
-    permute(blends && !wide() ? spare() : to, vectors[i], blends);
-    if (blends && !wide()) blend(to, spare(), lanes_from[i]);
+  for (std::size_t i = 0; i < vectors.size(); i += at_once) {
+    if (lanes_from[i / at_once] == 0) continue;
+    const Vector& target = first ? to : spare();
+    if (wide()) {
+      vmovups(target, pooled(positions));
+      vpermi2ps(target, vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]);
+    } else {
+      vpermps(Xbyak::Ymm(target.getIdx()), Xbyak::Ymm(extra.getIdx()), vectors[i]);
+    }
+    if (!std::exchange(first, false)) blend(to, target, lanes_from[i / at_once]);
   }
 }
 

@@ -78,8 +78,8 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
     std::optional<Vector> reg = {};
     float value = 0;
   };
-  // `to` may be one of the operands.
-  void compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands);
+  // `to` may be one of the operands. Lanes from `count` on may hold anything afterwards.
+  void compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands, int count = 16);
   // The third operand where the comparison of the first two holds, and elsewhere the fourth.
   void select(const Vector& to, Op comparison, std::array<Source, 4> operands);
 
@@ -127,6 +127,8 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void min_or_max(Op op, const Vector& to, Source a, Source b);
   void multiply_add(const Vector& to, Source a, Source b, const Source& c);
 
+  // The narrowest register of this number that holds `bytes`.
+  Vector sized(const Xbyak::Operand& v, int bytes) const;
   void mask_lanes(int count);
   void load_indices(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
   void insert_part(const Vector& to, const Xbyak::Operand& from, int part);

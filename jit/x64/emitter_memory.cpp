@@ -13,12 +13,6 @@ constexpr int part_bytes = 16;
 
 Xbyak::Xmm low_part(const Vector& v) { return Xbyak::Xmm(v.getIdx()); }
 
-// The narrowest register of this number that holds `bytes`.
-Vector sized(const Vector& v, int bytes) {
-  if (bytes > 32) return Xbyak::Zmm(v.getIdx());
-  return bytes > part_bytes ? Vector(Xbyak::Ymm(v.getIdx())) : low_part(v);
-}
-
 // Calls visit(offset in memory, bytes, position in units of that size) for each piece of the part
 // that starts at lane `first`.
 template <class Visit> void for_each_piece(const Lanes& lanes, int first, const Visit& visit) {
@@ -45,6 +39,11 @@ int Lanes::contiguous_from(int lane) const {
   int end = lane + 1;
   while (end < count && bytes[end] == bytes[end - 1] + size) ++end;
   return end - lane;
+}
+
+Vector Emitter::sized(const Xbyak::Operand& v, int bytes) const {
+  if (bytes > 32) return vector(v.getIdx());
+  return bytes > part_bytes ? Vector(Xbyak::Ymm(v.getIdx())) : Xbyak::Xmm(v.getIdx());
 }
 
 void Emitter::mask_lanes(int count) { kmovw(k1, pooled((1U << count) - 1)); }

@@ -69,7 +69,7 @@ void Evaluator::emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, con
       } else if (step.op == Op::select) {
         e.select(to, program_[step.operands[0]].op, sources);
       } else {
-        e.compute(step, to, {sources[0], sources[1], sources[2]});
+        e.compute(step, to, {sources[0], sources[1], sources[2]}, cells[c].count);
       }
     }
   }

@@ -23,7 +23,8 @@ class TransposeGenerator {
           const Cell first{row, column, std::min(e_.lanes(), tile_.columns - column)};
           const int rows = std::min(4, tile_.rows - row);
           source_.interleaves(tile_.rows) ? load_interleaved(first, rows) : load_across(first, rows);
-          if (rows < 4 || std::ssize(cells_) == max_cells || source_.interleaves(tile_.rows)) flush();
+          if (std::ssize(cells_) + rows > max_cells || (rows < 4 && !source_.interleaves(tile_.rows)))
+            flush();
         }
       }
       flush();
@@ -54,9 +55,9 @@ class TransposeGenerator {
     std::vector<Vector> vectors;
     for (int i = 0; i < rows; ++i) {
       const Lanes from = interleaved_vector(source_, first, rows, i, e_.lanes());
-      if (from.count > 0) e_.load(vectors.emplace_back(next_vector()), pointers_.of(1), from);
+      if (from.count > 0) e_.load(vectors.emplace_back(e_.vector(max_cells + i)), pointers_.of(1), from);
     }
-    const Vector& extra = next_vector();
+    const Vector& extra = e_.vector(max_cells + 4);
     for (int row = 0; row < rows; ++row) {
       std::vector<int> picks;
       for (int element = row; std::ssize(picks) < first.count; element += rows) picks.push_back(element);
