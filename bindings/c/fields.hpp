@@ -39,11 +39,9 @@ inline constexpr std::size_t max_quantized = max_sources + 2;  // With the weigh
 // Calls `how` with the name and both forms of each field that `cpp` has. One that the list lacks, or that
 // `c` lacks, does not compile.
 template <class C, class Cpp, class How> void each_field(C& c, Cpp& cpp, const How& how) {
-#define PRIMJIT_COUNT(name, ...) \
-  +std::size_t {                 \
-    requires { cpp.name; }       \
-  }
-  constexpr std::size_t listed = PRIMJIT_FIELDS(PRIMJIT_COUNT, PRIMJIT_COUNT, PRIMJIT_COUNT);
+#define PRIMJIT_HAS(name, ...) (requires { cpp.name; }),
+  constexpr std::size_t listed =
+      std::ranges::count(std::array{PRIMJIT_FIELDS(PRIMJIT_HAS, PRIMJIT_HAS, PRIMJIT_HAS)}, true);
   static_assert(!takes_fields<std::remove_const_t<Cpp>>(std::make_index_sequence<listed + 1>()));
 
 #define PRIMJIT_OTHER(name, way, in_c) \

@@ -50,6 +50,7 @@ class Query {
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): many answers are pointers.
   template <class T> void give(T value) const { std::memcpy(result_, &value, sizeof(T)); }
 
   // For a query that has one answer.
