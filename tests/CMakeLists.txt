@@ -20,6 +20,7 @@ add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1 --gtest_filter
 set_tests_properties(constant_hash PROPERTIES ENVIRONMENT PRIMJIT_TEST_CONSTANT_HASH=1 TIMEOUT 1200)
 
 add_subdirectory(package)
+add_subdirectory(stand_in)
 if(PRIMJIT_BUILD_COMMAND)
   add_subdirectory(bench)
 endif()
