@@ -21,9 +21,7 @@ Action invalidate(Decoder& in, Space space) {
   return [address = in.address(0, space)](Warp& warp, Mask lanes) {
     warp.each(lanes, [&](unsigned lane) {
       barrier_at(warp, lane, address);
-      // As an atomic would, this leaves the waits of other threads unchecked.
-      warp.block.shared.end_copy(warp.access(lane), shared_address(warp, lane, address), &poison,
-                                 sizeof poison);
+      warp.block.shared.write(warp.access(lane), shared_address(warp, lane, address), &poison, sizeof poison);
     });
   };
 }
