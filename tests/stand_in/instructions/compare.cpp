@@ -1,5 +1,6 @@
 // Comparison and selection.
 #include <cmath>
+#include <type_traits>
 
 #include "instructions/lanewise.hpp"
 #include "instructions/numbers.hpp"
@@ -11,7 +12,8 @@ namespace {
 enum Outcome : unsigned { less = 1, equal = 2, greater = 4, unordered = 8 };
 
 template <class T> unsigned outcome(T a, T b) {
-  return (a < b) * less | (a == b) * equal | (a > b) * greater | (a != a || b != b) * unordered;
+  const unsigned order = (a < b) * less | (a == b) * equal | (a > b) * greater;
+  return std::is_integral_v<T> || order != 0 ? order : unordered;
 }
 
 unsigned take_comparison(Decoder& in, Type type) {

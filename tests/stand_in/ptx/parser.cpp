@@ -26,6 +26,8 @@ class Parser {
         source.target = target();
       } else if (in_.accept(".section")) {
         in_.skip_past("}");
+      } else if (in_.peek() == ".func") {
+        in_.refuse("functions that are not inlined are not implemented");
       } else if (in_.accept(".entry")) {
         source.entries.push_back(entry());
       } else {
@@ -75,7 +77,7 @@ class Parser {
     } else if (word.find('.') != word.npos) {
       double value = 0;
       const char* end = word.data() + word.size();
-      if (std::from_chars(word.data(), end, value).ptr != end) in_.refuse("bad number");
+      if (std::from_chars(word.data(), word.data() + word.size(), value).ptr != end) in_.refuse("bad number");
       number.kind = Operand::double_float;
       number.value = std::bit_cast<std::uint64_t>(negative ? -value : value);
     } else {
@@ -251,7 +253,8 @@ class Parser {
       if (!statement.operands.empty()) in_.expect(",");
       statement.operands.push_back(operand());
     }
-    for (const char c : std::string_view(start, in_.next().data())) {
+    const char* end = in_.next().data();
+    for (const char c : std::string_view(start, end - start)) {
       if (c > ' ' || !statement.text.ends_with(' ')) statement.text += std::max(c, ' ');
     }
     entry.statements.push_back(std::move(statement));
