@@ -174,7 +174,7 @@ std::vector<Dims> parse_dims_list(std::string_view text, std::size_t fewest, std
 
 std::string dims_list_text(const std::vector<Dims>& parts) {
   std::string text;
-  for (const Dims& part : parts) text += (text.empty() ? "" : ":") + to_string(part);
+  for (const Dims& part : parts) text.append(text.empty() ? "" : ":").append(to_string(part));
   return text;
 }
 
