@@ -17,7 +17,7 @@ configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) $
 ctest = ctest --test-dir $(BUILD_DIR) --parallel $(JOBS) --output-on-failure --no-tests=error
 
 FOLDERS := bench bindings cache examples include jit primitives runtime tests
-SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp')
+SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cuh')
 
 .PHONY: help deps demo test test-full build-tests versus lint format clean
 .NOTPARALLEL:

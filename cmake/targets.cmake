@@ -14,6 +14,16 @@ function(primjit_add_part name)
   set_property(GLOBAL APPEND PROPERTY PRIMJIT_PARTS ${name})
 endfunction()
 
+# Lets `target` include each file of device code as a string literal, under the name `<file>.inc`.
+function(primjit_embed target)
+  foreach(name ${ARGN})
+    file(READ ${name} text)
+    file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
+
 # Links every part into `target`.
 function(primjit_link_parts target)
   get_property(parts GLOBAL PROPERTY PRIMJIT_PARTS)

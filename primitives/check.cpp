@@ -8,6 +8,7 @@
 
 #include "primitives/check_oracle.hpp"
 #include "primitives/choices.hpp"
+#include "runtime/cuda/transfer.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -143,14 +144,33 @@ primjit::unstable::CheckReport primjit::unstable::execute_and_check(const Primit
                                                                     std::span<const Argument> args) {
   const BoundCall call = primitive.bind(stream, args);
   const detail::Plan& plan = detail::Internals::choices(primitive.desc()).definition.plan;
-  std::vector<void*> buffers;
-  for (const detail::Tensor& tensor : plan.tensors) {
-    const auto given = std::ranges::find_if(
-        args, [&](const Argument& each) { return each.arg == tensor.arg && each.memory; });
-    buffers.push_back(given == args.end() ? nullptr : given->memory.data_handle());
+  // Of a GPU's memories the oracle reads copies, and those of the outputs are made again after the run.
+  std::vector<Memory> given(plan.tensors.size());
+  std::vector<Storage> copies(plan.tensors.size());
+  std::vector<void*> buffers(plan.tensors.size());
+  const auto fetch = [&](std::size_t slot) {
+    if (!given[slot] || given[slot].engine().kind() == Engine::Kind::cpu || buffers[slot] == nullptr) return;
+    const detail::cuda::Device& device = detail::cuda::Device::of(given[slot].engine());
+    device.wait();
+    detail::cuda::copy(given[slot].desc(), {given[slot].data_handle(), &device}, {buffers[slot]}, device,
+                       nullptr);
+    device.wait();
+  };
+  for (std::size_t slot = 0; slot < plan.tensors.size(); ++slot) {
+    const auto found = std::ranges::find_if(
+        args, [&](const Argument& each) { return each.arg == plan.tensors[slot].arg && each.memory; });
+    if (found == args.end() || found->memory.data_handle() == nullptr) continue;
+    given[slot] = found->memory;
+    if (found->memory.engine().kind() == Engine::Kind::gpu)
+      copies[slot] = Storage(found->memory.desc().size_bytes());
+    buffers[slot] = copies[slot].data() != nullptr ? copies[slot].data() : found->memory.data_handle();
+    fetch(slot);
   }
   return detail::check_run(plan, buffers, [&] {
     call();
     stream.wait();
+    for (int slot = 0; slot < std::ssize(plan.tensors); ++slot) {
+      if (plan.writes(slot)) fetch(slot);
+    }
   });
 }

@@ -3,6 +3,7 @@
 #include "primitives/families.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/layout.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -18,7 +19,24 @@ void list_args(Choices& choices) {
   }
 }
 
-Definition checked_definition(const Operation& operation, const Attributes& attributes) {
+// A GPU has no use for the CPU's panels. Weights that are left to it keep their order, which ends with the
+// sum.
+template <class Op> Definition define_for(const Engine& engine, const Op& op, const Attributes& attributes) {
+  Definition definition = define(op, attributes);
+  if constexpr (requires { op.weights; }) {
+    const MemoryDesc& chosen = std::get<Op>(definition.operation).weights;
+    if (engine.kind() == Engine::Kind::gpu && op.weights.format() == Format::any &&
+        chosen.format() == Format::packed) {
+      Op plain = op;
+      plain.weights = dense_desc(chosen.dims(), chosen.type(), stride_order(chosen));
+      return define(plain, attributes);
+    }
+  }
+  return definition;
+}
+
+Definition checked_definition(const Operation& operation, const Attributes& attributes,
+                              const Engine& engine) {
   try {
     if (attributes.post_ops.size() > max_post_ops) {
       invalid("there are {} post-ops, but the limit is {}", attributes.post_ops.size(), max_post_ops);
@@ -27,7 +45,7 @@ Definition checked_definition(const Operation& operation, const Attributes& attr
       invalid("scratchpad mode {} is unknown; expected library or user",
               static_cast<int>(attributes.scratchpad));
     }
-    return std::visit([&](const auto& op) { return define(op, attributes); }, operation);
+    return std::visit([&](const auto& op) { return define_for(engine, op, attributes); }, operation);
   } catch (const Error& error) {
     fail(error.status(), "{}: {}", to_string(static_cast<PrimitiveKind>(operation.index())), error.what());
   }
@@ -46,11 +64,13 @@ std::size_t Choices::bytes() const {
 std::shared_ptr<const Choices> choose(std::string_view key, const Operation& operation,
                                       const Attributes& attributes, const Engine& engine,
                                       const Target& target) {
-  Definition definition = checked_definition(operation, attributes);
+  Definition definition = checked_definition(operation, attributes, engine);
   auto choices =
       std::make_shared<Choices>(Choices{std::string(key), engine, attributes, std::move(definition)});
   list_args(*choices);
-  Offers offers = offers_for(choices->definition.plan, target);
+  const Plan& plan = choices->definition.plan;
+  Offers offers = engine.kind() == Engine::Kind::gpu ? offers_for(plan, gpu::Target(engine, attributes))
+                                                     : offers_for(plan, target);
   choices->declined = std::move(offers.declined);
   choices->candidates.reserve(offers.steps.size());
   for (Step& step : offers.steps) {
@@ -62,6 +82,11 @@ std::shared_ptr<const Choices> choose(std::string_view key, const Operation& ope
     }
     const bool from_caller = attributes.scratchpad == ScratchpadMode::user;
     choices->candidates.push_back({std::move(step), from_caller ? MemoryDesc({bytes}, u8) : MemoryDesc()});
+  }
+  if (choices->candidates.empty()) {
+    fail(Status::unimplemented, "{}: nothing can run it; {} declined: {}",
+         to_string(static_cast<PrimitiveKind>(operation.index())), choices->declined.back().name,
+         choices->declined.back().reason);
   }
   return choices;
 }

@@ -30,8 +30,14 @@ const Memory* find(const PrimitiveDesc& desc, std::span<const Argument> args, Ar
   return found;
 }
 
+bool may_lie_elsewhere(const PrimitiveDesc& desc, Arg arg) {
+  return desc.kind() == PrimitiveKind::reorder && desc.engine().kind() == Engine::Kind::gpu &&
+         arg != Arg::scratchpad;
+}
+
 void* buffer_of(const PrimitiveDesc& desc, const Stream& stream, Arg arg, const Memory& memory, bool needed) {
-  if (memory.engine() != stream.engine()) refuse(desc, arg, "is on another engine than the primitive");
+  if (memory.engine() != stream.engine() && !may_lie_elsewhere(desc, arg))
+    refuse(desc, arg, "is on another engine than the primitive");
   void* handle = memory.data_handle();
   if (handle == nullptr && needed) {
     refuse(desc, arg, "has a null data handle, expected a buffer of {} bytes", memory.desc().size_bytes());
@@ -62,8 +68,11 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
   kept_apart = pairs_kept_apart(plan);
   for (int slot = 0; slot < std::ssize(tensors); ++slot) {
     needed[slot] = needs_buffer(plan, slot);
-    if (plan.writes(slot) && tensors[slot].arg && has_padding(tensors[slot].desc))
-      padded_outputs.push_back(slot);
+    stored[slot] = plan.writes(slot);
+    if (stored[slot] && tensors[slot].arg && has_padding(tensors[slot].desc)) padded_outputs.push_back(slot);
+  }
+  for (const Stage& stage : plan.stages) {
+    for (const Access& load : stage.loads) loaded[load.tensor] = true;
   }
 }
 
@@ -83,6 +92,7 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
     }
     if (memory->desc() != tensor.desc) check_other_desc(desc, tensor, memory->desc());
     buffers.slots[slot] = buffer_of(desc, stream, *tensor.arg, *memory, needed[slot]);
+    buffers.engines[slot] = &memory->engine();
   }
 
   for (const auto& [input, output] : kept_apart) {
@@ -105,7 +115,9 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
   buffers.scratchpad = start + -reinterpret_cast<std::uintptr_t>(start) % cache_line;
 }
 
-void Executable::run(Buffers& buffers, Executor* executor) const {
+void Executable::run(Buffers& buffers, const Stream& stream) const {
+  if (stream.engine().kind() == Engine::Kind::gpu) return run_on_gpu(buffers, stream);
+  Executor* executor = stream.executor().get();
   const DefaultFloatMode mode;
   if (candidate.step.scratch_bytes == 0 || buffers.scratchpad != nullptr) {
     driver->run({buffers.slots.data(), buffers.scratchpad, executor});

@@ -6,6 +6,7 @@
 #include "jit/executable_memory.hpp"
 #include "jit/llvm/kernel.hpp"
 #include "primitives/drivers/breakdown.hpp"
+#include "runtime/cuda/nvrtc.hpp"
 #include "runtime/fail.hpp"
 
 namespace primjit {
@@ -40,11 +41,11 @@ class StageOffers {
   StageOffers(const Plan& plan, const Stage& stage, const Target& target)
       : plan_(plan), stage_(stage), target_(target) {
     if (stage.is_contraction() && !is_narrow(stage)) {
-      offer_loops(plan, stage, target, loops);
+      offer_loops(plan, stage, target, general);
       return;
     }
     breakdowns_.push_back(Breakdown::of(plan, stage, target));
-    breakdowns_[0].offer(offer_loops, target, loops);
+    breakdowns_[0].offer(offer_loops, target, general);
     if (auto staged = Breakdown::staged(plan, stage, target)) breakdowns_.push_back(std::move(*staged));
   }
 
@@ -60,7 +61,7 @@ class StageOffers {
   Step interpreted() const { return interpret(plan_, stage_, target_); }
   double points() const { return stage_.points(false) * stage_.points(true); }
 
-  Offers loops;
+  Offers general;  // LLVM's.
 
  private:
   const Plan& plan_;
@@ -69,19 +70,25 @@ class StageOffers {
   std::vector<Breakdown> breakdowns_;
 };
 
+struct GpuStageOffers {
+  double points() const { return stage_points; }
+
+  double stage_points;
+  Offers general;
+};
+
 // A family's candidates are those of the heaviest stage, each with the family's best for every other
-// stage, or LLVM's where it has none.
-template <class Family>
-void add_family(const Plan& plan, const std::vector<StageOffers>& stages, const Family& family,
-                Offers& offers) {
-  const auto heaviest = std::ranges::max_element(stages, {}, &StageOffers::points);
+// stage, or the general back end's where it has none.
+template <class Offered, class Family>
+void add_family(const Plan& plan, const std::vector<Offered>& stages, const Family& family, Offers& offers) {
+  const auto heaviest = std::ranges::max_element(stages, {}, &Offered::points);
   Offers choices = family(*heaviest);
   std::ranges::move(choices.declined, std::back_inserter(offers.declined));
   std::vector<Step> steps(stages.size());
   for (std::size_t i = 0; i < stages.size() && !choices.steps.empty(); ++i) {
     if (&stages[i] == &*heaviest) continue;
     Offers own = family(stages[i]);
-    if (own.steps.empty()) own.steps = stages[i].loops.steps;
+    if (own.steps.empty()) own.steps = stages[i].general.steps;
     if (own.steps.empty()) return offers.declined.push_back({choices.steps[0].name, own.declined[0].reason});
     steps[i] = std::move(own.steps[0]);
   }
@@ -92,16 +99,41 @@ void add_family(const Plan& plan, const std::vector<StageOffers>& stages, const 
   }
 }
 
+bool stores_anything(const Stage& stage) {
+  const auto is_made = [&](const Store& store) {
+    return stage.points(true) > 0 || !stage.is_elementwise(store);
+  };
+  return stage.points(false) > 0 && std::ranges::any_of(stage.stores, is_made);
+}
+
+std::string gpu_obstacle() {
+  try {
+    gpu_info(0);
+    cuda::compiler_identity({cuda::oldest_architecture});
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 }  // namespace
+
+Offers offers_for(const Plan& plan, const gpu::Target& target) {
+  std::vector<GpuStageOffers> stages;
+  for (const Stage& stage : plan.stages) {
+    if (stores_anything(stage))
+      stages.push_back({stage.points(false) * stage.points(true), gpu::offers_for(plan, stage, target)});
+  }
+  if (stages.empty()) return {{in_sequence(target.name("empty"), {}, {}, 0)}, {}};
+  Offers offers;
+  add_family(plan, stages, [](const GpuStageOffers& stage) { return stage.general; }, offers);
+  return offers;
+}
 
 Offers offers_for(const Plan& plan, const Target& target) {
   std::vector<StageOffers> stages;
   for (const Stage& stage : plan.stages) {
-    const auto is_made = [&](const Store& store) {
-      return stage.points(true) > 0 || !stage.is_elementwise(store);
-    };
-    if (stage.points(false) > 0 && std::ranges::any_of(stage.stores, is_made))
-      stages.emplace_back(plan, stage, target);
+    if (stores_anything(stage)) stages.emplace_back(plan, stage, target);
   }
   Offers offers;
   if (stages.empty()) {
@@ -118,7 +150,7 @@ Offers offers_for(const Plan& plan, const Target& target) {
     }
   }
   const std::size_t tuned = offers.steps.size();
-  add_family(plan, stages, [](const StageOffers& stage) { return stage.loops; }, offers);
+  add_family(plan, stages, [](const StageOffers& stage) { return stage.general; }, offers);
   // LLVM takes fifty times as long to make a primitive, so it goes first only for a clear and large gain.
   for (Step& step : std::span(offers.steps).subspan(tuned)) step.rank = 2 * step.rank + 20e-6;
   std::ranges::stable_sort(offers.steps, {}, &Step::rank);
@@ -132,6 +164,7 @@ Offers offers_for(const Plan& plan, const Target& target) {
 std::vector<Backend> backends() {
   return {{"x64", detail::isa_obstacle(Isa::avx2, max_cpu_isa())},
           {"llvm", detail::llvm::obstacle()},
+          {"nvptx", detail::gpu_obstacle()},
           {"ref", ""}};
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
-#include "primitives/drivers/driver.hpp"
+#include "primitives/gpu/offers.hpp"
 
 namespace primjit::detail {
 
 // The ways to run a whole plan: x86 code by its estimates, then LLVM's, then the interpreter.
 Offers offers_for(const Plan& plan, const Target& target);
+// Those on a GPU, by their estimates. There may be none.
+Offers offers_for(const Plan& plan, const gpu::Target& target);
 
 }  // namespace primjit::detail

@@ -23,8 +23,9 @@ void run_bound(const void* state) {
   const auto& bound = *static_cast<const Bound*>(state);
   Executable::Buffers buffers;
   std::copy_n(bound.buffers.slots.begin(), bound.executable->tensors.size(), buffers.slots.begin());
+  std::copy_n(bound.buffers.engines.begin(), bound.executable->tensors.size(), buffers.engines.begin());
   buffers.scratchpad = bound.buffers.scratchpad;
-  bound.executable->run(buffers, bound.stream.executor().get());
+  bound.executable->run(buffers, bound.stream);
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ Primitive::Primitive(const PrimitiveDesc& desc) : desc_(desc) {
 void Primitive::execute(const Stream& stream, std::span<const Argument> args) const {
   Executable::Buffers buffers;
   executable_->gather(stream, args, buffers);
-  executable_->run(buffers, stream.executor().get());
+  executable_->run(buffers, stream);
 }
 
 BoundCall Primitive::bind(const Stream& stream, std::span<const Argument> args) const {
@@ -55,10 +56,10 @@ BoundCall Primitive::bind(const Stream& stream, std::span<const Argument> args) 
   return {bound->direct.function, std::shared_ptr<const void>(bound, bound->direct.state.get())};
 }
 
-Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc) {
-  if (memory.desc() == desc) return memory;
+Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc, const Engine& engine) {
+  if (memory.desc() == desc && memory.engine() == engine) return memory;
   const Primitive primitive(PrimitiveDesc(Reorder{memory.desc(), desc}, stream.engine()));
-  Memory result(desc, stream.engine());
+  Memory result(desc, engine);
   primitive.execute(stream, {{Arg::src, memory}, {Arg::dst, result}});
   return result;
 }
@@ -66,7 +67,9 @@ Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& des
 void gemm(const Stream& stream, const Gemm& operation, const void* a, const void* b, void* c) {
   const PrimitiveDesc desc(operation, stream.engine());
   const auto argument = [&](Arg arg, const void* handle) {
-    return Argument{arg, Memory(desc.arg_desc(arg), stream.engine(), const_cast<void*>(handle))};
+    const Memory memory(desc.arg_desc(arg), stream.engine(), nullptr);
+    memory.set_data_handle(const_cast<void*>(handle), stream);
+    return Argument{arg, memory};
   };
   Primitive(desc).execute(stream, {argument(Arg::src, a), argument(Arg::weights, b), argument(Arg::dst, c)});
 }

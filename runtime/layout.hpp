@@ -24,6 +24,11 @@ MemoryDesc dense_desc(const Dims& dims, DataType type, const Dims& order, const 
 // Whether two indices may share an element, which an output must not allow.
 bool overlaps_itself(const MemoryDesc& desc);
 
+// The byte that holds the first element, from the data handle.
+inline std::size_t first_byte(const MemoryDesc& desc) {
+  return desc.layout().offset * bits_of(desc.type()) / 8;
+}
+
 // Whether some block reaches past its dimension.
 bool has_padding(const MemoryDesc& desc);
 

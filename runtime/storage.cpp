@@ -1,6 +1,7 @@
 #include <primjit/storage.hpp>
 
 #include "runtime/arithmetic.hpp"
+#include "runtime/cuda/device.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/names.hpp"
 #include "runtime/scratch.hpp"
@@ -127,26 +128,28 @@ static_assert(std::is_trivially_destructible_v<Pool>);
 
 constinit Pool cpu_pool;
 
-Pool& pool_of(Context context) {
+// Returns use(the context's pool).
+template <class Use> auto with_pool(Context context, const Use& use) {
   static constexpr auto kinds = std::to_array<std::string_view>({"cpu", "pinned", "gpu"});
-  const std::string_view kind = detail::name_of(context.kind, kinds, "storage context kind");
-  if (context.kind != Context::Kind::cpu) {
-    detail::fail(Status::unimplemented, "storage context is {}, expected cpu: this build has no GPU back end",
-                 kind);
-  }
+  detail::name_of(context.kind, kinds, "storage context kind");
+  if (context.kind != Context::Kind::cpu)
+    return use(detail::cuda::Device::open(context.device).pool(context.kind));
   if (context.device != 0)
     detail::invalid("storage context device is {}, expected 0 for the CPU", context.device);
-  return cpu_pool;
+  return use(cpu_pool);
 }
 
 }  // namespace
 
 Storage::Storage(std::size_t size, Context context) : size_(size), context_(context) {
-  Pool& pool = pool_of(context);
-  if (size == 0) return;
-  if (size <= max_block_bytes) data_ = pool.take(block_size(size));
-  if (data_ == nullptr)
-    detail::fail(Status::out_of_memory, "out of memory: cannot allocate {} bytes on the CPU", size);
+  with_pool(context, [&](auto& pool) {
+    if (size > 0 && size <= max_block_bytes) data_ = pool.take(block_size(size));
+  });
+  if (data_ != nullptr || size == 0) return;
+  detail::fail(Status::out_of_memory, "out of memory: cannot allocate {} bytes {}", size,
+               context.kind == Context::Kind::gpu      ? fmt::format("on GPU {}", context.device)
+               : context.kind == Context::Kind::pinned ? "of pinned memory"
+                                                       : "on the CPU");
 }
 
 Storage::Storage(Storage&& other) noexcept
@@ -163,13 +166,17 @@ Storage& Storage::operator=(Storage&& other) noexcept {
 }
 
 Storage::~Storage() {
-  if (data_ != nullptr) cpu_pool.give_back(data_, block_size(size_));
+  if (data_ != nullptr) with_pool(context_, [&](auto& pool) { pool.give_back(data_, block_size(size_)); });
 }
 
-StorageUsage Storage::usage(Context context) { return pool_of(context).usage(); }
+StorageUsage Storage::usage(Context context) {
+  return with_pool(context, [](auto& pool) { return pool.usage(); });
+}
+
 void Storage::release_pool(Context context) {
   if (context == Context{}) detail::ThreadScratch::release();
-  pool_of(context).release();
+  if (context.kind == Context::Kind::gpu) detail::cuda::Device::open(context.device).release_scratch();
+  with_pool(context, [](auto& pool) { pool.release(); });
 }
 
 }  // namespace primjit

@@ -49,8 +49,9 @@ primjit_status_t primjit_set_cache_capacity(size_t bytes) {
 
 primjit_status_t primjit_get_cache_stats(primjit_cache_stats_t* stats) {
   return guarded(__func__, [&] {
-    const auto [descriptors, primitives, kernels] = cache_stats();
-    deref(stats, "stats") = {counters_to_c(descriptors), counters_to_c(primitives), counters_to_c(kernels)};
+    const auto [descriptors, primitives, kernels, disk] = cache_stats();
+    deref(stats, "stats") = {counters_to_c(descriptors), counters_to_c(primitives), counters_to_c(kernels),
+                             counters_to_c(disk)};
   });
 }
 

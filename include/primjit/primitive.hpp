@@ -43,6 +43,7 @@ class PRIMJIT_API Primitive {
   /// Throws Error, before anything is written, unless each argument that the primitive uses is
   /// given once, has a buffer, and has the engine and descriptor expected. Others are ignored.
   /// An output may overlap an input only to run in place, with the same data handle and descriptor.
+  /// On a GPU the work is only queued. A GPU's reorder also takes memories of other engines.
   void execute(const Stream& stream, std::span<const Argument> args) const;
   void execute(const Stream& stream, std::initializer_list<Argument> args) const {
     execute(stream, std::span(args.begin(), args.size()));
@@ -59,8 +60,14 @@ class PRIMJIT_API Primitive {
   std::shared_ptr<const detail::Executable> executable_;
 };
 
-/// `memory` in the layout and type of `desc`: a new memory, or `memory` itself if it is so already.
-PRIMJIT_API Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc);
+/// `memory` in the layout and type of `desc`, on `engine`: a new memory, or `memory` itself if it is so
+/// already. Between engines, the stream is that of a GPU.
+PRIMJIT_API Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc,
+                           const Engine& engine);
+/// The same, on the stream's engine.
+inline Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& desc) {
+  return reorder(stream, memory, desc, stream.engine());
+}
 
 /// Runs a Gemm on plain pointers, as a BLAS call would. Its code comes from the cache.
 PRIMJIT_API void gemm(const Stream& stream, const Gemm& operation, const void* a, const void* b, void* c);

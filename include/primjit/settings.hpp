@@ -40,6 +40,11 @@ PRIMJIT_API std::size_t cache_capacity();
 /// Evicts at once what no longer fits.
 PRIMJIT_API void set_cache_capacity(std::size_t bytes);
 
+/// The folder that keeps what NVRTC and LLVM compiled for later processes: PRIMJIT_CACHE_DIR, else none,
+/// which is the empty string.
+PRIMJIT_API std::string cache_directory();
+PRIMJIT_API void set_cache_directory(const std::string& path);
+
 struct CacheCounters {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
@@ -52,6 +57,7 @@ struct CacheStats {
   CacheCounters descriptors = {};  ///< A request's list of implementations.
   CacheCounters primitives = {};   ///< The primitive made from one of them.
   CacheCounters kernels = {};      ///< Generated code, which primitives of different shapes share.
+  CacheCounters disk = {};         ///< This process's use of the cache directory.
 };
 PRIMJIT_API CacheStats cache_stats();
 
@@ -64,6 +70,15 @@ struct CpuInfo {
   std::size_t l3_bytes = 0;
 };
 PRIMJIT_API const CpuInfo& cpu_info();
+
+struct GpuInfo {
+  std::string name = {};
+  int compute_capability = 0;  ///< 90 for 9.0.
+  int multiprocessors = 0;
+  std::size_t memory_bytes = 0;
+};
+/// Throws unless the index is below Engine::count(Engine::Kind::gpu).
+PRIMJIT_API GpuInfo gpu_info(int index);
 
 struct Backend {
   std::string name = {};         ///< The first part of its implementations' names.

@@ -10,7 +10,7 @@ namespace primjit {
 struct Context {
   enum class Kind { cpu, pinned, gpu };
   Kind kind = Kind::cpu;
-  int device = 0;  ///< The GPU's number.
+  int device = 0;  ///< The GPU's number. Pinned memory is allocated through one, and serves all.
 
   bool operator==(const Context&) const = default;
 };
@@ -24,7 +24,7 @@ struct StorageUsage {
 class PRIMJIT_API Storage {
  public:
   Storage() = default;
-  /// A size of 0 gives a null pointer. Throws for lack of memory, or of a back end for the context.
+  /// A size of 0 gives a null pointer. Throws for lack of memory, or of the GPU that the context needs.
   explicit Storage(std::size_t size, Context context = {});
   Storage(Storage&& other) noexcept;
   Storage& operator=(Storage&& other) noexcept;

@@ -5,8 +5,11 @@
 #include <primjit/primitive.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace primjit::unstable {
 
@@ -20,5 +23,28 @@ struct CheckReport {
 /// small problem, and on a large one the borders and a seeded sample of the rest.
 PRIMJIT_API CheckReport execute_and_check(const Primitive& primitive, const Stream& stream,
                                           std::span<const Argument> args);
+
+/// The seconds between CUDA events before and after what `queue` gives to a GPU's stream. Waits for it.
+PRIMJIT_API double time_on_gpu(const Stream& stream, const std::function<void()>& queue);
+
+/// An engine that stands for a GPU of an architecture, like "sm_90a". It needs no device, and serves only to
+/// make descriptors and to dump their kernels.
+PRIMJIT_API Engine gpu_target(std::string_view architecture);
+
+struct KernelDump {
+  std::string source = {};  ///< CUDA C++ that includes nothing.
+  std::string ptx = {};
+  std::string log = {};  ///< What NVRTC and ptxas said.
+  int registers = 0;
+  int spill_bytes = 0;   ///< Stored by each thread.
+  int stack_bytes = 0;   ///< Of each thread, spills included.
+  int shared_bytes = 0;  ///< Of each block, static and dynamic.
+  int threads = 0;       ///< Of each block.
+  std::int64_t blocks = 0;
+};
+
+/// Compiles the kernels of a GPU descriptor's current implementation to cubins, in the order of their
+/// launches, and past every cache.
+PRIMJIT_API std::vector<KernelDump> dump_kernels(const PrimitiveDesc& desc);
 
 }  // namespace primjit::unstable

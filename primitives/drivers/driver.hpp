@@ -16,6 +16,10 @@
 
 namespace primjit::detail {
 
+namespace nvptx {
+struct Kernel;
+}
+
 // A slot for each of a plan's tensors, and for the scratch tensors that a driver adds.
 inline constexpr std::size_t max_slots = 1024;
 
@@ -24,6 +28,7 @@ struct Frame {
   void** slots = nullptr;        // Each tensor's data handle.
   std::byte* scratch = nullptr;  // Aligned to a cache line.
   Executor* executor = nullptr;  // Null for the library's pool.
+  void* stream = nullptr;        // On a GPU, whose context is current.
 };
 
 // A run on fixed buffers with nothing left to decide. It sets the floating-point mode itself.
@@ -41,6 +46,8 @@ class Driver {
   virtual DirectCall bind(void* const* /*slots*/) const { return {}; }
   // The memory that it keeps alive, with its code.
   virtual std::size_t bytes() const = 0;
+  // Adds the kernels that it launches on a GPU.
+  virtual void list(std::vector<const nvptx::Kernel*>& /*kernels*/) const {}
 };
 
 // A decided way to run some stages, whose code does not exist yet.

@@ -21,7 +21,7 @@ class Sequence final : public Driver {
   void run(const Frame& frame) const override {
     for (const Temporary& temporary : temporaries_)
       frame.slots[temporary.slot] = frame.scratch + temporary.offset;
-    const Frame rest{frame.slots, frame.scratch + temporary_bytes_, frame.executor};
+    const Frame rest{frame.slots, frame.scratch + temporary_bytes_, frame.executor, frame.stream};
     for (const auto& driver : drivers_) driver->run(rest);
   }
 
@@ -29,6 +29,10 @@ class Sequence final : public Driver {
     std::size_t sum = sizeof *this;
     for (const auto& driver : drivers_) sum += driver->bytes();
     return sum;
+  }
+
+  void list(std::vector<const nvptx::Kernel*>& kernels) const override {
+    for (const auto& driver : drivers_) driver->list(kernels);
   }
 
  private:

@@ -39,6 +39,7 @@ typedef struct {
   primjit_cache_counters_t descriptors;
   primjit_cache_counters_t primitives;
   primjit_cache_counters_t kernels;
+  primjit_cache_counters_t disk; /* This process's use of the cache directory. */
 } primjit_cache_stats_t;
 
 PRIMJIT_C_API primjit_status_t primjit_get_cache_stats(primjit_cache_stats_t* stats);

@@ -1,0 +1,153 @@
+// Products in which every warp both fills tiles and multiplies them, on the ordinary units or with mma.sync.
+
+// A thread has 4 rows and 4 columns of each slab, and reads its factors 16 bytes at a time.
+template <class P> struct OrdinaryUnits {
+  using T = typename P::Total;
+  static constexpr int chunk = P::A::chunk;
+  static constexpr int run = P::B::along_k ? 1 : chunk;
+
+  // The i-th of the four rows that one of `lanes` lanes has in a slab.
+  template <class F> static int nth(int lane, int lanes, int i) {
+    constexpr int together = F::along_k ? 1 : chunk;
+    return (i / together * lanes + lane) * together + i % together;
+  }
+  static int row(int lane, int e) { return nth<typename P::A>(lane / 8, 4, e / 4); }
+  static int column(int lane, int e) { return nth<typename P::B>(lane % 8, 8, e % 4); }
+
+  template <class F>
+  INLINE static void read(const char* tile, int first_row, int lane, int lanes, int k, T (&x)[4][chunk]) {
+#pragma unroll
+    for (int piece = 0; piece < 4; ++piece) {
+      const int i = F::along_k ? piece : piece / chunk * chunk;
+      const int term = F::along_k ? 0 : piece % chunk;
+      const u32 offset = F::offset(first_row + nth<F>(lane, lanes, i), k + term);
+      const Vec<T, chunk> some = load<chunk, chunk>(reinterpret_cast<const T*>(tile + offset), 0);
+#pragma unroll
+      for (int v = 0; v < chunk; ++v) (F::along_k ? x[i][v] : x[i + v][term]) = some[v];
+    }
+  }
+
+  template <int Down, int Along>
+  INLINE static void multiply(const char* tile_a, const char* tile_b, int top, int left,
+                              T (&totals)[Down * Along * 16]) {
+    const int lane = threadIdx.x % 32;
+#pragma unroll 2
+    for (int k = 0; k < P::A::depth; k += chunk) {
+      T a[Down][4][chunk];
+#pragma unroll
+      for (int down = 0; down < Down; ++down)
+        read<typename P::A>(tile_a, top + down * 16, lane / 8, 4, k, a[down]);
+#pragma unroll
+      for (int along = 0; along < Along; ++along) {
+        T b[4][chunk];
+        read<typename P::B>(tile_b, left + along * 32, lane % 8, 8, k, b);
+#pragma unroll
+        for (int i = 0; i < chunk * Down * 16; ++i) {
+          const int term = i / (Down * 16), down = i / 16 % Down, e = i % 16;
+          T& total = totals[(down * Along + along) * 16 + e];
+          total = op::fma(a[down][e / 4][term], b[e % 4][term], total);
+        }
+      }
+    }
+  }
+};
+
+// P::instruction multiplies 16 rows by 8 columns over 32 bytes of the sum.
+template <class P> struct TensorCores : CoreLayout {
+  using T = typename P::Total;
+
+  // 16 rows, as four matrices: the upper and lower rows for the first 16 bytes, and then for the second.
+  template <class F> INLINE static void read(const char* tile, int first_row, int k, u32 (&x)[4]) {
+    const int lane = threadIdx.x % 32;
+    if constexpr (F::along_k) {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+                   : "r"(shared_address(tile) + F::offset(first_row + lane % 16, k + lane / 16 * F::chunk)));
+    } else {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+                   : "r"(shared_address(tile) +
+                         F::offset(first_row + lane / 8 % 2 * 8, k + lane / 16 * 8 + lane % 8)));
+    }
+    // The cores would cut an f32 off rather than round it.
+    if constexpr (is<typename F::Element, f32>) {
+#pragma unroll
+      for (u32& each : x) asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(each) : "f"(__uint_as_float(each)));
+    }
+  }
+
+  template <int Down, int Along>
+  INLINE static void multiply(const char* tile_a, const char* tile_b, int top, int left,
+                              T (&totals)[Down * Along * 16]) {
+#pragma unroll
+    for (int k = 0; k < P::A::depth; k += 2 * P::A::chunk) {
+      u32 a[Down][4];
+#pragma unroll
+      for (int down = 0; down < Down; ++down) read<typename P::A>(tile_a, top + down * 16, k, a[down]);
+#pragma unroll
+      for (int half = 0; half < 2 * Along; ++half) {
+        u32 b[4];
+        read<typename P::B>(tile_b, left + half * 16, k, b);
+#pragma unroll
+        for (int down = 0; down < Down; ++down) {
+          T* first = totals + down * Along * 16 + half * 8;
+          P::instruction(first, a[down], b[0], b[2]);
+          P::instruction(first + 4, a[down], b[1], b[3]);
+        }
+      }
+    }
+  }
+};
+
+// The tiles of P::stages stretches of the sum are in shared memory or on their way there.
+template <class P, class Units, class GetA, class GetB, class Finish>
+INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const Finish& finish) {
+  using A = typename P::A;
+  using B = typename P::B;
+  using T = typename P::Total;
+  constexpr int threads = 32 * P::warps_down * P::warps_along;
+  constexpr int down = A::rows / P::warps_down / 16;
+  constexpr int along = B::rows / P::warps_along / 32;
+  constexpr bool is_async = A::fill == Fill::copy || B::fill == Fill::copy;
+  extern __shared__ __align__(128) char shared[];
+
+  const Task<P> task(blockIdx.x);
+  const int warp = threadIdx.x / 32;
+  const int top = warp / P::warps_along * down * 16;
+  const int left = warp % P::warps_along * along * 32;
+  const auto tile_of = [](u32 step) { return shared + step % P::stages * (A::bytes + B::bytes); };
+
+  typename A::template Filler<threads> a;
+  typename B::template Filler<threads> b;
+  const auto start = [&](int step) INLINE {
+    // A step past the last reads nothing, which saves a branch between the loads and the products.
+    const Index k =
+        step < task.steps ? task.k + static_cast<Index>(step) * A::depth : Task<P>::tiles_k * A::depth;
+    a.start(get_a, tile_of(step), task.batch, task.m, k);
+    b.start(get_b, tile_of(step) + A::bytes, task.batch, task.n, k);
+    if constexpr (is_async) asm volatile("cp.async.commit_group;" ::: "memory");
+  };
+  const auto end = [&](int step) INLINE {
+    a.finish(tile_of(step));
+    b.finish(tile_of(step) + A::bytes);
+  };
+
+#pragma unroll 1
+  for (int step = 0; step < P::stages - 1; ++step) {
+    start(step);
+    end(step);
+  }
+  T totals[down * along * 16] = {};
+#pragma unroll 1
+  for (int step = 0; step < task.steps; ++step) {
+    if constexpr (is_async) asm volatile("cp.async.wait_group %0;" ::"n"(P::stages - 2) : "memory");
+    __syncthreads();  // This step's tile is whole, and the last step's is free.
+    start(step + P::stages - 1);
+    Units::template multiply<down, along>(tile_of(step), tile_of(step) + A::bytes, top, left, totals);
+    end(step + P::stages - 1);
+  }
+  if constexpr (is_async) asm volatile("cp.async.wait_group 0;" ::: "memory");
+  __syncthreads();  // The slabs take the place of the tiles.
+  write_out<P, Units, down, along>(totals, reinterpret_cast<T*>(shared + warp * slab_bytes<T>), task, top,
+                                   left, finish);
+}

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "jit/nvptx/kernel.hpp"
+#include "jit/nvptx/nest.hpp"
+
+// A contraction as a batch of matrix products. Each of their indices counts the points of several axes, so a
+// convolution is one too, with no copy of its windows.
+namespace primjit::detail::nvptx {
+
+struct Product {
+  struct Factor {
+    Program value = {};
+    int load = 0;    // Its own, as opposed to those of a scale or a zero point.
+    Axes rows = {};  // The parallel axes along which only it moves.
+
+    bool is_plain() const { return value.size() == 1; }
+  };
+
+  // The first has the result's rows. The second has its columns, which are neighbours in memory if any are.
+  std::array<Factor, 2> factors = {};
+  Axes batch = {};
+  Axes depth = {};
+};
+
+// Takes the nest of a contraction.
+Product product_of(const Nest& nest);
+
+enum class Units { fma, mma, wgmma };
+
+// How a factor's tile gets into shared memory. tiles.cuh explains each way.
+struct Filling {
+  enum class Way { copy, compute, across, box };
+
+  Way way = Way::compute;
+  bool along_k = true;
+  int width = 1;
+
+  bool is_async() const { return way == Way::copy || way == Way::box; }
+};
+
+struct Tiling {
+  Units units = Units::fma;
+  std::array<int, 2> size = {};           // Of a block's tile: rows and columns.
+  std::array<int, 2> warps = {};          // That multiply, in both directions.
+  std::array<DataType, 2> elements = {};  // In shared memory.
+  std::array<Filling, 2> fillings = {};
+  int stages = 2;
+  int64_t splits = 1;  // Of the sum. None may be empty.
+
+  int depth() const { return 128 / static_cast<int>(size_of(elements[0])); }
+  int threads() const { return 32 * warps[0] * warps[1] + (units == Units::wgmma ? 128 : 0); }
+  int shared_bytes(DataType total) const;
+  double task_count(const Nest& nest, const Product& product) const;
+};
+
+// The fastest way for factor `which`. Reads the tiling's units, size and elements.
+Filling filling_of(const Nest& nest, const Product& product, const Tiling& tiling, int which,
+                   bool has_async_copies);
+
+// The factor as an array for TMA, if it is one.
+std::optional<cuda::TiledArray> array_of(const Nest& nest, const Product& product, int which, bool along_k,
+                                         int rows);
+
+// For a split sum. The first nest leaves each split's totals in scratch memory, and has a new last axis that
+// counts the splits. The second finishes from there.
+std::pair<Nest, Nest> split_sum(const Nest& nest, const Product& product, int64_t splits);
+
+// With several splits, it takes the first nest of split_sum.
+Kernel print(const Nest& nest, const Product& product, const Tiling& tiling, int multiprocessors);
+
+}  // namespace primjit::detail::nvptx

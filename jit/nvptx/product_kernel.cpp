@@ -1,0 +1,195 @@
+// Prints a product's parameters, and the functions through which its kernel reads factors and finishes
+// results.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "jit/nvptx/printer.hpp"
+#include "jit/nvptx/product.hpp"
+
+namespace primjit::detail::nvptx {
+namespace {
+
+constexpr std::string_view tiles_library =
+#include "device/tiles.cuh.inc"
+    ;
+constexpr std::string_view warps_library =
+#include "device/warps.cuh.inc"
+    ;
+constexpr std::string_view warpgroups_library =
+#include "device/warpgroups.cuh.inc"
+    ;
+
+constexpr std::array way_names{"copy", "compute", "across", "box"};
+
+// The accumulators of an asm statement, which are its first operands.
+struct Accumulators {
+  Accumulators(int count, DataType type) {
+    for (int i = 0; i < count; ++i) {
+      registers += fmt::format("{}%{}", i == 0 ? "" : ", ", i);
+      constraints += fmt::format("{}\"+{}\"(d[{}])",
+                                 i == 0       ? ""
+                                 : i % 8 == 0 ? ",\n        "
+                                              : ", ",
+                                 type == f32 ? 'f' : 'r', i);
+    }
+  }
+
+  std::string registers;
+  std::string constraints;
+};
+
+std::string instruction_of(const Tiling& tiling, DataType total) {
+  const auto name = [&](int which) {
+    return tiling.elements[which] == f32 ? "tf32" : name_of(tiling.elements[which]);
+  };
+  const int depth = tiling.depth() / 4;
+  if (tiling.units == Units::fma) return {};
+  if (tiling.units == Units::mma) {
+    const Accumulators d(4, total);
+    return fmt::format(
+        R"(  static void instruction(Total* d, const u32* a, u32 b0, u32 b1) {{
+    asm("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{{4}}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{{4}}};"
+        : {5}
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+  }}
+)",
+        depth, name_of(total), name(0), name(1), d.registers, d.constraints);
+  }
+  const int count = tiling.size[1] / 2;
+  const Accumulators d(count, total);
+  const std::string signs_and_turns =
+      total == s32
+          ? ""
+          : fmt::format(", 1, 1, {:d}, {:d}", !tiling.fillings[0].along_k, !tiling.fillings[1].along_k);
+  return fmt::format(
+      R"(  INLINE static void instruction(Total* d, u64 a, u64 b) {{
+    asm volatile("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, %{}, %{}, 1{};"
+        : {}
+        : "l"(a), "l"(b));
+  }}
+)",
+      tiling.size[1], depth, name_of(total), name(0), name(1), d.registers, count, count + 1, signs_and_turns,
+      d.constraints);
+}
+
+class ProductPrinter {
+ public:
+  ProductPrinter(const Nest& nest, const Product& product, const Tiling& tiling)
+      : nest_(nest), product_(product), tiling_(tiling), out_(nest), total_(nest.folds[0].term.back().type) {
+    const Axes& columns = product.factors[1].rows;
+    const View& result = nest.stores[0].view;
+    if (!columns.empty()) lanes_ = lanes_for(nest, result, columns[0], std::min(8, per_access(result.type)));
+  }
+
+  Kernel print(int multiprocessors) {
+    print_factor(0);
+    print_factor(1);
+    print_finish();
+    const bool persists = tiling_.units == Units::wgmma;
+    if (persists) {
+      out_.line("multiply_by_warpgroups<P>(get_a, get_b, finish);");
+    } else {
+      out_.line("multiply_by_warps<P, {}<P>>(get_a, get_b, finish);",
+                tiling_.units == Units::mma ? "TensorCores" : "OrdinaryUnits");
+    }
+    const auto tasks = static_cast<int64_t>(tiling_.task_count(nest_, product_));
+    kernel_.blocks = persists ? std::min<int64_t>(tasks, multiprocessors) : tasks;
+    kernel_.threads = tiling_.threads();
+    kernel_.shared_bytes = tiling_.shared_bytes(total_);
+    out_.finish(kernel_, {tiles_library, persists ? warpgroups_library : warps_library}, parameters(), 1);
+    return std::move(kernel_);
+  }
+
+ private:
+  int64_t count(const Axes& axes) const { return static_cast<int64_t>(nest_.points(axes)); }
+
+  std::string parameters() const {
+    std::string factors;
+    for (const int which : {0, 1}) {
+      const auto& [way, along_k, width] = tiling_.fillings[which];
+      factors += fmt::format("  using {} = Factor<{}, {}, {}, Fill::{}, {}>;\n", "AB"[which],
+                             name_of(tiling_.elements[which]), tiling_.size[which], along_k,
+                             way_names.at(static_cast<std::size_t>(way)), width);
+    }
+    return fmt::format(R"(struct P {{
+{}  using Total = {};
+  static constexpr Index batches = {}, m = {}, n = {}, k = {}, splits = {};
+  static constexpr int warps_down = {}, warps_along = {}, stages = {}, lanes = {};
+{}}};
+)",
+                       factors, name_of(total_), count(product_.batch), count(product_.factors[0].rows),
+                       count(product_.factors[1].rows), count(product_.depth), tiling_.splits,
+                       tiling_.warps[0], tiling_.warps[1], tiling_.stages, lanes_.count,
+                       instruction_of(tiling_, total_));
+  }
+
+  void print_box(int which) {
+    const bool along_k = tiling_.fillings[which].along_k;
+    std::string coordinates = along_k ? "k, row" : "row, k";
+    for (const int axis : product_.batch) coordinates += fmt::format(", i{}", axis);
+    out_.line("const auto get_{} = [&](u32 to, u32 barrier, Index batch, Index row, Index k) INLINE {{",
+              "ab"[which]);
+    out_.positions(product_.batch, "batch");
+    out_.line("copy_box(to, barrier, map{}, {});", kernel_.arrays.size(), coordinates);
+    out_.line("}};");
+    kernel_.arrays.push_back({nest_.loads[product_.factors[which].load].slot,
+                              *array_of(nest_, product_, which, along_k, tiling_.size[which])});
+  }
+
+  void print_factor(int which) {
+    const auto& [way, along_k, width] = tiling_.fillings[which];
+    if (way == Filling::Way::box) return print_box(which);
+    const Product::Factor& factor = product_.factors[which];
+    const View& view = nest_.loads[factor.load];
+    out_.line("const auto get_{} = [&](Index batch, Index row, Index k) INLINE {{", "ab"[which]);
+    out_.positions(product_.batch, "batch");
+    out_.positions(factor.rows, "row");
+    out_.positions(product_.depth, "k");
+    const std::string in_range = fmt::format("row < {} && k < {}", count(factor.rows), count(product_.depth));
+    if (way == Filling::Way::copy) {
+      out_.line("const bool exists = {} && {};", in_range, out_.exists(view));
+      // Even a copy of no bytes is given an address within the tensor.
+      out_.line("return Source{{{} + (exists ? {} : {}), exists}};", out_.pointer(view), out_.offset(view),
+                view.origin / width * width);
+    } else {
+      out_.line("if (!({})) return Vec<{}, {}>{{}};", in_range, name_of(tiling_.elements[which]), width);
+      Program value = factor.value;
+      // A value that the element holds exactly need not go through the type of the sum.
+      if (factor.is_plain() && (view.type == tiling_.elements[which] || total_ == s32))
+        value[0].type = tiling_.elements[which];
+      out_.compute("factor", tiling_.elements[which], value,
+                   {width == 1 ? -1 : (along_k ? product_.depth : factor.rows)[0], width});
+      out_.line("return factor;");
+    }
+    out_.line("}};");
+  }
+
+  void print_finish() {
+    out_.line(
+        "const auto finish = [&](Index batch, Index split, Index m, Index n, const auto& r0) INLINE {{");
+    out_.positions(product_.batch, "batch");
+    out_.positions(product_.factors[0].rows, "m");
+    out_.positions(product_.factors[1].rows, "n");
+    if (tiling_.splits > 1) out_.positions({static_cast<int>(nest_.axes.size()) - 1}, "split");
+    out_.store(nest_.stores, lanes_);
+    out_.line("}};");
+  }
+
+  const Nest& nest_;
+  const Product& product_;
+  const Tiling& tiling_;
+  Printer out_;
+  DataType total_;
+  Lanes lanes_;
+  Kernel kernel_;
+};
+
+}  // namespace
+
+Kernel print(const Nest& nest, const Product& product, const Tiling& tiling, int multiprocessors) {
+  return ProductPrinter(nest, product, tiling).print(multiprocessors);
+}
+
+}  // namespace primjit::detail::nvptx

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "jit/nvptx/nest.hpp"
+
+// A roofline model of a GPU, from data sheets. It only has to order the candidates. Rates are for one
+// multiprocessor in one cycle.
+namespace primjit::detail::gpu::machine {
+
+inline constexpr double cycles_per_second = 1.7e9;
+inline constexpr double launch_cycles = 4000;
+inline constexpr double load_latency = 600;
+inline constexpr double memory_bytes = 12;  // Its share, while all of them read.
+inline constexpr double l2_bytes = 40;
+inline constexpr double instructions = 100;  // Of single threads.
+inline constexpr int resident_threads = 1024;
+inline constexpr int sector_bytes = 32;
+
+inline double seconds(double cycles) { return (cycles + launch_cycles) / cycles_per_second; }
+
+inline double bytes_of(DataType type) { return bits_of(type) / 8.0; }
+
+// For each tensor to pass between the memory and the cache once.
+inline double memory_cycles(const nvptx::Nest& nest, int multiprocessors) {
+  double bytes = 0;
+  for (const nvptx::View& view : nest.loads) bytes += nest.footprint(view) * bytes_of(view.type);
+  for (const nvptx::Nest::Store& store : nest.stores)
+    bytes += nest.footprint(store.view) * bytes_of(store.view.type);
+  return bytes / (memory_bytes * multiprocessors);
+}
+
+// For one element.
+inline double instruction_count(const Program& program) {
+  double count = 1;
+  for (const Instruction& step : program)
+    count += step.op >= Op::exp                          ? 20
+             : step.op == Op::div || step.op == Op::sqrt ? 8
+             : step.op == Op::constant                   ? 0
+                                                         : 1;
+  return count;
+}
+
+}  // namespace primjit::detail::gpu::machine

@@ -1,0 +1,235 @@
+// Chooses the units, the tiles and the splits of a contraction.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "jit/nvptx/product.hpp"
+#include "primitives/gpu/machine.hpp"
+#include "primitives/gpu/offers.hpp"
+
+namespace primjit::detail::gpu {
+namespace {
+
+using namespace nvptx;
+
+// Each family's largest first. The last is offered for any problem.
+constexpr auto tilings = std::to_array<Tiling>({
+    {.units = Units::wgmma, .size = {128, 256}, .warps = {8, 1}, .stages = 4},
+    {.units = Units::wgmma, .size = {128, 128}, .warps = {8, 1}, .stages = 6},
+    {.units = Units::wgmma, .size = {128, 64}, .warps = {8, 1}, .stages = 8},
+    {.units = Units::wgmma, .size = {64, 128}, .warps = {4, 1}, .stages = 8},
+    {.units = Units::mma, .size = {128, 256}, .warps = {2, 4}, .stages = 3},
+    {.units = Units::mma, .size = {128, 128}, .warps = {2, 4}, .stages = 3},
+    {.units = Units::mma, .size = {128, 32}, .warps = {4, 1}, .stages = 3},
+    {.units = Units::mma, .size = {16, 128}, .warps = {1, 4}, .stages = 4},
+    {.units = Units::mma, .size = {64, 64}, .warps = {2, 2}, .stages = 4},
+    {.units = Units::fma, .size = {128, 128}, .warps = {4, 2}, .stages = 3},
+    {.units = Units::fma, .size = {128, 32}, .warps = {4, 1}, .stages = 2},
+    {.units = Units::fma, .size = {16, 128}, .warps = {1, 4}, .stages = 3},
+    {.units = Units::fma, .size = {64, 64}, .warps = {2, 2}, .stages = 3},
+});
+constexpr std::array unit_names{"fma", "mma", "wgmma"};
+
+// A longer sum of floats is split, which keeps it accurate.
+constexpr double most_terms = 16384;
+constexpr int64_t least_split_steps = 4;
+
+// Whether every value of a stored type is one of `element`, where f32 stands for tf32.
+bool holds(DataType element, DataType stored) {
+  if (stored == element) return element != f32;
+  if (has_infinity(element))
+    return bits_of(stored) <= 8 || (element == f32 && (stored == f16 || stored == bf16));
+  return bits_of(stored) == 4 && (element == s8 || stored == u4);
+}
+
+class Products {
+ public:
+  Products(const Nest& nest, const Target& target)
+      : nest_(std::make_shared<const Nest>(nest)),
+        product_(product_of(nest)),
+        target_(target),
+        total_(nest.folds[0].term.back().type),
+        version_(target.architecture.version) {}
+
+  Offers offers() {
+    for (const Units units : {Units::wgmma, Units::mma, Units::fma}) {
+      const std::string name = target_.name(unit_names.at(static_cast<std::size_t>(units)));
+      std::array<DataType, 2> elements{total_, total_};
+      std::string obstacle = obstacle_to(units, elements);
+      const std::size_t before = offers_.steps.size();
+      for (std::size_t i = 0; i < tilings.size() && obstacle.empty(); ++i) {
+        const bool is_last = i + 1 == tilings.size() || tilings[i + 1].units != units;
+        if (tilings[i].units != units || !(is_last || suits(tilings[i]))) continue;
+        const std::string reason = offer(name, tilings[i], elements);
+        if (is_last && offers_.steps.size() == before) obstacle = reason;
+      }
+      if (!obstacle.empty()) offers_.declined.push_back({name, std::move(obstacle)});
+    }
+    return std::move(offers_);
+  }
+
+ private:
+  double extent(int which) const { return nest_->points(product_.factors[which].rows); }
+  DataType stored(int which) const { return nest_->loads[product_.factors[which].load].type; }
+  bool is_exact_in(DataType element, int which) const {
+    return product_.factors[which].is_plain() && holds(element, stored(which));
+  }
+
+  // Sets the types in which the factors are multiplied, unless there is a reason why there are none.
+  std::string obstacle_to(Units units, std::array<DataType, 2>& elements) const {
+    if (total_ != f32 && total_ != s32 && total_ != f64)
+      return fmt::format("sums in f32, f64 or s32, got {}", to_string(total_));
+    if (bits_of(nest_->stores[0].view.type) < 8) return "cannot store elements of 4 bits";
+    if (units == Units::fma) return {};
+    if (units == Units::wgmma && version_ != 90)
+      return fmt::format("needs sm_90a, got {}", target_.architecture.name());
+    if (version_ < 80) return fmt::format("needs sm_80 or later, got {}", target_.architecture.name());
+    if (total_ == f64) return "sums in f32 or s32, got f64";
+    if (total_ == s32) {
+      elements = {stored(0) == u8 ? u8 : s8, stored(1) == u8 ? u8 : s8};
+      return is_exact_in(elements[0], 0) && is_exact_in(elements[1], 1)
+                 ? ""
+                 : "needs integers without zero points";
+    }
+    for (const DataType type : {f16, bf16, f32}) {
+      const int exact = static_cast<int>(is_exact_in(type, 0)) + static_cast<int>(is_exact_in(type, 1));
+      // Two factors of f32 would gain less from bf16 than their conversion costs.
+      const bool may_round = type == f32 ? target_.math_mode != MathMode::strict
+                                         : type == bf16 && target_.math_mode == MathMode::bf16 && exact == 1;
+      if (exact < 2 && !may_round) continue;
+      elements = {type, type};
+      return units == Units::wgmma && type == f32 ? "takes f16, bf16, s8 and u8, got tf32" : "";
+    }
+    return "would round the factors, which needs the math mode tf32 or bf16";
+  }
+
+  // Not if it is mostly empty, nor if it is thin and the problem is not.
+  bool suits(const Tiling& tiling) const {
+    return std::ranges::all_of(std::array{0, 1}, [&](int which) {
+      const int size = tiling.size[which];
+      return size <= 32 ? extent(which) <= 2 * size : size < 2 * extent(which) || size == 64;
+    });
+  }
+
+  double multiply_adds_per_cycle(const Tiling& tiling) const {
+    const bool is_large = version_ % 10 == 0 && version_ < 120;  // The cards for data centres.
+    if (tiling.units == Units::fma)
+      return 0.7 * (total_ == f64 ? (is_large ? 48 : 2) : total_ == s32 || version_ <= 80 ? 64 : 128);
+    const double in_16_bits = tiling.units == Units::wgmma ? 1900
+                              : !is_large                  ? 450
+                              : version_ == 80             ? 900
+                                                           : 1200;
+    return in_16_bits * 2 / machine::bytes_of(tiling.elements[0]);
+  }
+
+  double cycles_of(const Tiling& tiling) const {
+    const double area = tiling.size[0] * tiling.size[1];
+    const double lines = tiling.size[0] + tiling.size[1];
+    double filling = 0;
+    for (const int which : {0, 1}) {
+      const Filling& way = tiling.fillings[which];
+      const double each = way.way == Filling::Way::box ? 0
+                          : way.is_async()
+                              ? 8.0 / way.width
+                              : 8.0 / way.width + machine::instruction_count(product_.factors[which].value);
+      filling += each * tiling.size[which] * tiling.depth() / machine::instructions;
+    }
+    const double multiplying = area * tiling.depth() / multiply_adds_per_cycle(tiling);
+    const double step =
+        std::max({tiling.units == Units::wgmma ? std::max(multiplying, filling) : multiplying + filling,
+                  lines * 128 / machine::l2_bytes, machine::load_latency / tiling.stages});
+    const double steps =
+        std::ceil(nest_->points(product_.depth) / tiling.depth() / static_cast<double>(tiling.splits));
+    const double finishing =
+        area * (4 + machine::instruction_count(nest_->stores[0].value)) / machine::instructions;
+    const double waves = std::ceil(tiling.task_count(*nest_, product_) / target_.multiprocessors);
+    const double busy = waves * (steps * step + finishing + machine::load_latency);
+    const double memory = machine::memory_cycles(*nest_, target_.multiprocessors);
+    // The lesser still counts a little, which tells apart the tilings that all wait for the memory.
+    const double cycles = std::max(busy, memory) + std::min(busy, memory) / 8;
+    if (tiling.splits == 1) return cycles;
+    return cycles + machine::launch_cycles +
+           2 * partial_bytes(tiling) / (machine::memory_bytes * target_.multiprocessors);
+  }
+
+  double partial_bytes(const Tiling& tiling) const {
+    return extent(0) * extent(1) * nest_->points(product_.batch) * static_cast<double>(tiling.splits) *
+           machine::bytes_of(total_);
+  }
+
+  void choose_splits(Tiling& tiling) const {
+    const double terms = nest_->points(product_.depth);
+    const auto steps = static_cast<int64_t>(std::ceil(terms / tiling.depth()));
+    const auto even = [steps](int64_t splits) { return ceil_div(steps, ceil_div(steps, splits)); };
+    tiling.splits = even(total_ == f32 ? static_cast<int64_t>(std::ceil(terms / most_terms)) : 1);
+    Tiling trial = tiling;
+    for (int64_t splits = tiling.splits + 1;
+         splits <= std::min<int64_t>(steps / least_split_steps, 2 * target_.multiprocessors);
+         splits += 1 + splits / 4) {
+      trial.splits = even(splits);
+      if (cycles_of(trial) < cycles_of(tiling)) tiling = trial;
+    }
+  }
+
+  // Adds its step, or returns why not.
+  std::string offer(const std::string& family, Tiling tiling, const std::array<DataType, 2>& elements) {
+    tiling.elements = elements;
+    for (const int which : {0, 1})
+      tiling.fillings[which] = filling_of(*nest_, product_, tiling, which, version_ >= 80);
+    const bool streams = std::ranges::all_of(std::array{0, 1}, [&](int which) {
+      return tiling.fillings[which].is_async() && tiling.fillings[which].width == per_access(elements[which]);
+    });
+    // A thread with 128 accumulators has no registers for more than a few addresses.
+    const int accumulators =
+        tiling.size[0] * tiling.size[1] / (32 * tiling.warps[0] * tiling.warps[1]) * bits_of(total_) / 32;
+    if (!streams && (tiling.units == Units::wgmma || accumulators >= 128))
+      return "needs factors of the multiplied type that lie in aligned runs of 16 bytes";
+    if (total_ == f64 && accumulators >= 128) return "has too few registers for f64";
+    if (!tiling.fillings[0].is_async() && !tiling.fillings[1].is_async()) tiling.stages = 2;
+    while (tiling.stages > 2 && tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
+      --tiling.stages;
+    if (tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
+      return "needs more shared memory than the device has";
+    if (nest_->points(product_.depth) > 0x1p36) return "the sum has more than 2^36 terms";
+    choose_splits(tiling);
+    if (tiling.task_count(*nest_, product_) >= 0x1p30 || partial_bytes(tiling) > 0x1p56)
+      return "the problem is too large for one launch";
+
+    std::string name = fmt::format("{}:{}x{}", family, tiling.size[0], tiling.size[1]);
+    const auto printer = [&](std::shared_ptr<const Nest> nest) {
+      return [nest = std::move(nest), product = product_, tiling,
+              count = target_.architecture.multiprocessors] { return print(*nest, product, tiling, count); };
+    };
+    const double seconds = machine::seconds(cycles_of(tiling));
+    if (tiling.splits == 1) {
+      offers_.steps.push_back(launching(std::move(name), seconds, target_, printer(nest_)));
+      return {};
+    }
+    auto [first, second] = split_sum(*nest_, product_, tiling.splits);
+    Offers finish = offer_rows(std::move(second), target_);
+    if (finish.steps.empty()) return finish.declined[0].reason;
+    Step step = in_sequence(
+        fmt::format("{}:split{}", name, tiling.splits),
+        {launching({}, 0, target_, printer(std::make_shared<const Nest>(std::move(first)))), finish.steps[0]},
+        {}, 0);
+    step.seconds = step.rank = seconds;
+    step.scratch_bytes = static_cast<int64_t>(partial_bytes(tiling));
+    offers_.steps.push_back(std::move(step));
+    return {};
+  }
+
+  std::shared_ptr<const Nest> nest_;
+  Product product_;
+  const Target& target_;
+  DataType total_;
+  int version_;
+  Offers offers_;
+};
+
+}  // namespace
+
+Offers offer_products(const Nest& nest, const Target& target) { return Products(nest, target).offers(); }
+
+}  // namespace primjit::detail::gpu

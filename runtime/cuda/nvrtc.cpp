@@ -1,0 +1,163 @@
+#include "runtime/cuda/nvrtc.hpp"
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "runtime/cuda/driver.hpp"
+#include "runtime/fail.hpp"
+#include "runtime/fork.hpp"
+
+namespace primjit::detail::cuda {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// A driver loads cubins of its own major version and of older ones.
+std::vector<std::string> library_names() {
+  int driver = 13000;
+  if (device_count() > 0) api().driver_version(&driver);
+  if (driver < 13000) return {"libnvrtc.so.12"};
+  return {"libnvrtc.so.13", "libnvrtc.so.12"};
+}
+
+void* open_library() {
+  if (const std::string path = variable("PRIMJIT_NVRTC"); !path.empty()) {
+    if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    fail(Status::unimplemented, "there is no NVRTC where PRIMJIT_NVRTC points: {}", dlerror());
+  }
+  std::vector<std::string> folders{"/usr/local/cuda/lib64"};
+  if (const std::string home = variable("CUDA_HOME"); !home.empty())
+    folders.insert(folders.begin(), home + "/lib64");
+  const std::vector<std::string> names = library_names();
+  for (const std::string& name : names) {
+    if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    for (const std::string& folder : folders) {
+      if (void* library = dlopen((folder + "/" + name).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    }
+  }
+  fail(Status::unimplemented,
+       "there is no NVRTC: {} is not on the library path or in {}; PRIMJIT_NVRTC can name the file",
+       fmt::join(names, " or "), fmt::join(folders, " or "));
+}
+
+class Nvrtc {
+ public:
+  Nvrtc() : library_(open_library()) {
+    call("nvrtcVersion", &major_, &minor_);
+    if (major_ < 12)
+      fail(Status::unimplemented, "NVRTC is version {}.{}, expected 12.0 or later", major_, minor_);
+    // NVRTC asks for this sibling by its bare name, which finds it only if it is loaded already.
+    const link_map* map = nullptr;
+    dlinfo(library_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+    const std::filesystem::path folder = std::filesystem::path(map->l_name).parent_path();
+    dlopen((folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)).c_str(),
+           RTLD_NOW | RTLD_LOCAL);
+    int count = 0;
+    call("nvrtcGetNumSupportedArchs", &count);
+    architectures_.resize(count);
+    call("nvrtcGetSupportedArchs", architectures_.data());
+  }
+
+  std::string identity(const Architecture& architecture) const {
+    return fmt::format("NVRTC {}.{} {}", major_, minor_, fmt::join(options(architecture), " "));
+  }
+
+  Compiled compile(const std::string& source, const Architecture& architecture) const {
+    Handle program = nullptr;
+    call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
+    const std::shared_ptr<Handle> owner(&program,
+                                        [this](Handle* handle) { attempt("nvrtcDestroyProgram", handle); });
+    const std::vector<std::string> texts = options(architecture);
+    std::vector<const char*> pointers;
+    for (const std::string& text : texts) pointers.push_back(text.c_str());
+    const int status =
+        attempt("nvrtcCompileProgram", program, static_cast<int>(pointers.size()), pointers.data());
+    const auto get = [&](const std::string& function) {
+      std::size_t size = 0;
+      call((function + "Size").c_str(), program, &size);
+      std::string bytes(size, '\0');
+      call(function.c_str(), program, bytes.data());
+      return bytes;
+    };
+    const auto text = [&](const char* function) {
+      const std::string bytes = get(function);
+      return bytes.substr(0, bytes.find('\0'));
+    };
+    const std::string log = text("nvrtcGetProgramLog");
+    if (status != 0) fail(status_of(status), "NVRTC cannot compile a kernel: {}\n{}", describe(status), log);
+    const std::string ptx = text("nvrtcGetPTX");
+    return {knows(architecture) ? get("nvrtcGetCUBIN") : ptx, ptx, log};
+  }
+
+ private:
+  static Status status_of(int status) { return status == 1 ? Status::out_of_memory : Status::runtime_error; }
+  const char* describe(int status) const { return attempt<const char*>("nvrtcGetErrorString", status); }
+
+  template <class Result = int, class... Args> Result attempt(const char* name, Args... args) const {
+    void* function = dlsym(library_, name);
+    if (function == nullptr)
+      fail(Status::unimplemented, "NVRTC has no {}: version 12.0 or later is needed", name);
+    return reinterpret_cast<Result (*)(Args...)>(function)(args...);
+  }
+  template <class... Args> void call(const char* name, Args... args) const {
+    if (const int status = attempt(name, args...); status != 0)
+      fail(status_of(status), "{} failed: {}", name, describe(status));
+  }
+
+  bool knows(const Architecture& architecture) const {
+    return std::ranges::count(architectures_, architecture.version) > 0;
+  }
+
+  // Products are fused only where the source says so, as on the CPU. -lineinfo leaves the code as it is, and
+  // gives profilers the PTX.
+  std::vector<std::string> options(const Architecture& architecture) const {
+    int older = oldest_architecture;
+    for (const int known : architectures_)
+      older = known < architecture.version ? std::max(older, known) : older;
+    std::vector<std::string> all{
+        "--std=c++17",
+        "-default-device",
+        "--fmad=false",
+        "-lineinfo",
+        "--ptxas-options=-v",
+        knows(architecture) ? "-arch=" + architecture.name() : fmt::format("-arch=compute_{}", older)};
+    // From 12.9 on NVRTC has a cache of its own, for which it would start the driver.
+    if (major_ * 100 + minor_ >= 1209) all.emplace_back("--no-cache");
+    return all;
+  }
+
+  void* library_;
+  int major_ = 0;
+  int minor_ = 0;
+  std::vector<int> architectures_;
+};
+
+// Never destroyed, so that it serves other objects' destructors too.
+const Nvrtc& nvrtc() {
+  static const Nvrtc& instance = *new Nvrtc;
+  return instance;
+}
+
+}  // namespace
+
+Compiled compile(const std::string& source, const Architecture& architecture) {
+  const ForkGuard guard;
+  return nvrtc().compile(source, architecture);
+}
+
+std::string compiler_identity(const Architecture& architecture) {
+  const ForkGuard guard;
+  return nvrtc().identity(architecture);
+}
+
+}  // namespace primjit::detail::cuda
