@@ -7,12 +7,13 @@ target_include_directories(primjit_problems PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(primjit_problems PUBLIC primjit fmt::fmt)
 
 add_library(primjit_measure STATIC
-  measure/arguments.cpp measure/data.cpp measure/progress.cpp measure/table.cpp measure/timing.cpp)
+  measure/arguments.cpp measure/data.cpp measure/gpu_timer.cpp measure/progress.cpp measure/table.cpp
+  measure/timing.cpp)
 target_link_libraries(primjit_measure PUBLIC primjit_problems)
 
 add_executable(primjit_cli
-  command/format_records.cpp command/format_table.cpp command/info.cpp command/main.cpp command/output.cpp
-  command/run.cpp)
+  command/candidates.cpp command/dump.cpp command/flags.cpp command/format_records.cpp command/format_table.cpp
+  command/info.cpp command/main.cpp command/output.cpp command/run.cpp)
 target_link_libraries(primjit_cli PRIVATE primjit_measure CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(primjit_cli PROPERTIES OUTPUT_NAME primjit)
 install(TARGETS primjit_cli)

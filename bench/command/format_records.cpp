@@ -27,6 +27,19 @@ Json record_of(const Row& row) {
   return record;
 }
 
+Json record_of(const KernelRow& row) {
+  return {{"problem", row.problem->text},
+          {"name", row.problem->name},
+          {"impl", row.impl},
+          {"file", row.file},
+          {"registers", row.registers},
+          {"spill_bytes", row.spill_bytes},
+          {"stack_bytes", row.stack_bytes},
+          {"shared_bytes", row.shared_bytes},
+          {"threads", row.threads},
+          {"blocks", row.blocks}};
+}
+
 /// Spreadsheets take a cell that begins with one of =+-@ for a formula, even in quotes. A space in
 /// front keeps it text, and a problem still reads back.
 std::string csv_text(std::string_view text) {
@@ -35,20 +48,11 @@ std::string csv_text(std::string_view text) {
   return cell + '"';
 }
 
-}  // namespace
-
-std::string rows_as_json(std::span<const Row> rows) {
-  Json records = Json::array();
-  for (const Row& row : rows) records.push_back(record_of(row));
-  return records.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-std::string rows_as_csv(std::span<const Row> rows) {
+std::string as_csv(const Json& records) {
   std::string text;
-  for (const Row& row : rows) {
+  for (const Json& record : records) {
     std::vector<std::string> keys;
     std::vector<std::string> cells;
-    const Json record = record_of(row);
     for (const auto& [key, value] : record.items()) {
       keys.push_back(key);
       cells.push_back(value.is_string() ? csv_text(value.get<std::string>()) : value.dump());
@@ -58,5 +62,18 @@ std::string rows_as_csv(std::span<const Row> rows) {
   }
   return text;
 }
+
+template <class AnyRow> std::string formatted(std::span<const AnyRow> rows, Style style) {
+  if (style == Style::table) return rows_as_table(rows);
+  Json records = Json::array();
+  for (const AnyRow& row : rows) records.push_back(record_of(row));
+  if (style == Style::csv) return as_csv(records);
+  return records.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string format_rows(std::span<const Row> rows, Style style) { return formatted(rows, style); }
+std::string format_rows(std::span<const KernelRow> rows, Style style) { return formatted(rows, style); }
 
 }  // namespace primjit::bench

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <utility>
 
 namespace primjit::bench {
 namespace {
@@ -72,6 +73,21 @@ std::string rows_as_table(std::span<const Row> rows) {
   table.emplace_back();
   table.push_back(total_of(first, has_alternatives ? "first of each" : ""));
   if (has_alternatives) table.push_back(total_of(fastest, "fastest of each"));
+  return format_table(table, 2);
+}
+
+std::string rows_as_table(std::span<const KernelRow> rows) {
+  if (rows.empty()) return {};
+  using std::to_string;
+  std::vector<Cells> table = {
+      {"impl", "file", "registers", "spills", "stack", "shared", "threads", "blocks"}};
+  const Problem* problem = nullptr;
+  for (const KernelRow& row : rows) {
+    if (std::exchange(problem, row.problem) != row.problem) table.push_back({problem->text});
+    table.push_back({row.impl, row.file, to_string(row.registers), to_string(row.spill_bytes),
+                     to_string(row.stack_bytes), to_string(row.shared_bytes), to_string(row.threads),
+                     to_string(row.blocks)});
+  }
   return format_table(table, 2);
 }
 

@@ -2,11 +2,31 @@
 
 #include "bench/measure/table.hpp"
 
+#include <primjit/engine.hpp>
+#include <primjit/error.hpp>
 #include <primjit/settings.hpp>
 
 #include <fmt/core.h>
 
 namespace primjit::bench {
+namespace {
+
+/// Without a device, asking for the first says what is missing.
+void add_gpus(std::vector<Cells>& rows) {
+  try {
+    for (int index = 0; index == 0 || index < Engine::count(Engine::Kind::gpu); ++index) {
+      const GpuInfo gpu = gpu_info(index);
+      rows.push_back(
+          {fmt::format("gpu {}", index),
+           fmt::format("{}, sm_{}, {} multiprocessors, {:.1f} GiB", gpu.name, gpu.compute_capability,
+                       gpu.multiprocessors, static_cast<double>(gpu.memory_bytes) / 0x1p30)});
+    }
+  } catch (const Error& error) {
+    rows.push_back({"gpu", fmt::format("none: {}", error.what())});
+  }
+}
+
+}  // namespace
 
 std::string describe_machine() {
   const CpuInfo& cpu = cpu_info();
@@ -23,6 +43,7 @@ std::string describe_machine() {
       {"threads", std::to_string(num_threads())},
       {"primitive cache", fmt::format("{} bytes", cache_capacity())},
   };
+  add_gpus(rows);
   for (const Backend& backend : backends()) {
     rows.push_back({"back end " + backend.name,
                     backend.unavailable.empty() ? "available" : "unavailable: " + backend.unavailable});

@@ -4,7 +4,7 @@
 
 namespace primjit::bench {
 
-/// The CPU, instruction sets, settings and back ends, a line for each.
+/// The CPU, instruction sets, settings, GPUs and back ends, a line for each.
 std::string describe_machine();
 
 }  // namespace primjit::bench

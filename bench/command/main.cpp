@@ -1,3 +1,5 @@
+#include "bench/command/dump.hpp"
+#include "bench/command/flags.hpp"
 #include "bench/command/formats.hpp"
 #include "bench/command/info.hpp"
 #include "bench/command/output.hpp"
@@ -10,8 +12,6 @@
 #include <primjit/settings.hpp>
 
 #include <CLI/CLI.hpp>
-
-#include <map>
 
 namespace primjit::bench {
 namespace {
@@ -58,80 +58,61 @@ Examples:
 
 The exit status is 1 if a check failed or a problem could not run, and 2 for bad input.)";
 
-using Formatter = std::string (*)(std::span<const Row>);
+constexpr const char* dump_help =
+    R"(Problems are written as for 'primjit bench'. Each kernel gets a .cu, a .ptx and a .log file.
+Spills and stack are bytes for each thread, and shared memory is bytes for each block.
 
-const std::map<std::string, Formatter>& formatters() {
-  static const std::map<std::string, Formatter> all = {
-      {"table", rows_as_table}, {"csv", rows_as_csv}, {"json", rows_as_json}};
-  return all;
-}
+Example:
+  primjit dump --engine=gpu --arch=sm_90a --output=kernels --matmul --dt=bf16 4096x4096:4096x4096)";
 
-struct BenchFlags {
-  RunOptions run = {};
-  int threads = 0;
-  std::string engine = "cpu";
-  std::string format = "table";
-  std::string output = {};
-};
-
-void add_flags(CLI::App& app, BenchFlags& flags) {
-  app.option_defaults()->take_last();
-  app.add_option("--impl", flags.run.impl, "Every candidate, or the one of this name; by default the first")
-      ->type_name("all|NAME");
-  app.add_flag("--check", flags.run.check, "Compare the results with the interpreter's");
-  app.add_option("--threads", flags.threads, "The most threads to use; by default as 'primjit info' shows")
-      ->check(CLI::Range(1, max_threads));
-  app.add_option("--engine", flags.engine, "Where to run")->check(CLI::IsMember({"cpu"}));
-  app.add_option("--format", flags.format, "How to print the results; by default a table")
-      ->check(CLI::IsMember(formatters()));
-  app.add_option("--output", flags.output, "Write the results to a file, creating its folder")
-      ->type_name("FILE");
-}
-
-/// Applies and removes the command's own flags where a batch file holds them, unless the command
-/// line has them too.
-void take_flags(const CLI::App& command_line, std::vector<Token>& tokens, BenchFlags& flags) {
-  CLI::App in_file;
-  in_file.set_help_flag();
-  add_flags(in_file, flags);
-  std::erase_if(tokens, [&](const Token& token) {
-    const std::string key(key_of(token));
-    if (!key.starts_with("--") || in_file.get_option_no_throw(key) == nullptr) return false;
-    try {
-      if (command_line.count(key) == 0) in_file.parse(std::vector{token.text});
-    } catch (const CLI::ParseError& error) {
-      throw InputError(place_of(token), error.what());
-    }
-    return true;
-  });
-}
-
-int run_bench(const CLI::App& command_line, BenchFlags& flags) {
-  std::vector<Token> tokens = read_tokens(command_line.remaining());
-  take_flags(command_line, tokens, flags);
-  const std::vector<Problem> problems = read_problems(tokens);
+std::vector<Problem> problems_of(const CLI::App& subcommand, Flags& flags) {
+  std::vector<Token> tokens = read_tokens(subcommand.remaining());
+  take_flags(subcommand, tokens, flags);
+  std::vector<Problem> problems = read_problems(tokens);
   if (problems.empty()) {
-    throw InputError("bench", "no problem was given, or none matches --match; see 'primjit bench --help'");
+    throw InputError(subcommand.get_name(),
+                     "no problem was given, or none matches --match; see 'primjit bench --help'");
   }
+  return problems;
+}
+
+int status_after(std::size_t failures, std::size_t problems) {
+  if (failures == 0) return exit_success;
+  print_note(fmt::format("{} of {} problems failed", failures, problems));
+  return exit_failure;
+}
+
+int run_bench(const CLI::App& subcommand, Flags& flags) {
+  const std::vector<Problem> problems = problems_of(subcommand, flags);
+  const Engine engine = bench_engine(flags);
   Output output(flags.output);
   if (flags.threads != 0) set_num_threads(flags.threads);
 
-  const Results results = run_problems(problems, flags.run);
-  output.write(formatters().at(flags.format)(results.rows));
-  if (results.failures == 0) return exit_success;
-  print_note(fmt::format("{} of {} problems failed", results.failures, problems.size()));
-  return exit_failure;
+  const Results results = run_problems(problems, {flags.impl, flags.check, engine});
+  output.write(format_rows(results.rows, style_of(flags)));
+  return status_after(results.failures, problems.size());
+}
+
+int run_dump(const CLI::App& subcommand, Flags& flags) {
+  const std::vector<Problem> problems = problems_of(subcommand, flags);
+  if (flags.output.empty()) throw InputError("dump", "--output=DIR is needed, the folder for the files");
+  const Dump dump = dump_problems(problems, dump_engine(flags), flags.impl, flags.output);
+  Output().write(format_rows(dump.rows, style_of(flags)));
+  return status_after(dump.failures, problems.size());
 }
 
 int run_command(int argc, char** argv) {
   CLI::App app("Deep-learning primitives with kernels generated at run time.", "primjit");
   app.set_version_flag("--version", std::string(version()));
   app.require_subcommand(0, 1);
-  const CLI::App* info = app.add_subcommand("info", "Show the CPU, instruction sets, threads and back ends");
+  const CLI::App* info = app.add_subcommand("info", "Show the CPU, the GPUs, the settings and the back ends");
   CLI::App* bench = app.add_subcommand("bench", "Time problems, and check their results");
-  BenchFlags flags;
-  add_flags(*bench, flags);
+  CLI::App* dump = app.add_subcommand("dump", "Write the CUDA source and the PTX of a GPU's kernels");
+  Flags flags;
+  add_bench_flags(*bench, flags);
+  add_dump_flags(*dump, flags);
   bench->allow_extras()->footer(problem_help);
+  dump->allow_extras()->footer(dump_help);
 
   try {
     app.parse(argc, argv);
@@ -139,6 +120,7 @@ int run_command(int argc, char** argv) {
     return app.exit(error) == 0 ? exit_success : exit_bad_input;
   }
   if (bench->parsed()) return run_bench(*bench, flags);
+  if (dump->parsed()) return run_dump(*dump, flags);
   if (!info->parsed()) {
     fmt::print(stderr, "{}", app.help());
     return exit_bad_input;

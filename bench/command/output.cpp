@@ -3,20 +3,22 @@
 #include "bench/problem/text.hpp"
 
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <system_error>
 
 namespace primjit::bench {
 
-Output::Output(const std::string& path) : path_(path) {
-  if (path.empty()) return;
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+void create_folder(const std::filesystem::path& folder) {
   std::error_code error;
   if (!folder.empty()) std::filesystem::create_directories(folder, error);
   if (error)
     throw InputError("--output", fmt::format("cannot create {}: {}", folder.string(), error.message()));
+}
+
+Output::Output(const std::string& path) : path_(path) {
+  if (path.empty()) return;
+  create_folder(std::filesystem::path(path).parent_path());
   if (!std::ofstream(path, std::ios::app)) {
     throw InputError("--output",
                      fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace primjit::bench {
+
+/// With its parents. Throws InputError.
+void create_folder(const std::filesystem::path& folder);
 
 /// Where results go. A bad path shows at once, before a long run, but a file keeps what it held
 /// until the results are there.

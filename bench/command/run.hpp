@@ -2,6 +2,8 @@
 
 #include "bench/problem/problem.hpp"
 
+#include <primjit/engine.hpp>
+
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -14,6 +16,7 @@ struct RunOptions {
   /// "all", a name or its first parts, or empty for the first candidate.
   std::string impl = {};
   bool check = false;
+  Engine engine = Engine::cpu();
 };
 
 /// One implementation of one problem. Times are in seconds.

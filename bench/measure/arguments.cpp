@@ -28,7 +28,7 @@ double free_bytes() {
 
 /// Replaces the inputs of a backward pass that are results of its forward pass.
 void run_forward_pass(const Request& forward, const PrimitiveDesc& desc, std::vector<Argument>& arguments) {
-  const PrimitiveDesc pass = describe(forward);
+  const PrimitiveDesc pass = describe(forward, desc.engine());
   const std::span results = outputs_of(pass);
   if (std::ranges::find_first_of(results, desc.args()) == results.end()) return;
   const Stream stream(desc.engine());
@@ -38,6 +38,24 @@ void run_forward_pass(const Request& forward, const PrimitiveDesc& desc, std::ve
     if (std::ranges::count(results, argument.arg) > 0)
       argument.memory = reorder(stream, memory_of(written, argument.arg), argument.memory.desc());
   }
+  stream.wait();
+}
+
+/// Not by a reorder, which refuses to write a tensor that is broadcast.
+Memory moved_to(const Engine& engine, const Memory& host) {
+  if (engine == host.engine()) return host;
+  Memory memory(host.desc(), engine);
+  auto* mapped = memory.map<std::byte>();
+  std::copy_n(host.map<std::byte>(), host.desc().size_bytes(), mapped);
+  memory.unmap(mapped);
+  return memory;
+}
+
+bool reads_result(const Request& request) {
+  const auto is_sum = [](const PostOp& post_op) { return std::holds_alternative<SumPostOp>(post_op); };
+  const Attributes& attributes = request.attributes;
+  return request.in_place || attributes.store_mode != StoreMode::assign ||
+         std::ranges::any_of(attributes.post_ops, is_sum);
 }
 
 }  // namespace
@@ -58,10 +76,10 @@ std::optional<Request> forward_pass_of(const Request& request) {
   return forward;
 }
 
-PrimitiveDesc describe(const Request& request) {
+PrimitiveDesc describe(const Request& request, const Engine& engine) {
   const std::optional<Request> forward = forward_pass_of(request);
-  if (!forward) return {request.operation, request.attributes, Engine::cpu()};
-  return {request.operation, request.attributes, Engine::cpu(), describe(*forward)};
+  if (!forward) return {request.operation, request.attributes, engine};
+  return {request.operation, request.attributes, engine, describe(*forward, engine)};
 }
 
 std::span<const Arg> outputs_of(const PrimitiveDesc& desc) {
@@ -105,7 +123,7 @@ void require_memory(const PrimitiveDesc& desc) {
 std::vector<Argument> make_arguments(const Request& request, const PrimitiveDesc& desc) {
   std::vector<Argument> arguments;
   for (const Arg arg : desc.args())
-    arguments.push_back({arg, random_memory(request, arg, desc.arg_desc(arg))});
+    arguments.push_back({arg, moved_to(desc.engine(), random_memory(request, arg, desc.arg_desc(arg)))});
   if (desc.scratchpad_desc())
     arguments.push_back({Arg::scratchpad, Memory(desc.scratchpad_desc(), desc.engine())});
   if (const auto forward = forward_pass_of(request)) run_forward_pass(*forward, desc, arguments);
@@ -129,13 +147,19 @@ const Memory& memory_of(const std::vector<Argument>& arguments, Arg arg) {
 }
 
 std::function<void()> restorer(const Request& request, void* result, std::size_t bytes) {
-  const auto is_sum = [](const PostOp& post_op) { return std::holds_alternative<SumPostOp>(post_op); };
-  const Attributes& attributes = request.attributes;
-  if (!request.in_place && attributes.store_mode == StoreMode::assign &&
-      std::ranges::none_of(attributes.post_ops, is_sum))
-    return {};
+  if (!reads_result(request)) return {};
   auto* first = static_cast<std::byte*>(result);
   return [first, saved = std::vector<std::byte>(first, first + bytes)] { std::ranges::copy(saved, first); };
+}
+
+std::function<void()> restorer(const Request& request, const Stream& stream, const Memory& result) {
+  if (result.engine().kind() == Engine::Kind::cpu)
+    return restorer(request, result.data_handle(), result.desc().size_bytes());
+  if (!reads_result(request)) return {};
+  const Primitive copy(PrimitiveDesc(Reorder{result.desc(), result.desc()}, result.engine()));
+  const Memory saved(result.desc(), result.engine());
+  copy.execute(stream, {{Arg::src, result}, {Arg::dst, saved}});
+  return copy.bind(stream, {{Arg::src, saved}, {Arg::dst, result}});
 }
 
 }  // namespace primjit::bench

@@ -15,8 +15,8 @@ namespace primjit::bench {
 /// The forward_training pass that comes before a backward pass; nothing for other requests.
 std::optional<Request> forward_pass_of(const Request& request);
 
-/// On the CPU. A backward pass has its forward pass as the hint.
-PrimitiveDesc describe(const Request& request);
+/// A backward pass has its forward pass as the hint.
+PrimitiveDesc describe(const Request& request, const Engine& engine = Engine::cpu());
 
 std::span<const Arg> outputs_of(const PrimitiveDesc& desc);
 /// The main output: dst, or else diff_src, or else diff_weights.
@@ -38,5 +38,7 @@ const Memory& memory_of(const std::vector<Argument>& arguments, Arg arg);
 /// A function that puts back what `result` holds now, or none if the request never reads it.
 /// Without it, repeated calls would drive the result to infinities or subnormals.
 std::function<void()> restorer(const Request& request, void* result, std::size_t bytes);
+/// The same on any engine. On a GPU the function queues a copy on the stream.
+std::function<void()> restorer(const Request& request, const Stream& stream, const Memory& result);
 
 }  // namespace primjit::bench

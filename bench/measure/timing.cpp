@@ -1,15 +1,11 @@
 #include "bench/measure/timing.hpp"
 
 #include <algorithm>
-#include <vector>
 
 namespace primjit::bench {
 namespace {
 
 constexpr double batches_in_budget = 50;
-constexpr std::size_t fewest_batches = 3;
-/// A call that takes this many seconds gains nothing from warming up or repeating.
-constexpr double long_call = 1;
 
 double time_batch(const Work& work, std::int64_t calls) {
   if (work.prepare) work.prepare();
@@ -27,7 +23,7 @@ double median_seconds(const Work& work, double budget) {
 
   std::int64_t calls = 1;
   std::vector<double> samples;
-  while (samples.size() < fewest_batches || total.seconds() < budget) {
+  while (samples.size() < fewest_samples || total.seconds() < budget) {
     const double seconds = time_batch(work, calls);
     if (!work.prepare && seconds < budget / batches_in_budget / 2) {
       calls *= 2;
@@ -36,6 +32,10 @@ double median_seconds(const Work& work, double budget) {
       samples.push_back(seconds / static_cast<double>(calls));
     }
   }
+  return median_of(std::move(samples));
+}
+
+double median_of(std::vector<double> samples) {
   const auto middle = samples.begin() + std::ssize(samples) / 2;
   std::ranges::nth_element(samples, middle);
   return *middle;

@@ -4,8 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <utility>
+#include <vector>
 
 namespace primjit::bench {
+
+inline constexpr std::size_t fewest_samples = 3;
+/// A call that takes this many seconds gains nothing from warming up or repeating.
+inline constexpr double long_call = 1;
 
 class Stopwatch {
  public:
@@ -33,5 +38,7 @@ template <class Call> Work work_of(Call call, std::function<void()> prepare = {}
 
 /// Seconds for one call: the median over batches of calls that together take about `budget` seconds.
 double median_seconds(const Work& work, double budget);
+
+double median_of(std::vector<double> samples);
 
 }  // namespace primjit::bench
