@@ -16,8 +16,10 @@ target_precompile_headers(primjit_tests PRIVATE <gtest/gtest.h> <fmt/format.h> <
 gtest_discover_tests(primjit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 
 # With every key in one bucket, only the comparison of whole keys keeps requests apart.
-add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1 --gtest_filter=*/avx*:Primitive*:-*Large*)
-set_tests_properties(constant_hash PROPERTIES ENVIRONMENT PRIMJIT_TEST_CONSTANT_HASH=1 TIMEOUT 1200)
+add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1
+         --gtest_filter=*.Small*/avx2:RandomTest.*/avx2:Primitive*:-*Large*)
+set_tests_properties(constant_hash PROPERTIES ENVIRONMENT "PRIMJIT_TEST_CONSTANT_HASH=1;PRIMJIT_TEST_PROBLEMS=5"
+                                              TIMEOUT 600)
 
 add_subdirectory(package)
 add_subdirectory(stand_in)

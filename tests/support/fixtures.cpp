@@ -70,9 +70,14 @@ void check_candidate_list(const Problem& problem) {
   if (volume(operands_of(problem).outputs.begin()->second.dims()) == 0) return;
   EXPECT_TRUE(is_interpreter(list.back()));
 
+  // LLVM may go before the tuned generators, but only where it is expected to take half their time.
   const std::string& first = list[0].impl_info_str();
-  if (is_tuned(problem) ? first.starts_with("x64:") : !is_interpreter(list[0]) || !has_backend("llvm"))
-    return;
+  const auto tuned = std::ranges::find_if(
+      list, [](const PrimitiveDesc& desc) { return desc.impl_info_str().starts_with("x64:"); });
+  const bool has_its_place =
+      tuned != list.end() && (tuned == list.begin() || problem.attributes.deterministic ||
+                              2 * list[0].time_estimate() < tuned->time_estimate());
+  if (is_tuned(problem) ? has_its_place : !is_interpreter(list[0]) || !has_backend("llvm")) return;
   std::string reasons;
   for (const Declined& declined : list[0].declined())
     reasons += "\n  " + declined.name + ": " + declined.reason;
