@@ -1,17 +1,33 @@
 include(GoogleTest)
 
-# One program with the library's objects in it: it sees internal headers, and runs alone on an emulator.
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp runtime/*.cpp cache/*.cpp jit/*.cpp primitives/*.cpp
-     bindings/*.cpp)
+# The programs have the library's objects in them: they see internal headers, and run alone on an emulator.
+# Test bodies run once, so they are not worth optimising.
+function(primjit_configure_tests target)
+  primjit_warnings(${target})
+  primjit_link_parts(${target})
+  target_link_libraries(${target} PRIVATE GTest::gtest)
+  target_compile_options(${target} PRIVATE -O0)
+  target_precompile_headers(${target} PRIVATE <gtest/gtest.h> <fmt/format.h> <primjit/primjit.hpp>)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(primjit_test_support OBJECT ${sources})
+primjit_configure_tests(primjit_test_support)
+set_target_properties(primjit_test_support PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+target_compile_options(primjit_test_support PRIVATE -O1)
+
+# These hold for any engine.
+set(of_any_engine accuracy backward convolution every_primitive gemm inner_product layers matmul post_ops random
+    reorder tensors types_and_scales)
+list(TRANSFORM of_any_engine REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/primitives/\\0_test.cpp)
+add_library(primjit_engine_tests OBJECT ${of_any_engine})
+primjit_configure_tests(primjit_engine_tests)
+
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp cache/*.cpp jit/*.cpp primitives/*.cpp bindings/*.cpp)
+list(REMOVE_ITEM sources ${of_any_engine})
 add_executable(primjit_tests ${sources})
-primjit_warnings(primjit_tests)
-primjit_link_parts(primjit_tests)
-target_link_libraries(primjit_tests PRIVATE GTest::gtest_main)
-# Test bodies run once, so they are not worth optimising; the loops that support them are.
-target_compile_options(primjit_tests PRIVATE -O0)
-file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-set_source_files_properties(${support} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-target_precompile_headers(primjit_tests PRIVATE <gtest/gtest.h> <fmt/format.h> <primjit/primjit.hpp>)
+primjit_configure_tests(primjit_tests)
+target_link_libraries(primjit_tests PRIVATE primjit_test_support primjit_engine_tests GTest::gtest_main)
 
 gtest_discover_tests(primjit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 
@@ -23,6 +39,7 @@ set_tests_properties(constant_hash PROPERTIES ENVIRONMENT "PRIMJIT_TEST_CONSTANT
 
 add_subdirectory(package)
 add_subdirectory(stand_in)
+add_subdirectory(gpu)
 if(PRIMJIT_BUILD_COMMAND)
   add_subdirectory(bench)
 endif()

@@ -107,10 +107,18 @@ TEST_P(ConvolutionTest, LargeWindowsWhollyInPaddingGiveTheBias) {
 
 TEST_P(ConvolutionTest, LeavesPaddedTapsOutOfTheSum) {
   for (const char* tag : {"axb", "abx"}) {
-    check({.operation = convolution({.src = {1, 1, 3}, .kernel = {3}, .padding = {1}, .bias = false},
-                                    {tag, "any", tag}),
-           .values = {{Arg::src, {1, 2, 3}}, {Arg::weights, {INFINITY, 1, 1}}}},
-          {3, INFINITY, INFINITY});
+    const Problem problem{
+        .operation =
+            convolution({.src = {1, 1, 3}, .kernel = {3}, .padding = {1}, .bias = false}, {tag, "any", tag}),
+        .values = {{Arg::src, {1, 2, 3}}, {Arg::weights, {INFINITY, 1, 1}}}};
+    for_each_impl(problem, [&](const Primitive& primitive) {
+      // The exception that docs/accuracy.md states: a GPU's tiles hold zeros for the padding.
+      const std::string& name = primitive.desc().impl_info_str();
+      const bool multiplies_padding = name.starts_with("nvptx:") && !name.starts_with("nvptx:rows");
+      const Values results = Call(primitive.desc(), problem.values).run(primitive);
+      EXPECT_TRUE(multiplies_padding ? std::isnan(results[0]) : results[0] == 3) << results[0];
+      EXPECT_EQ(Values(results.begin() + 1, results.end()), Values(2, INFINITY));
+    });
   }
 }
 

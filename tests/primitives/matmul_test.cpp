@@ -166,8 +166,8 @@ TEST_P(MatmulTest, LargeSumOfEqualTermsDoesNotDrift) {
   constexpr int terms = 1 << 22;
   const auto repeated = [](const Dims& dims) { return MemoryDesc::strided(dims, f32, {0, 0}); };
   const Tensor tenth(tensor({1, terms}), Values(terms, 0.1f));
-  float one = 1;
-  const Memory ones(repeated({terms, 1}), cpu, &one);
+  const Tensor one(tensor({1}), {1});
+  const Memory ones(repeated({terms, 1}), engine, one.memory().data_handle());
   for_each_impl(
       {Matmul{.src = tenth.desc(), .weights = ones.desc(), .dst = tensor({1, 1})}}, [&](const Primitive& p) {
         const Tensor dst(p.desc().dst_desc());
@@ -237,6 +237,7 @@ TEST_P(MatmulTest, RefusesToWriteOverAFactorButNotOverAPostOpsOperand) {
 }
 
 TEST_P(MatmulTest, LargeScratchGoesBackWithThePool) {
+  if (engine != cpu) GTEST_SKIP() << "a GPU's scratch memory is in the driver's pool";
   Storage::release_pool();
   const std::size_t before = Storage::usage().used_bytes;
   check({matmul(40, 300, 200, {.weights = "ba"})});

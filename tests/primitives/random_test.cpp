@@ -23,7 +23,8 @@ class RandomTest : public IsaTest {
     }
   }
 };
-INSTANTIATE_TEST_SUITE_P(, RandomTest, testing::Values(Isa::baseline, Isa::avx2, Isa::avx512), isa_name);
+INSTANTIATE_TEST_SUITE_P(, RandomTest,
+                         testing::ValuesIn(tested_isas({Isa::baseline, Isa::avx2, Isa::avx512})), isa_name);
 
 TEST_P(RandomTest, Convolution) { check_many(PrimitiveKind::convolution); }
 TEST_P(RandomTest, Deconvolution) { check_many(PrimitiveKind::deconvolution); }

@@ -129,12 +129,16 @@ TEST_P(TensorsTest, ReductionOfNothingIsItsIdentity) {
 
 TEST_P(TensorsTest, LargeSumOfEqualTermsDoesNotDrift) {
   constexpr int terms = 1 << 22;
-  std::vector<float> tenths(2 * terms, 0.1f);
+  const Memory tenths(tensor({2 * terms}), engine);
+  auto* mapped = tenths.map<float>();
+  std::fill_n(mapped, 2 * terms, 0.1f);
+  tenths.unmap(mapped);
   for (const char* tag : {"ab", "ba"}) {
     const Reduction op{tensor({2, terms}, tag), tensor({2, 1})};
     for_each_impl({op}, [&](const Primitive& primitive) {
       const Tensor dst(op.dst);
-      primitive.execute(stream, {{Arg::src, {op.src, cpu, tenths.data()}}, {Arg::dst, dst.memory()}});
+      primitive.execute(stream,
+                        {{Arg::src, {op.src, engine, tenths.data_handle()}}, {Arg::dst, dst.memory()}});
       for (const Real total : dst.read()) EXPECT_NEAR(total, 0.1 * terms, 1e-5 * 0.1 * terms) << tag;
     });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tests/support/platform.hpp"
 #include "tests/support/reference.hpp"
 #include "tests/support/tensor.hpp"
 
@@ -14,7 +15,7 @@ class Call {
   const std::vector<Argument>& args() const { return args_; }
   Tensor& operator[](Arg arg) { return tensors_.at(arg); }
   // Executes, and returns what the main output holds.
-  Values run(const Primitive& primitive, const Stream& stream = Stream(Engine::cpu()));
+  Values run(const Primitive& primitive, const Stream& stream = Stream(tested_engine()));
   // What every output holds.
   Inputs results() const;
   // Which values are wrong, or nothing.

@@ -68,6 +68,7 @@ void check_candidate_list(const Problem& problem) {
     check_arguments(problem, desc);
   }
   if (volume(operands_of(problem).outputs.begin()->second.dims()) == 0) return;
+  if (list[0].engine().kind() == Engine::Kind::gpu) return;
   EXPECT_TRUE(is_interpreter(list.back()));
 
   // LLVM may go before the tuned generators, but only where it is expected to take half their time.
@@ -110,8 +111,8 @@ std::vector<PrimitiveDesc> candidates(PrimitiveDesc desc) {
 PrimitiveDesc describe(const Problem& problem) {
   set_num_threads(problem.threads);
   if (!problem.hinted && !reads_workspace(problem))
-    return {problem.operation, problem.attributes, Engine::cpu()};
-  return {problem.operation, problem.attributes, Engine::cpu(), describe(forward_of(problem))};
+    return {problem.operation, problem.attributes, tested_engine()};
+  return {problem.operation, problem.attributes, tested_engine(), describe(forward_of(problem))};
 }
 
 bool has_backend(std::string_view name) {
@@ -199,7 +200,9 @@ void IsaTest::check(Problem problem, Inputs inputs, const Expected& expected) {
     if (faulty.contains(name)) return;
     const Trace where(to_string(placement));
     Call call(primitive.desc(), inputs, placement, problem.in_place);
-    primitive.execute(Stream(Engine::cpu()), call.args());
+    const Stream queue(tested_engine());
+    primitive.execute(queue, call.args());
+    queue.wait();
     std::string fault = call.mismatches(expected);
     if (fault.empty()) fault = call.damage();
     if (fault.empty()) return;
@@ -215,7 +218,9 @@ void IsaTest::check(Problem problem, Inputs inputs, const Expected& expected) {
       problem.attributes.scratchpad = ScratchpadMode::user;
       for_each_impl(problem, [&](const Primitive& primitive) {
         run(primitive, Placement::back);
-        if (!is_interpreter(primitive.desc())) run(primitive, Placement::front);
+        // A GPU's buffers are guarded on both sides at once.
+        if (!is_interpreter(primitive.desc()) && tested_engine() == Engine::cpu())
+          run(primitive, Placement::front);
       });
     }
   } catch (const std::exception& error) {

@@ -43,7 +43,8 @@ class SettingsTest : public testing::Test {
   ~SettingsTest() override;
 
   const Engine cpu = Engine::cpu();
-  const Stream stream{cpu};
+  const Engine engine = tested_engine();
+  const Stream stream{engine};
 
  private:
   int threads_ = num_threads();
@@ -75,8 +76,8 @@ class IsaTest : public SettingsTest, public testing::WithParamInterface<Isa> {
   static std::vector<Values> workspaces_for(const Problem& problem);
 };
 
-inline auto each_isa() { return testing::Values(Isa::avx2, Isa::avx512); }
-inline const testing::PrintToStringParamName isa_name;
+inline auto each_isa() { return testing::ValuesIn(tested_isas({Isa::avx2, Isa::avx512})); }
+inline std::string isa_name(const testing::TestParamInfo<Isa>& run) { return name_of_run(run.param); }
 
 // Whether `action` throws an Error of this status whose message has all of the words.
 testing::AssertionResult refuses(const std::function<void()>& action,

@@ -30,7 +30,7 @@ const char* to_string(Placement placement) {
   return "odd address";
 }
 
-GuardedBuffer::GuardedBuffer(std::size_t size, Placement placement) {
+GuardedBuffer::GuardedBuffer(std::size_t size, Placement placement) : size_(size) {
   std::size_t lead = placement == Placement::misaligned ? 1 : 0;
   const std::size_t inner = whole_pages(lead + size);
   if (placement == Placement::back) lead = inner - size;
@@ -51,6 +51,13 @@ void GuardedBuffer::open(std::size_t offset, std::size_t size) {
   protect(pages, PROT_READ | PROT_WRITE);
   poison(pages);
   open_.push_back(pages);
+}
+
+std::vector<std::span<std::byte>> GuardedBuffer::open_bytes() const {
+  std::vector<std::span<std::byte>> all;
+  for (const std::span pages : open_)
+    all.emplace_back(std::max(pages.data(), data_), std::min(pages.data() + pages.size(), data_ + size_));
+  return all;
 }
 
 void GuardedBuffer::poison(std::size_t offset, std::size_t size) { poison({data_ + offset, size}); }

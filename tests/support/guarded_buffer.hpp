@@ -24,6 +24,9 @@ class GuardedBuffer {
   ~GuardedBuffer();
 
   std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  // What there is of the buffer in the open pages.
+  std::vector<std::span<std::byte>> open_bytes() const;
 
   // Makes the pages that hold these bytes accessible, and poisons them: as f32, f16 and bf16 they are NaN.
   // In f32 it is a signalling one, which no arithmetic gives back unchanged.
@@ -41,6 +44,7 @@ class GuardedBuffer {
 
   std::span<std::byte> mapping_;
   std::byte* data_;
+  std::size_t size_;
   std::vector<std::span<std::byte>> open_;
 };
 

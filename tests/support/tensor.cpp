@@ -7,14 +7,18 @@
 #include <primjit/primitive.hpp>
 #include <stdexcept>
 
+#include "tests/support/platform.hpp"
+
 namespace primjit::test {
 namespace {
 
 // Above this, only the pages that hold elements are opened.
 constexpr std::size_t sparse_bytes = std::size_t{1} << 28;
 
-Memory copy_as(const Memory& memory, const MemoryDesc& desc) {
-  return reorder(Stream(Engine::cpu()), memory, desc);
+void reorder_on_host(const MemoryDesc& from_desc, void* from, const MemoryDesc& to_desc, void* to) {
+  const Engine cpu = Engine::cpu();
+  Primitive({Reorder{from_desc, to_desc}, cpu})
+      .execute(Stream(cpu), {{Arg::src, {from_desc, cpu, from}}, {Arg::dst, {to_desc, cpu, to}}});
 }
 
 }  // namespace
@@ -46,30 +50,41 @@ Tensor::Tensor(const MemoryDesc& desc, Placement placement) : bits_(facts_of(des
     }
   }
   memory_ = Memory(desc, Engine::cpu(), size == 0 ? nullptr : buffer_->data() - skipped);
+  if (const Engine engine = tested_engine(); engine != memory_.engine()) {
+    if (size > 0) {
+      mirror_ = std::make_unique<Mirror>(*buffer_, engine,
+                                         (skipped + (placement == Placement::misaligned ? 1 : 0)) % 16);
+      mirror_->upload();
+    }
+    memory_ = Memory(desc, engine, size == 0 ? nullptr : mirror_->data() - skipped);
+  }
 }
 
 Tensor::Tensor(const MemoryDesc& desc, const Values& values, Placement placement) : Tensor(desc, placement) {
   write(values);
+  if (mirror_) mirror_->upload();
 }
 
 void Tensor::write(const Values& values) {
   if (std::ssize(values) != volume(desc().dims())) throw std::logic_error("wrong number of test values");
   if (values.empty()) return;
-  if (desc().format() == Format::packed) {
-    const Tensor plain({desc().dims(), desc().type()}, values);
-    std::memcpy(buffer_->data(), copy_as(plain.memory(), desc()).data_handle(), desc().size_bytes());
-    return;
-  }
   const DataType type = desc().type();
+  if (desc().format() == Format::packed) {
+    std::vector<std::byte> plain(size_of(type, values.size()));
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) store(type, plain.data(), i, values[i]);
+    return reorder_on_host({desc().dims(), type}, plain.data(), desc(), buffer_->data());
+  }
   for (std::size_t i = 0; i < values.size(); ++i) store(type, buffer_->data(), elements_[i], values[i]);
 }
 
 Values Tensor::read() const {
+  fetch();
   const DataType type = desc().type();
   Values values(volume(desc().dims()));
   if (desc().format() == Format::packed) {
-    const Memory plain = copy_as(memory_, {desc().dims(), type});
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = load(type, plain.map<std::byte>(), i);
+    std::vector<std::byte> plain(size_of(type, values.size()));
+    reorder_on_host(desc(), buffer_->data(), {desc().dims(), type}, plain.data());
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = load(type, plain.data(), i);
   } else {
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = load(type, buffer_->data(), elements_[i]);
   }
@@ -77,6 +92,7 @@ Values Tensor::read() const {
 }
 
 std::string Tensor::damage() {
+  fetch();
   const DataType type = desc().type();
   for (const std::int64_t offset : padding_) {
     const Real value = load(type, buffer_->data(), offset);

@@ -1,0 +1,132 @@
+// Problems that reach each GPU kernel in each of its ways.
+
+#include <set>
+
+#include "tests/support/fixtures.hpp"
+#include "tests/support/shapes.hpp"
+
+namespace primjit::test {
+namespace {
+
+MemoryDesc typed(const MemoryDesc& desc, DataType type) {
+  return MemoryDesc::from_layout(desc.dims(), type, desc.layout());
+}
+
+template <class Product> Product in_types(Product op, DataType src, DataType weights, DataType dst) {
+  op.src = typed(op.src, src);
+  op.weights = typed(op.weights, weights);
+  op.dst = typed(op.dst, dst);
+  return op;
+}
+
+class KernelTest : public IsaTest {
+ protected:
+  // Checks every candidate, among which must be one that starts with each of the `wanted`, as "mma:64x64"
+  // would after its back end and without its architecture. Those that the device cannot have are not asked
+  // for.
+  void check_with(const Problem& problem, std::initializer_list<std::string_view> wanted) const {
+    check(problem);
+    const int version = gpu_info(engine.index()).compute_capability;
+    std::set<std::string> names;
+    for (const PrimitiveDesc& desc : candidates(describe(problem))) {
+      std::string name = desc.impl_info_str().substr(std::string_view("nvptx:").size());
+      const std::size_t target = name.find(":sm_");
+      names.insert(name.erase(target, name.find(':', target + 1) - target));
+    }
+    for (const std::string_view start : wanted) {
+      if ((start.starts_with("wgmma") && version != 90) || (start.starts_with("mma") && version < 80))
+        continue;
+      const auto found = names.lower_bound(std::string(start));
+      EXPECT_TRUE(found != names.end() && found->starts_with(start))
+          << start << " is not among " << testing::PrintToString(names);
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, KernelTest, each_isa(), isa_name);
+
+TEST_P(KernelTest, EveryTileHasTailsOnEverySide) {
+  check_with({in_types(matmul(136, 328, 264, {.weights = "ba"}), bf16, bf16, f32)},
+             {"wgmma:128x256", "wgmma:128x128", "wgmma:128x64", "wgmma:64x128", "mma:128x128", "mma:64x64",
+              "fma:128x128", "fma:64x64"});
+  check_with({in_types(matmul(9, 72, 136, {.weights = "ba"}), f16, f16, f16)}, {"mma:16x128", "fma:16x128"});
+  check_with({in_types(matmul(150, 72, 24, {.weights = "ba"}), f16, f16, f16)}, {"mma:128x32", "fma:128x32"});
+}
+
+TEST_P(KernelTest, FactorsLieAlongTheSumOrAcrossIt) {
+  for (const Tags& tags : {Tags{"ab", "ab", "ab"}, Tags{"ba", "ba", "ab"}, Tags{"ba", "ab", "ba"}}) {
+    check_with({in_types(matmul(72, 88, 136, tags), f16, f16, f16)}, {"wgmma:128x256", "mma:64x64"});
+    check_with({matmul(68, 44, 72, tags)}, {"fma:128x128"});
+  }
+  check_with({in_types(matmul(70, 22, 38, {"ba", "ab", "ab"}), f64, f64, f64)}, {"fma:64x64"});
+}
+
+TEST_P(KernelTest, OddSizesAreCopiedInSmallerPieces) {
+  check_with({in_types(matmul(67, 70, 68, {.weights = "ab"}), bf16, bf16, bf16)}, {"mma:64x64"});
+  check_with({in_types(matmul(67, 99, 69, {.weights = "ab"}), bf16, bf16, bf16)}, {"mma:64x64"});
+}
+
+TEST_P(KernelTest, BytesAreMultipliedExactly) {
+  check_with({.operation = in_types(matmul(70, 304, 136), u8, s8, s32), .data = Data::full},
+             {"wgmma:128x256", "mma:64x64"});
+  check_with({.operation = in_types(matmul(40, 150, 48, {.weights = "ab"}), s8, s8, s32), .data = Data::full},
+             {"mma:64x64"});
+  check_with({.operation = in_types(matmul(40, 160, 48), s8, u4, s32), .data = Data::full}, {"mma:64x64"});
+}
+
+TEST_P(KernelTest, TensorCoresRoundOnlyWhenAllowed) {
+  const auto names = [](const Problem& problem) {
+    std::string all;
+    for (const PrimitiveDesc& desc : candidates(describe(problem))) all += desc.impl_info_str();
+    return all;
+  };
+  EXPECT_EQ(names({matmul(64, 64, 64)}).find("mma"), std::string::npos);
+  check_with({matmul(40, 72, 48), {.math_mode = MathMode::tf32}, Data::full}, {"mma:64x64"});
+  check_with({in_types(matmul(40, 72, 48), f32, bf16, f32), {.math_mode = MathMode::bf16}, Data::full},
+             {"mma:64x64"});
+  check_with({.operation = in_types(matmul(40, 72, 48), f16, bf16, f32), .data = Data::full}, {"mma:64x64"});
+}
+
+TEST_P(KernelTest, LongSumsAreSplitAndFinishedOnce) {
+  const Attributes fused{.post_ops = {sum(), relu()}};
+  check_with({in_types(matmul(8, 16400, 16), bf16, bf16, f32), fused},
+             {"wgmma:64x128:split", "mma:16x128:split", "fma:64x64:split", "rows:split"});
+}
+
+TEST_P(KernelTest, BlocksGoOnToFurtherTilesAndBatches) {
+  const Matmul batched{.src = {{2, 3, 136, 80}, bf16},
+                       .weights = {{2, 3, 80, 72}, bf16},
+                       .dst = {{2, 3, 136, 72}, bf16, "acbd"}};
+  check_with({batched}, {"wgmma:128x128"});
+  check_with({in_types(matmul(2200, 16, 136), f16, f16, f16)}, {"wgmma:64x128"});
+}
+
+TEST_P(KernelTest, ConvolutionIsAnImplicitProduct) {
+  const Convolution op = in_types(
+      convolution(
+          {.src = {2, 24, 9, 10}, .outputs = 136, .kernel = {3, 3}, .strides = {1, 2}, .padding = {1, 1}}),
+      f16, f16, f16);
+  check_with({op, {.post_ops = {relu()}}}, {"wgmma:128x256", "mma:64x64"});
+  check_with({with_direction(op, Direction::backward_weights)}, {"wgmma:64x128", "mma:64x64"});
+  check_with(
+      {in_types(convolution({.src = {1, 3, 12, 12}, .outputs = 16, .kernel = {7, 7}, .padding = {3, 3}}), f16,
+                f16, f16)},
+      {"mma:64x64"});
+}
+
+TEST_P(KernelTest, TeamsSpanPartOfAWarpOrManyWarps) {
+  for (const std::int64_t length : {3, 24, 200, 1031, 5000, 40000}) {
+    for (const char* tag : {"ab", "ba"}) {
+      const MemoryDesc desc({length < 1000 ? 37 : 4, length}, f32, tag);
+      check_with({Softmax{desc, desc, 1}}, {length > 4096 ? "rows:split" : "rows"});
+    }
+  }
+}
+
+TEST_P(KernelTest, TransposesGoThroughSharedMemory) {
+  for (const DataType type : {u8, bf16, f32, f64})
+    check_with({Reorder{{{2, 72, 133}, type, "abc"}, {{2, 72, 133}, type, "acb"}}}, {"transpose"});
+  check_with({Reorder{{{2, 32, 300}, f32, "abc"}, {{2, 32, 300}, bf16, "aBc16b"}}}, {"transpose"});
+}
+
+}  // namespace
+}  // namespace primjit::test

@@ -1,0 +1,9 @@
+#include "tests/support/platform.hpp"
+
+namespace primjit::test {
+
+Engine tested_engine() { return Engine::cpu(); }
+std::vector<Isa> tested_isas(std::vector<Isa> of_the_cpu) { return of_the_cpu; }
+std::string name_of_run(Isa isa) { return std::string(to_string(isa)); }
+
+}  // namespace primjit::test
