@@ -73,7 +73,7 @@ void Printer::positions(const Axes& axes, std::string_view number, int lanes) {
     const int64_t count = nest_.extent(axis) / step;
     std::string text = inner == 1 ? std::string(number) : fmt::format("quotient({}, {})", number, inner);
     if (axis != axes.back()) text = fmt::format("modulo({}, {})", text, count);
-    line("const Index i{} = {}{};", axis, text, step == 1 ? "" : fmt::format(" * {}", step));
+    line("[[maybe_unused]] const Index i{} = {}{};", axis, text, step == 1 ? "" : fmt::format(" * {}", step));
     inner *= count;
   }
 }

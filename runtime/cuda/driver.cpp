@@ -33,12 +33,6 @@ Lookup open_driver() {
   void* lookup = dlsym(library, "cuGetProcAddress_v2");
   if (lookup == nullptr)
     fail(Status::unimplemented, "the NVIDIA driver is too old: CUDA 12.0 or later is needed");
-  // The toolkit's stub resolves nothing, so cuInit has to be asked directly.
-  const auto init = reinterpret_cast<int (*)(unsigned)>(dlsym(library, "cuInit"));
-  const int status = init != nullptr ? init(0) : result::success;
-  if (status == stub_library)
-    fail(Status::unimplemented, "there is no NVIDIA driver: libcuda.so.1 is only a stub");
-  if (status == no_device) fail(Status::unimplemented, "there is no GPU: the NVIDIA driver finds no device");
   return reinterpret_cast<Lookup>(lookup);
 }
 
@@ -56,7 +50,10 @@ std::string describe(int status) {
 void* resolve(const char* name) {
   static const Lookup lookup = open_driver();
   void* function = nullptr;
-  if (lookup(name, &function, abi_version, 0, nullptr) != result::success || function == nullptr)
+  const int status = lookup(name, &function, abi_version, 0, nullptr);
+  if (status == stub_library)
+    fail(Status::unimplemented, "there is no NVIDIA driver: libcuda.so.1 is only a stub");
+  if (status != result::success || function == nullptr)
     fail(Status::unimplemented, "the NVIDIA driver has no {}: CUDA 12.0 or later is needed", name);
   return function;
 }
@@ -71,7 +68,8 @@ void check(int status, const char* function) {
 const Api& api() {
   static const Api functions = [] {
     const Api resolved;
-    resolved.init(0);
+    if (!resolved.init.unless(no_device, 0))
+      fail(Status::unimplemented, "there is no GPU: the NVIDIA driver finds no device");
     // Handlers run in reverse, so this one comes before the driver's own.
     std::atexit([] { exiting = true; });
     return resolved;

@@ -69,7 +69,7 @@ class PlantedFault : public StandInTest {
 
   const Problem product{
       Matmul{.src = {{70, 600}, bf16}, .weights = {{600, 72}, bf16, "ab"}, .dst = {{70, 72}, f32}}};
-  const Problem softmax{Softmax{tensor({9, 1000}), tensor({9, 1000}), 1}};
+  const Problem normalization{LayerNormalization{tensor({9, 1000}), tensor({9, 1000})}};
   const char* const mma = "nvptx:mma:sm_90a:64x64";
   const char* const wgmma = "nvptx:wgmma:sm_90a:128x64";
   const char* const rows = "nvptx:rows:sm_90a";
@@ -77,14 +77,14 @@ class PlantedFault : public StandInTest {
 
 TEST_F(PlantedFault, NoneIsReportedWhereThereIsNone) {
   for (const char* name : {mma, wgmma}) EXPECT_EQ(outcome(product, name, "", ""), "right") << name;
-  EXPECT_EQ(outcome(softmax, rows, "", ""), "right");
+  EXPECT_EQ(outcome(normalization, rows, "", ""), "right");
 }
 
 TEST_F(PlantedFault, MissingBarrierInTheMainLoop) {
   expect_caught(product, mma, "__syncthreads();  // This step's", "//", "^fault: .*race");
 }
 TEST_F(PlantedFault, MissingBarrierBetweenFolds) {
-  expect_caught(softmax, rows, "__syncthreads();\n    }\n    return total;", "}\n    return total;",
+  expect_caught(normalization, rows, "__syncthreads();\n    }\n    return total;", "}\n    return total;",
                 "^fault: .*race");
 }
 TEST_F(PlantedFault, CopyThatIsNotWaitedFor) {
@@ -101,13 +101,13 @@ TEST_F(PlantedFault, WrongTailOfTheRows) {
   expect_caught(product, mma, "m + row < P::m", "m + row <= P::m", "^fault: .*bounds");
 }
 TEST_F(PlantedFault, WrongTailOfARow) {
-  expect_caught(softmax, rows, "|| point < Points", "|| point <= Points", "^fault: .*bounds");
+  expect_caught(normalization, rows, "|| point < Points", "|| point <= Points", "^fault: .*bounds");
 }
 TEST_F(PlantedFault, WrongFragmentIndex) {
   expect_caught(product, mma, "a[down], b[0], b[2]", "a[down], b[0], b[1]", "^wrong result");
 }
-TEST_F(PlantedFault, WrongSwizzle) {
-  expect_caught(product, wgmma, "swizzle_128 = 1", "swizzle_128 = 2", "^wrong result");
+TEST_F(PlantedFault, WrongStepInADescriptor) {
+  expect_caught(product, wgmma, "u64{1024} / 16", "u64{0} / 16", "^wrong result");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ class StandInTest : public SettingsTest {
  protected:
   void SetUp() override {
     if (hook<void()>("stand_in_reset") == nullptr) GTEST_SKIP() << "needs the stand-in driver";
+    hook<void()>("stand_in_reset")();
   }
 
   static void fail(const char* function, int error, int skip = 0) {

@@ -1,5 +1,7 @@
 #include "tests/support/fixtures.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <set>
@@ -83,6 +85,13 @@ void check_candidate_list(const Problem& problem) {
   for (const Declined& declined : list[0].declined())
     reasons += "\n  " + declined.name + ": " + declined.reason;
   ADD_FAILURE() << "the first candidate is " << first << reasons;
+}
+
+// What the stand-in driver found, if that is the one in use.
+std::string stand_in_fault() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  void* hook = driver != nullptr ? dlsym(driver, "stand_in_last_fault") : nullptr;
+  return hook != nullptr ? fmt::format("\n{}", reinterpret_cast<const char* (*)()>(hook)()) : "";
 }
 
 bool reads_workspace(const Problem& problem) {
@@ -224,7 +233,7 @@ void IsaTest::check(Problem problem, Inputs inputs, const Expected& expected) {
       });
     }
   } catch (const std::exception& error) {
-    ADD_FAILURE() << "threw: " << error.what();
+    ADD_FAILURE() << "threw: " << error.what() << stand_in_fault();
   }
 }
 

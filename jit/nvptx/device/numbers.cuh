@@ -18,14 +18,14 @@ struct s4 { s8 value; };   // In registers. In memory two share a byte.
 struct u4 { u8 value; };
 // clang-format on
 
-template <class T, class... Others> constexpr bool is = (is<T, Others> || ...);
-template <class T, class Other> constexpr bool is<T, Other> = false;
-template <class T> constexpr bool is<T, T> = true;
+template <class T, class... Others> static constexpr bool is = (is<T, Others> || ...);
+template <class T, class Other> static constexpr bool is<T, Other> = false;
+template <class T> static constexpr bool is<T, T> = true;
 
-template <class T> constexpr int bits_of = is<T, s4, u4> ? 4 : 8 * sizeof(T);
-template <class T> constexpr bool is_signed = is<T, s4, s8, s16, s32, s64>;
-template <class T> constexpr u64 highest = ~u64{0} >> (64 - bits_of<T> + is_signed<T>);
-template <class T> constexpr s64 lowest = is_signed<T> ? -static_cast<s64>(highest<T>) - 1 : 0;
+template <class T> static constexpr int bits_of = is<T, s4, u4> ? 4 : 8 * sizeof(T);
+template <class T> static constexpr bool is_signed = is<T, s4, s8, s16, s32, s64>;
+template <class T> static constexpr u64 highest = ~u64{0} >> (64 - bits_of<T> + is_signed<T>);
+template <class T> static constexpr s64 lowest = is_signed<T> ? -static_cast<s64>(highest<T>) - 1 : 0;
 
 template <class To, class From> inline To bit_cast(const From& x) {
   static_assert(sizeof(To) == sizeof(From));

@@ -91,11 +91,14 @@ Action extreme(Decoder& in, bool greatest) {
   });
 }
 
-Action dot_product(Decoder& in) {
+// Of four bytes, or of two halves, with as many bytes of the second operand.
+Action dot_product(Decoder& in, int terms) {
+  const int skipped = terms == 4 || in.take("lo") || !in.take("hi") ? 0 : 16;
+  const int bits = 32 / terms;
   const Type first = integer_type(in), second = integer_type(in);
-  const auto left = Type{first.kind, 8}.extender(), right = Type{second.kind, 8}.extender();
+  const auto left = Type{first.kind, bits}.extender(), right = Type{second.kind, 8}.extender();
   return ternary(in, b32, [=](Word a, Word b, Word sum) {
-    for (int shift = 0; shift < 32; shift += 8) sum += left(a >> shift) * right(b >> shift);
+    for (int i = 0; i < terms; ++i) sum += left(a >> i * bits) * right(b >> (skipped + i * 8));
     return sum;
   });
 }
@@ -110,7 +113,7 @@ Action decode_integer(Decoder& in) {
   if (opcode == "mul" || opcode == "mad") return multiply(in, opcode == "mad");
   if (opcode == "div" || opcode == "rem") return divide(in, opcode == "rem");
   if (opcode == "min" || opcode == "max") return extreme(in, opcode == "max");
-  if (opcode == "dp4a") return dot_product(in);
+  if (opcode == "dp4a" || opcode == "dp2a") return dot_product(in, opcode == "dp4a" ? 4 : 2);
   if (opcode == "neg") return unary(in, integer_type(in), std::negate<Word>());
   if (opcode == "abs") {
     const Type type = integer_type(in);

@@ -16,6 +16,7 @@ TEST_F(StandIn, ComputesTheDocumentedCornerCases) {
       {"lop3.b32 %r0, 0xf0, 0xcc, 0xaa, 0x6a", 0x6a},
       {"shf.r.wrap.b32 %r0, 0x10, 1, 36", 0x10000001},
       {"dp4a.u32.s32 %r0, 0xff02, 0xff03, 1000", 751},
+      {"dp2a.hi.u32.s32 %r0, 0x01000002, 0xff030909, 1000", 750},
       {"set.ltu.u32.f32 %r0, 0f7FC00000, 0f00000000", 0xffffffff},
       {"slct.b32.f32 %r0, 1, 2, 0f80000000", 1},
       {"max.f32 %r0, 0f7FC00000, 0f3F800000", 0x3f800000},
