@@ -1,6 +1,7 @@
 #include "tests/support/fixtures.hpp"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -94,7 +94,7 @@ Action extreme(Decoder& in, bool greatest) {
 // Of four bytes, or of two halves, with as many bytes of the second operand.
 Action dot_product(Decoder& in, int terms) {
   const int skipped = terms == 4 || in.take("lo") || !in.take("hi") ? 0 : 16;
-  const int bits = 32 / terms;
+  const unsigned bits = 32 / terms;
   const Type first = integer_type(in), second = integer_type(in);
   const auto left = Type{first.kind, bits}.extender(), right = Type{second.kind, 8}.extender();
   return ternary(in, b32, [=](Word a, Word b, Word sum) {
