@@ -114,7 +114,7 @@ Value Builder::constants(Type type, std::span<const std::int64_t> lanes) {
 Value Builder::binary(LLVMOpcode opcode, const Value& a, const Value& b) {
   const Type type = type_of(a, b);
   const Values x{typed(a, type), typed(b, type)};
-  const LLVMValueRef neutral = typed(opcode == LLVMAdd ? 0 : opcode == LLVMMul ? 1 : -1, type).ref;
+  LLVMValueRef neutral = typed(opcode == LLVMAdd ? 0 : opcode == LLVMMul ? 1 : -1, type).ref;
   if (opcode == LLVMAdd || opcode == LLVMMul || opcode == LLVMAnd) {
     if (x[0].ref == neutral || x[1].ref == neutral) return x[x[0].ref == neutral ? 1 : 0];
   }

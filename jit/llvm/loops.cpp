@@ -249,7 +249,7 @@ class Generator {
         }
         return sums;
       };
-      for (const Value& sum : builder_.branch(counts, add, [&] { return before; })) after.push_back(sum);
+      for (const Value& sum : builder_.branch(counts, add, [&] { return Values(before); })) after.push_back(sum);
     }
     return after;
   }
