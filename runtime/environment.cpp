@@ -45,6 +45,8 @@ std::size_t cache_capacity_from_environment() {
       .value_or(default_cache_capacity);
 }
 
+std::string cache_directory_from_environment() { return std::string(variable("PRIMJIT_CACHE_DIR")); }
+
 std::optional<int> num_threads_from_environment() {
   if (const auto own = number_in("PRIMJIT_NUM_THREADS", 1, max_threads)) return own;
   // Another runtime's variable may ask for more than this library can use.

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 
 // Each reads the environment now, takes an empty variable as unset, and throws an Error that names
 // the variable when its value does not parse.
@@ -11,6 +12,9 @@ namespace primjit::detail {
 
 // PRIMJIT_CACHE_BYTES, or the default.
 std::size_t cache_capacity_from_environment();
+
+// PRIMJIT_CACHE_DIR, or the empty string.
+std::string cache_directory_from_environment();
 
 // PRIMJIT_NUM_THREADS, else the first number of OMP_NUM_THREADS.
 std::optional<int> num_threads_from_environment();

@@ -5,11 +5,18 @@
 #include <primjit/engine.hpp>
 #include <primjit/error.hpp>
 #include <primjit/settings.hpp>
+#include <primjit/unstable.hpp>
 
 #include <fmt/core.h>
 
 namespace primjit::bench {
 namespace {
+
+std::string describe_cache_directory() {
+  if (cache_directory().empty()) return "none (PRIMJIT_CACHE_DIR)";
+  const std::string obstacle = unstable::cache_directory_obstacle();
+  return cache_directory() + (obstacle.empty() ? "" : " is not used: " + obstacle);
+}
 
 /// Without a device, asking for the first says what is missing.
 void add_gpus(std::vector<Cells>& rows) {
@@ -42,6 +49,7 @@ std::string describe_machine() {
       {"instruction sets", fmt::format("{}(using {})", supported, to_string(max_cpu_isa()))},
       {"threads", std::to_string(num_threads())},
       {"primitive cache", fmt::format("{} bytes", cache_capacity())},
+      {"disk cache", describe_cache_directory()},
   };
   add_gpus(rows);
   for (const Backend& backend : backends()) {

@@ -24,6 +24,9 @@ struct CheckReport {
 PRIMJIT_API CheckReport execute_and_check(const Primitive& primitive, const Stream& stream,
                                           std::span<const Argument> args);
 
+/// Why the cache directory is not used; empty if it is, or if there is none. Creates it if it is missing.
+PRIMJIT_API std::string cache_directory_obstacle();
+
 /// The seconds between CUDA events before and after what `queue` gives to a GPU's stream. Waits for it.
 PRIMJIT_API double time_on_gpu(const Stream& stream, const std::function<void()>& queue);
 

@@ -8,7 +8,7 @@ std::string obstacle() { return "the library was built with PRIMJIT_WITH_LLVM=OF
 
 std::string cpu_name(Isa /*isa*/) { return "x86-64"; }
 
-std::shared_ptr<const Code> generate(const LoopsSpec& /*spec*/) {
+std::shared_ptr<const Code> generate(const LoopsSpec& /*spec*/, Objects /*objects*/) {
   fail(Status::runtime_error, "{}", obstacle());
 }
 

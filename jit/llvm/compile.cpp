@@ -4,6 +4,7 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
+#include <llvm/Config/llvm-config.h>
 
 #include <algorithm>
 #include <array>
@@ -18,6 +19,10 @@ namespace primjit::detail::llvm {
 namespace {
 
 constexpr const char* triple = "x86_64-unknown-linux-gnu";
+constexpr const char* base_cpu = "x86-64";
+constexpr LLVMCodeGenOptLevel level = LLVMCodeGenLevelDefault;
+constexpr LLVMRelocMode relocation_mode = LLVMRelocPIC;
+constexpr LLVMCodeModel code_model = LLVMCodeModelSmall;
 
 // By Isa. They are added to the plainest CPU, so the host's name decides only the tuning: a name that a
 // virtual machine makes up cannot bring in instructions, nor make LLVM abort for a lack of 64-bit ones.
@@ -47,6 +52,34 @@ void set_attributes(LLVMModuleRef module, Isa isa) {
   const unsigned kind = LLVMGetEnumAttributeKindForName(nounwind.data(), nounwind.size());
   LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                           LLVMCreateEnumAttribute(LLVMGetModuleContext(module), kind, 0));
+}
+
+std::string emit(LLVMModuleRef module, Isa isa) {
+  // Without a handler LLVM prints its diagnostics, and exits after an error.
+  std::string errors;
+  const auto note = [](LLVMDiagnosticInfoRef info, void* text) {
+    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
+      *static_cast<std::string*>(text) += take_message(LLVMGetDiagInfoDescription(info));
+  };
+  LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(module), note, &errors);
+  const auto check = [&](LLVMBool failed, char* message) {
+    errors += take_message(message);
+    if (failed != 0 || !errors.empty())
+      fail(Status::runtime_error, "LLVM cannot compile a kernel: {}", errors);
+  };
+
+  const Owned<LLVMTargetMachineRef> machine(
+      LLVMCreateTargetMachine(x86_target(), triple, base_cpu, features[static_cast<std::size_t>(isa)], level,
+                              relocation_mode, code_model),
+      LLVMDisposeTargetMachine);
+  char* message = nullptr;
+  LLVMBool failed = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
+  check(failed, std::exchange(message, nullptr));
+  LLVMMemoryBufferRef buffer = nullptr;
+  failed = LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &message, &buffer);
+  const Owned<LLVMMemoryBufferRef> object(buffer, LLVMDisposeMemoryBuffer);
+  check(failed, message);
+  return {LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
 }
 
 // Lays the code and the constants of an ELF object end to end. Only distances between them need filling in.
@@ -97,34 +130,17 @@ std::string cpu_name(Isa isa) {
   return host;
 }
 
-std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa) {
-  // Without a handler LLVM prints its diagnostics, and exits after an error.
-  std::string errors;
-  const auto note = [](LLVMDiagnosticInfoRef info, void* text) {
-    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
-      *static_cast<std::string*>(text) += take_message(LLVMGetDiagInfoDescription(info));
-  };
-  LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(module), note, &errors);
-  const auto check = [&](LLVMBool failed, char* message) {
-    errors += take_message(message);
-    if (failed != 0 || !errors.empty())
-      fail(Status::runtime_error, "LLVM cannot compile a kernel: {}", errors);
-  };
-
-  const Owned<LLVMTargetMachineRef> machine(
-      LLVMCreateTargetMachine(x86_target(), triple, "x86-64", features[static_cast<std::size_t>(isa)],
-                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
-      LLVMDisposeTargetMachine);
+std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa, Objects objects) {
   LLVMSetTarget(module, triple);
   set_attributes(module, isa);
-  char* message = nullptr;
-  LLVMBool failed = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
-  check(failed, std::exchange(message, nullptr));
-  LLVMMemoryBufferRef buffer = nullptr;
-  failed = LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &message, &buffer);
-  const Owned<LLVMMemoryBufferRef> object(buffer, LLVMDisposeMemoryBuffer);
-  check(failed, message);
-  return link(LLVMGetBufferStart(buffer));
+  // The key has the module's text rather than the specification, of which another build may make other code.
+  const auto key = [&] {
+    return fmt::format("LLVM {} {} {} {} {} {}\n{}", LLVM_VERSION_STRING, base_cpu,
+                       features[static_cast<std::size_t>(isa)], static_cast<int>(level),
+                       static_cast<int>(relocation_mode), static_cast<int>(code_model),
+                       take_message(LLVMPrintModuleToString(module)));
+  };
+  return link(objects(key, [&] { return emit(module, isa); }).data());
 }
 
 }  // namespace primjit::detail::llvm

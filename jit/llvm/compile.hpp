@@ -5,11 +5,11 @@
 
 #include <memory>
 
-#include "jit/executable_memory.hpp"
+#include "jit/llvm/kernel.hpp"
 
 namespace primjit::detail::llvm {
 
 // The code of a module's function `kernel`, which may call nothing.
-std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa);
+std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa, Objects objects);
 
 }  // namespace primjit::detail::llvm

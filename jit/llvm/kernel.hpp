@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -44,7 +45,11 @@ std::string obstacle();
 // The processor that code for this instruction set is tuned for.
 std::string cpu_name(Isa isa);
 
+// Gives the object file that compile() makes, or one that was kept for the same key().
+using Objects = std::string (*)(const std::function<std::string()>& key,
+                                const std::function<std::string()>& compile);
+
 // Call it inside a ForkGuard, as LLVM takes locks.
-std::shared_ptr<const Code> generate(const LoopsSpec& spec);
+std::shared_ptr<const Code> generate(const LoopsSpec& spec, Objects objects);
 
 }  // namespace primjit::detail::llvm

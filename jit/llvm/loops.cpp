@@ -311,8 +311,8 @@ class Generator {
 
 }  // namespace
 
-std::shared_ptr<const Code> generate(const LoopsSpec& spec) {
-  return compile(Generator(spec).write(), spec.isa);
+std::shared_ptr<const Code> generate(const LoopsSpec& spec, Objects objects) {
+  return compile(Generator(spec).write(), spec.isa, objects);
 }
 
 }  // namespace primjit::detail::llvm

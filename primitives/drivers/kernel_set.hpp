@@ -12,11 +12,12 @@ namespace primjit::detail {
 // Gets a driver's kernels through the cache, and keeps them alive.
 class KernelSet {
  public:
-  // `generate` is that of the specification's own back end.
-  template <class Kernel = x64::Kernel, class Spec> Kernel get(const Spec& spec) {
+  // `generate` is that of the specification's own back end, and also gets what is `more`.
+  template <class Kernel = x64::Kernel, class Spec, class... More>
+  Kernel get(const Spec& spec, const More&... more) {
     const Key key(Spec::generator, spec);
     std::shared_ptr<const Code> code = cached<Code>(CacheLevel::kernels, key.bytes(), [&] {
-      std::shared_ptr<const Code> generated = generate(spec);
+      std::shared_ptr<const Code> generated = generate(spec, more...);
       return Cache::Built{generated, generated->size()};
     });
     const auto kernel = code->entry<Kernel>();

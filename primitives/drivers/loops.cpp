@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "primitives/compiled_cache.hpp"
 #include "primitives/drivers/driver.hpp"
 #include "primitives/drivers/kernel_set.hpp"
 #include "primitives/drivers/loops_schedule.hpp"
@@ -24,7 +25,8 @@ class LoopsDriver final : public Driver {
  public:
   explicit LoopsDriver(const std::vector<Pass>& passes) {
     for (const auto& [spec, threads] : passes)
-      calls_.push_back({code_.get<llvm::Kernel>(spec), spec.block_count(spec.parallel), threads});
+      calls_.push_back(
+          {code_.get<llvm::Kernel>(spec, compile_once), spec.block_count(spec.parallel), threads});
   }
 
   void run(const Frame& frame) const override {

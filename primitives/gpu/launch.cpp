@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "primitives/choices.hpp"
+#include "primitives/compiled_cache.hpp"
 #include "primitives/gpu/offers.hpp"
 #include "primitives/process_cache.hpp"
 #include "runtime/cuda/nvrtc.hpp"
@@ -25,7 +26,9 @@ struct Loaded {
 std::shared_ptr<const Loaded> load(const nvptx::Kernel& kernel, const cuda::Device& device) {
   const Key key('g', device.index(), kernel.shared_bytes, kernel.source);
   return cached<Loaded>(CacheLevel::kernels, key.bytes(), [&] {
-    const std::string image = cuda::compile(kernel.source, device.architecture()).image;
+    const std::string image =
+        compile_once([&] { return cuda::compiler_identity(device.architecture()) + '\n' + kernel.source; },
+                     [&] { return cuda::compile(kernel.source, device.architecture()).image; });
     return Cache::Built{std::make_shared<const Loaded>(device, image, kernel.shared_bytes), image.size()};
   });
 }
