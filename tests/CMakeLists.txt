@@ -37,6 +37,10 @@ add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1
 set_tests_properties(constant_hash PROPERTIES ENVIRONMENT "PRIMJIT_TEST_CONSTANT_HASH=1;PRIMJIT_TEST_PROBLEMS=5"
                                               TIMEOUT 600)
 
+add_test(NAME c_api_on_stand_in COMMAND primjit_tests --gtest_brief=1 --gtest_filter=CGpu.*:CRuntime.*:Engine.*:Storage.*)
+set_tests_properties(c_api_on_stand_in PROPERTIES
+                     ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:primjit_stand_in>)
+
 add_subdirectory(package)
 add_subdirectory(stand_in)
 add_subdirectory(gpu)

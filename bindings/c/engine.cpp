@@ -51,6 +51,16 @@ primjit_status_t primjit_stream_create(primjit_stream_t* stream, const_primjit_e
   });
 }
 
+primjit_status_t primjit_stream_create_from_native(primjit_stream_t* stream, const_primjit_engine_t engine,
+                                                   void* handle) {
+  return create(__func__, stream, "stream",
+                [&] { return Stream::from_native(deref(engine, "engine").value, handle); });
+}
+
+primjit_status_t primjit_stream_get_native_handle(const_primjit_stream_t stream, void** handle) {
+  return guarded(__func__, [&] { deref(handle, "handle") = deref(stream, "stream").value.native_handle(); });
+}
+
 primjit_status_t primjit_stream_get_engine(const_primjit_stream_t stream, const_primjit_engine_t* engine) {
   return guarded(__func__, [&] { deref(engine, "engine") = &deref(stream, "stream").engine; });
 }

@@ -9,6 +9,12 @@ Context context_from_c(const primjit_context_t* context) {
   return context != nullptr ? Context{from_c(context->kind, "context.kind"), context->device} : Context();
 }
 
+void* callers_buffer(void* handle) {
+  if (handle == PRIMJIT_MEMORY_ALLOCATE)
+    invalid("handle is PRIMJIT_MEMORY_ALLOCATE, expected a buffer or null");
+  return handle;
+}
+
 }  // namespace
 
 primjit_status_t primjit_storage_create(primjit_storage_t* storage, size_t size,
@@ -60,10 +66,13 @@ primjit_status_t primjit_memory_get_data_handle(const_primjit_memory_t memory, v
 }
 
 primjit_status_t primjit_memory_set_data_handle(primjit_memory_t memory, void* handle) {
+  return guarded(__func__, [&] { deref(memory, "memory").value.set_data_handle(callers_buffer(handle)); });
+}
+
+primjit_status_t primjit_memory_set_data_handle_on_stream(primjit_memory_t memory, void* handle,
+                                                          const_primjit_stream_t stream) {
   return guarded(__func__, [&] {
-    if (handle == PRIMJIT_MEMORY_ALLOCATE)
-      invalid("handle is PRIMJIT_MEMORY_ALLOCATE, expected a buffer or null");
-    deref(memory, "memory").value.set_data_handle(handle);
+    deref(memory, "memory").value.set_data_handle(callers_buffer(handle), deref(stream, "stream").value);
   });
 }
 

@@ -84,6 +84,16 @@ primjit_status_t primjit_memory_reorder(primjit_memory_t* reordered, const_primj
   });
 }
 
+primjit_status_t primjit_memory_reorder_to_engine(primjit_memory_t* reordered, const_primjit_stream_t stream,
+                                                  const_primjit_memory_t memory,
+                                                  const primjit_memory_desc_t* desc,
+                                                  const_primjit_engine_t engine) {
+  return create(__func__, reordered, "reordered", [&] {
+    return reorder(deref(stream, "stream").value, deref(memory, "memory").value, from_c(desc, "desc"),
+                   deref(engine, "engine").value);
+  });
+}
+
 primjit_status_t primjit_gemm_execute(const_primjit_stream_t stream, const primjit_gemm_desc_t* operation,
                                       const void* a, const void* b, void* c) {
   return guarded(

@@ -47,6 +47,14 @@ primjit_status_t primjit_set_cache_capacity(size_t bytes) {
   return guarded(__func__, [&] { set_cache_capacity(bytes); });
 }
 
+primjit_status_t primjit_get_cache_directory(char* buffer, size_t size, size_t* length) {
+  return guarded(__func__, [&] { write_text(cache_directory(), buffer, size, length); });
+}
+
+primjit_status_t primjit_set_cache_directory(const char* path) {
+  return guarded(__func__, [&] { set_cache_directory(non_null(path, "path")); });
+}
+
 primjit_status_t primjit_get_cache_stats(primjit_cache_stats_t* stats) {
   return guarded(__func__, [&] {
     const auto [descriptors, primitives, kernels, disk] = cache_stats();
@@ -60,6 +68,15 @@ primjit_status_t primjit_get_cpu_info(primjit_cpu_info_t* info) {
     const CpuInfo& cpu = cpu_info();
     deref(info, "info") = {cpu.name.c_str(), static_cast<primjit_cpu_isa_t>(cpu.isa), cpu.l1_bytes,
                            cpu.l2_bytes, cpu.l3_bytes};
+  });
+}
+
+primjit_status_t primjit_get_gpu_info(int index, primjit_gpu_info_t* info) {
+  return guarded(__func__, [&] {
+    primjit_gpu_info_t& result = deref(info, "info");
+    const GpuInfo gpu = gpu_info(index);
+    result = {{}, gpu.compute_capability, gpu.multiprocessors, gpu.memory_bytes};
+    write_text(gpu.name, result.name, sizeof result.name);
   });
 }
 

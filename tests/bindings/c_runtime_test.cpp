@@ -152,6 +152,30 @@ TEST_F(CRuntime, SharesTheSettingsOfTheProcess) {
   EXPECT_TRUE(fails(primjit_get_backend(count, &backend), "index is"));
 }
 
+TEST_F(CRuntime, GivesTheCacheDirectoryAsSnprintfWould) {
+  const std::string before = cache_directory();
+  std::array<char, 5> start{};
+  size_t length = 0;
+  EXPECT_TRUE(ok(primjit_set_cache_directory("/some/folder")) && cache_directory() == "/some/folder");
+  EXPECT_TRUE(ok(primjit_get_cache_directory(start.data(), start.size(), &length)) && length == 12);
+  EXPECT_STREQ(start.data(), "/som");
+  set_cache_directory(before);
+}
+
+TEST_F(CRuntime, SaysWhyThereIsNoSuchGpu) {
+  int gpus = -1;
+  ASSERT_TRUE(ok(primjit_engine_get_count(primjit_gpu, &gpus)));
+  const char* cause = gpus == 0 ? "there is no" : "GPU index";
+  const primjit_status_t status = gpus == 0 ? primjit_unimplemented : primjit_invalid_arguments;
+  primjit_engine_t gpu = nullptr;
+  primjit_storage_t storage = nullptr;
+  primjit_gpu_info_t info{};
+  const primjit_context_t pinned{primjit_context_pinned, gpus};
+  EXPECT_TRUE(fails(primjit_engine_create(&gpu, primjit_gpu, gpus), cause, status));
+  EXPECT_TRUE(fails(primjit_storage_create(&storage, 1, &pinned), cause, status));
+  EXPECT_TRUE(fails(primjit_get_gpu_info(gpus, &info), cause, status));
+}
+
 TEST_F(CRuntime, NamesNullPointersAndBadEnums) {
   primjit_memory_desc_t desc = tensor({3, 4});
   primjit_engine_t new_engine = engine;
@@ -159,16 +183,19 @@ TEST_F(CRuntime, NamesNullPointersAndBadEnums) {
   primjit_memory_t new_memory = nullptr;
   primjit_storage_t new_storage = nullptr;
   const primjit_executor_t no_callback{};
-  const primjit_context_t pinned{primjit_context_pinned, 0};
   EXPECT_TRUE(fails(primjit_engine_create(nullptr, primjit_cpu, 0), "primjit_engine_create: engine is null"));
   EXPECT_TRUE(fails(primjit_engine_create(&new_engine, primjit_engine_kind_t{2}, 0), "kind is 2"));
   EXPECT_EQ(new_engine, nullptr);
-  EXPECT_TRUE(fails(primjit_engine_create(&new_engine, primjit_gpu, 0), "gpu", primjit_unimplemented));
   EXPECT_TRUE(fails(primjit_stream_create(&new_stream, nullptr, nullptr), "engine is null"));
   EXPECT_TRUE(
       fails(primjit_stream_create(&new_stream, engine, &no_callback), "executor.parallel_for is null"));
   EXPECT_TRUE(fails(primjit_stream_wait(nullptr), "stream is null"));
-  EXPECT_TRUE(fails(primjit_storage_create(&new_storage, 1, &pinned), "pinned", primjit_unimplemented));
+  EXPECT_TRUE(fails(primjit_stream_create_from_native(&new_stream, engine, nullptr), "for the CPU"));
+  EXPECT_TRUE(fails(primjit_stream_get_native_handle(c_stream, nullptr), "handle is null"));
+  EXPECT_TRUE(fails(primjit_memory_set_data_handle_on_stream(memory(desc, nullptr), nullptr, nullptr),
+                    "stream is null"));
+  EXPECT_TRUE(fails(primjit_get_gpu_info(0, nullptr), "info is null"));
+  EXPECT_TRUE(fails(primjit_set_cache_directory(nullptr), "path is null"));
   EXPECT_TRUE(fails(primjit_storage_create(&new_storage, SIZE_MAX, nullptr), "bytes", primjit_out_of_memory));
   EXPECT_TRUE(fails(primjit_memory_create(&new_memory, nullptr, engine, nullptr), "desc is null"));
   EXPECT_TRUE(fails(primjit_memory_map_data(memory(desc, nullptr), nullptr), "mapped is null"));

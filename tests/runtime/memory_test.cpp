@@ -53,8 +53,6 @@ TEST(Storage, KeepsABoundedPool) {
 TEST(Storage, RefusesWhatItCannotGive) {
   EXPECT_TRUE(refuses([] { Storage(std::size_t{1} << 60); }, {"1152921504606846976"}, Status::out_of_memory));
   EXPECT_TRUE(refuses([] { Storage{SIZE_MAX}; }, {"bytes"}, Status::out_of_memory));
-  EXPECT_TRUE(refuses([] { Storage(1, {Context::Kind::gpu}); }, {"gpu", "back end"}, Status::unimplemented));
-  EXPECT_TRUE(refuses([] { Storage::usage({Context::Kind::pinned}); }, {"pinned"}, Status::unimplemented));
   EXPECT_TRUE(refuses([] { Storage(1, {Context::Kind::cpu, 3}); }, {"device", "3"}));
 }
 
@@ -78,11 +76,18 @@ TEST(Storage, ServesThreadsAtOnceAndAtTheirExit) {
 
 TEST(Engine, IsTheOneCpu) {
   EXPECT_EQ(Engine::count(Engine::Kind::cpu), 1);
-  EXPECT_EQ(Engine::count(Engine::Kind::gpu), 0);
   EXPECT_TRUE(Stream(Engine::cpu()).engine() == Engine(Engine::Kind::cpu, 0));
   EXPECT_TRUE(refuses([] { Engine(Engine::Kind::cpu, 1); }, {"index", "1"}));
-  EXPECT_TRUE(refuses([] { Engine(Engine::Kind::gpu, 0); }, {"gpu"}, Status::unimplemented));
   EXPECT_TRUE(refuses([] { Engine(static_cast<Engine::Kind>(5), 0); }, {"kind", "5"}));
+}
+
+TEST(Engine, SaysWhyThereIsNoSuchGpu) {
+  const int gpus = Engine::count(Engine::Kind::gpu);
+  const char* cause = gpus == 0 ? "there is no" : "GPU index";
+  const Status status = gpus == 0 ? Status::unimplemented : Status::invalid_argument;
+  EXPECT_TRUE(refuses([&] { Engine::gpu(gpus); }, {cause}, status));
+  EXPECT_TRUE(refuses([&] { Storage(1, {Context::Kind::gpu, gpus}); }, {cause}, status));
+  EXPECT_TRUE(refuses([&] { Storage::usage({Context::Kind::pinned, gpus}); }, {cause}, status));
 }
 
 TEST(Memory, OwnsBorrowsOrLacksABuffer) {

@@ -7,6 +7,7 @@ typedef enum PRIMJIT_ENUM_BASE { primjit_cpu, primjit_gpu } primjit_engine_kind_
 typedef struct primjit_engine* primjit_engine_t;
 typedef const struct primjit_engine* const_primjit_engine_t;
 
+/* The count of GPUs is 0 where there is no driver. Creating one then says what is missing. */
 PRIMJIT_C_API primjit_status_t primjit_engine_get_count(primjit_engine_kind_t kind, int* count);
 PRIMJIT_C_API primjit_status_t primjit_engine_create(primjit_engine_t* engine, primjit_engine_kind_t kind,
                                                      int index);
@@ -29,9 +30,16 @@ typedef struct {
 typedef struct primjit_stream* primjit_stream_t;
 typedef const struct primjit_stream* const_primjit_stream_t;
 
-/* With a null `executor`, parallel work runs on the library's pool. */
+/* With a null `executor`, parallel work runs on the library's pool. On a GPU it must be null, and this
+ * makes a CUDA stream that does not wait for the default one. */
 PRIMJIT_C_API primjit_status_t primjit_stream_create(primjit_stream_t* stream, const_primjit_engine_t engine,
                                                      const primjit_executor_t* executor);
+/* The caller's CUstream or cudaStream_t, which is not owned; null is the default stream. It must belong to
+ * the primary context of the engine's GPU. */
+PRIMJIT_C_API primjit_status_t primjit_stream_create_from_native(primjit_stream_t* stream,
+                                                                 const_primjit_engine_t engine, void* handle);
+/* The CUstream; null on the CPU. */
+PRIMJIT_C_API primjit_status_t primjit_stream_get_native_handle(const_primjit_stream_t stream, void** handle);
 /* The engine belongs to the stream. */
 PRIMJIT_C_API primjit_status_t primjit_stream_get_engine(const_primjit_stream_t stream,
                                                          const_primjit_engine_t* engine);

@@ -137,8 +137,13 @@ PRIMJIT_C_API primjit_status_t primjit_memory_get_memory_desc(const_primjit_memo
 PRIMJIT_C_API primjit_status_t primjit_memory_get_engine(const_primjit_memory_t memory,
                                                          const_primjit_engine_t* engine);
 PRIMJIT_C_API primjit_status_t primjit_memory_get_data_handle(const_primjit_memory_t memory, void** handle);
-/* `handle` is the caller's buffer or PRIMJIT_MEMORY_NONE. */
+/* `handle` is the caller's buffer or PRIMJIT_MEMORY_NONE. On a GPU it is a CUDA pointer, and this waits for
+ * the device if there is padding to zero. */
 PRIMJIT_C_API primjit_status_t primjit_memory_set_data_handle(primjit_memory_t memory, void* handle);
+/* The same without waiting: the padding is zeroed on the stream. */
+PRIMJIT_C_API primjit_status_t primjit_memory_set_data_handle_on_stream(primjit_memory_t memory, void* handle,
+                                                                        const_primjit_stream_t stream);
+/* On a GPU, `mapped` is a copy on the host, which the last unmap writes back. */
 PRIMJIT_C_API primjit_status_t primjit_memory_map_data(const_primjit_memory_t memory, void** mapped);
 PRIMJIT_C_API primjit_status_t primjit_memory_unmap_data(const_primjit_memory_t memory, const void* mapped);
 PRIMJIT_C_API void primjit_memory_destroy(primjit_memory_t memory);

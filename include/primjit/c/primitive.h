@@ -143,6 +143,12 @@ PRIMJIT_C_API primjit_status_t primjit_memory_reorder(primjit_memory_t* reordere
                                                       const_primjit_stream_t stream,
                                                       const_primjit_memory_t memory,
                                                       const primjit_memory_desc_t* desc);
+/* The same, with the result on `engine` rather than the stream's. Between engines, the stream is a GPU's. */
+PRIMJIT_C_API primjit_status_t primjit_memory_reorder_to_engine(primjit_memory_t* reordered,
+                                                                const_primjit_stream_t stream,
+                                                                const_primjit_memory_t memory,
+                                                                const primjit_memory_desc_t* desc,
+                                                                const_primjit_engine_t engine);
 
 /* Runs a gemm on plain pointers, as a BLAS call would. The operation's `kind` is not read. */
 PRIMJIT_C_API primjit_status_t primjit_gemm_execute(const_primjit_stream_t stream,

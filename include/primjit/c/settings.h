@@ -27,6 +27,11 @@ PRIMJIT_C_API primjit_status_t primjit_set_max_cpu_isa(primjit_cpu_isa_t isa);
 PRIMJIT_C_API primjit_status_t primjit_get_cache_capacity(size_t* bytes);
 PRIMJIT_C_API primjit_status_t primjit_set_cache_capacity(size_t bytes);
 
+/* The folder that keeps what NVRTC and LLVM compiled; "" for none. As snprintf does, the first writes at most
+ * `size` bytes. `length`, unless null, gets that of the whole path. `buffer` may be null when `size` is 0. */
+PRIMJIT_C_API primjit_status_t primjit_get_cache_directory(char* buffer, size_t size, size_t* length);
+PRIMJIT_C_API primjit_status_t primjit_set_cache_directory(const char* path);
+
 typedef struct {
   uint64_t hits;
   uint64_t misses;
@@ -53,6 +58,15 @@ typedef struct {
 } primjit_cpu_info_t;
 
 PRIMJIT_C_API primjit_status_t primjit_get_cpu_info(primjit_cpu_info_t* info);
+
+typedef struct {
+  char name[256];
+  int compute_capability; /* 90 for 9.0. */
+  int multiprocessors;
+  size_t memory_bytes;
+} primjit_gpu_info_t;
+
+PRIMJIT_C_API primjit_status_t primjit_get_gpu_info(int index, primjit_gpu_info_t* info);
 
 typedef struct {
   char name[32];
