@@ -44,6 +44,7 @@ foreach(folder runtime cache jit jit/x64 jit/llvm jit/nvptx primitives bindings/
 endforeach()
 primjit_add_library()
 include(cmake/install.cmake)
+include(cmake/nvrtc.cmake)
 
 if(PRIMJIT_BUILD_COMMAND)
   add_subdirectory(bench)

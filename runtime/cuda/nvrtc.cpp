@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 #include <fmt/ranges.h>
+#include <glob.h>
 #include <link.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/cuda/driver.hpp"
@@ -30,24 +32,56 @@ std::vector<std::string> library_names() {
   return {"libnvrtc.so.13", "libnvrtc.so.12"};
 }
 
+// Where the build puts its own copy: beside the library, or near a program that has the library's objects in
+// it.
+std::filesystem::path own_folder() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
+  const bool is_library = map != nullptr && *map->l_name != '\0';
+  std::error_code ignored;
+  const std::filesystem::path file =
+      std::filesystem::canonical(is_library ? map->l_name : "/proc/self/exe", ignored);
+  if (file.empty()) return {};
+  return is_library ? file.parent_path() / "primjit" : file.parent_path().parent_path() / "lib/primjit";
+}
+
+// That copy, toolkits, and NVIDIA's wheels in the active Python environment.
+std::vector<std::string> folder_patterns() {
+  std::vector<std::string> patterns;
+  const auto add = [&](const std::string& root, const char* rest) {
+    if (!root.empty()) patterns.push_back(root + rest);
+  };
+  add(own_folder(), "");
+  add(variable("CUDA_HOME"), "/lib64");
+  add("/usr/local/cuda", "/lib64");
+  add(variable("CONDA_PREFIX"), "/lib");
+  for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX"})
+    add(variable(name), "/lib/python3*/site-packages/nvidia/{cu13,cuda_nvrtc}/lib");
+  return patterns;
+}
+
 void* open_library() {
   if (const std::string path = variable("PRIMJIT_NVRTC"); !path.empty()) {
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     fail(Status::unimplemented, "there is no NVRTC where PRIMJIT_NVRTC points: {}", dlerror());
   }
-  std::vector<std::string> folders{"/usr/local/cuda/lib64"};
-  if (const std::string home = variable("CUDA_HOME"); !home.empty())
-    folders.insert(folders.begin(), home + "/lib64");
   const std::vector<std::string> names = library_names();
+  const std::vector<std::string> patterns = folder_patterns();
   for (const std::string& name : names) {
     if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-    for (const std::string& folder : folders) {
-      if (void* library = dlopen((folder + "/" + name).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    for (const std::string& pattern : patterns) {
+      glob_t found{};
+      const std::shared_ptr<glob_t> owner(&found, globfree);
+      glob((pattern + "/" + name).c_str(), GLOB_BRACE | GLOB_NOCHECK, nullptr, &found);
+      for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
+        if (void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL)) return library;
+      }
     }
   }
   fail(Status::unimplemented,
        "there is no NVRTC: {} is not on the library path or in {}; PRIMJIT_NVRTC can name the file",
-       fmt::join(names, " or "), fmt::join(folders, " or "));
+       fmt::join(names, " or "), fmt::join(patterns, ", "));
 }
 
 class Nvrtc {
