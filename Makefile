@@ -19,7 +19,7 @@ ctest = ctest --test-dir $(BUILD_DIR) --parallel $(JOBS) --output-on-failure --n
 FOLDERS := bench bindings cache examples include jit primitives runtime tests
 SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cuh')
 
-.PHONY: help deps demo test test-full build-tests versus lint format clean
+.PHONY: help packages deps demo test test-full build-tests versus gpu-stage gpu-check lint format clean
 .NOTPARALLEL:
 
 help:
@@ -27,16 +27,21 @@ help:
 	@echo 'make test       build, and run the tests'
 	@echo 'make test-full  the same, with the checks that build the library again'
 	@echo 'make versus     compare with oneDNN and LIBXSMM; takes ARGS and ONEDNN_PREFIX'
+	@echo 'make gpu-stage  copy the dependencies into .gpu-stage, for a machine without packages'
+	@echo 'make gpu-check  on a GPU: build offline, test, and compare with cuBLASLt and cuDNN'
 	@echo 'make lint       check the format, and run clang-tidy'
 	@echo 'make format     format the sources'
-	@echo 'make deps       only install the Debian packages that demo and test need'
+	@echo 'make deps       only install what test needs: Debian packages, and NVRTC where there is none'
 	@echo 'make clean      remove $(BUILD_DIR)'
 
-deps:
+packages:
 	$(call install_missing,$(TEST_PACKAGES))
 
+deps: packages
+	@bash cmake/provide_nvrtc.sh build/nvrtc
+
 # GoogleTest is installed as well, so that one build folder serves every target.
-demo: deps
+demo: packages
 	$(call configure,$(BUILD_DIR))
 	cmake --build $(BUILD_DIR) --parallel $(JOBS) --target primjit_cli
 	$(BUILD_DIR)/bin/primjit info
@@ -57,11 +62,17 @@ versus:
 	$(call install_missing,$(TEST_PACKAGES) $(VERSUS_PACKAGES))
 	BUILD_DIR='$(BUILD_DIR)/versus' ONEDNN_PREFIX='$(ONEDNN_PREFIX)' sh bench/versus/run.sh $(ARGS)
 
+gpu-stage: packages
+	@bash cmake/gpu_stage.sh
+
+gpu-check:
+	@BUILD_DIR='$(BUILD_DIR)/gpu' JOBS=$(JOBS) bash cmake/gpu_check.sh $(CMAKE_ARGS)
+
 # clang-tidy cannot read GCC's precompiled headers, so it has a build folder without them.
 lint:
 	$(call install_missing,$(LINT_PACKAGES))
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
-	$(call configure,$(BUILD_DIR)/lint,-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+	$(call configure,$(BUILD_DIR)/lint,-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DPRIMJIT_GPU_PEERS=ON \
 	  -DPRIMJIT_ONEDNN_PREFIX='$(abspath $(ONEDNN_PREFIX))')
 	$(if $(ONEDNN_PREFIX),,@echo 'clang-tidy leaves out bench/versus, which needs ONEDNN_PREFIX')
 	run-$(CLANG_TIDY) -clang-tidy-binary $(CLANG_TIDY) -p $(BUILD_DIR)/lint -j $(JOBS) -quiet

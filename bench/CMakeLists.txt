@@ -26,3 +26,8 @@ set(PRIMJIT_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed; with it, pri
 if(PRIMJIT_ONEDNN_PREFIX)
   add_subdirectory(versus)
 endif()
+
+option(PRIMJIT_GPU_PEERS "Link cuBLASLt and cuDNN, where they are found, into primjit_versus_gpu" OFF)
+if(PRIMJIT_TESTING OR PRIMJIT_GPU_PEERS)
+  add_subdirectory(versus_gpu)
+endif()

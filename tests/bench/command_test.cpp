@@ -1,33 +1,9 @@
-#include "tests/bench/folder.hpp"
+#include "tests/bench/command.hpp"
 
-#include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <nlohmann/json.hpp>
-
-#include <cstdlib>
 #include <set>
 
 namespace primjit::bench {
 namespace {
-
-class Command : public testing::Test {
- protected:
-  /// Runs the real program through the shell, and returns its exit status.
-  int run(const std::string& arguments, const std::string& environment = "") {
-    const std::string line =
-        "cd '" + folder.path("") + "' && " + environment + " '" PRIMJIT_COMMAND "' >out 2>err " + arguments;
-    const int status = std::system(line.c_str());
-    out = folder.read("out");
-    err = folder.read("err");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  nlohmann::json rows() const { return nlohmann::json::parse(out); }
-
-  Folder folder;
-  std::string out;
-  std::string err;
-};
 
 TEST_F(Command, InfoShowsTheSettingsInForce) {
   EXPECT_EQ(run("info", "PRIMJIT_NUM_THREADS=37 PRIMJIT_MAX_CPU_ISA=baseline"), 0);
@@ -35,6 +11,14 @@ TEST_F(Command, InfoShowsTheSettingsInForce) {
     EXPECT_TRUE(contains(out, part));
   EXPECT_EQ(run("info", "PRIMJIT_NUM_THREADS=many"), 1);
   EXPECT_TRUE(contains(err, "PRIMJIT_NUM_THREADS"));
+}
+
+TEST_F(Command, InfoSaysWhyTheCacheDirectoryIsNotUsed) {
+  EXPECT_EQ(run("info", "PRIMJIT_CACHE_DIR=cache"), 0);
+  EXPECT_TRUE(contains(out, "/cache\n"));
+  std::filesystem::permissions(folder.path("cache"), std::filesystem::perms::all);
+  EXPECT_EQ(run("info", "PRIMJIT_CACHE_DIR=cache"), 0);
+  EXPECT_TRUE(contains(out, "/cache is not used: others can write it"));
 }
 
 TEST_F(Command, HelpShowsFlagsAndProblemSyntax) {

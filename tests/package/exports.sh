@@ -27,6 +27,6 @@ grep -qx 'typeinfo for primjit::Error' <<<"$symbols" || fail "primjit::Error has
 dynamic=$(readelf --dynamic "$library")
 grep -q 'SONAME.*libprimjit\.so\.' <<<"$dynamic" || fail "no soname"
 grep -q NODELETE <<<"$dynamic" || fail "dlclose would unmap the library"
-if grep -E 'NEEDED.*(dnnl|xsmm|omp)' <<<"$dynamic"; then fail "links a peer or OpenMP"; fi
+if grep -E 'NEEDED.*(dnnl|xsmm|omp|libcu|nvrtc)' <<<"$dynamic"; then fail "links a peer, CUDA or OpenMP"; fi
 if grep -E 'NEEDED.*(LLVM|z3|xml2)' <<<"$dynamic"; then fail "needs a shared LLVM, or libraries that only its other parts use"; fi
 exit $status

@@ -1,0 +1,32 @@
+add_executable(primjit_versus_gpu contest.cpp copy.cpp main.cpp peers.cpp summary.cpp ../versus/agreement.cpp)
+primjit_warnings(primjit_versus_gpu)
+target_link_libraries(primjit_versus_gpu PRIVATE primjit_measure CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
+if(NOT PRIMJIT_GPU_PEERS)
+  return()
+endif()
+
+# Python's wheels have only the names with a version. They are found through CMAKE_PREFIX_PATH.
+set(places PATHS $ENV{CUDA_HOME} /usr/local/cuda PATH_SUFFIXES include lib lib64 NO_CACHE)
+find_path(runtime_headers cuda_runtime_api.h ${places})
+find_path(compiler_headers crt/host_defines.h ${places})
+
+# Adds the sources that use a peer, if it is there.
+function(primjit_add_peer library header versions)
+  list(TRANSFORM versions PREPEND lib${library}.so.)
+  find_library(peer_library NAMES ${library} ${versions} NAMES_PER_DIR ${places})
+  find_path(peer_headers ${header} ${places})
+  if(NOT (peer_library AND peer_headers AND runtime_headers AND compiler_headers))
+    message(STATUS "The GPU comparison leaves out ${library}: its library, ${header} or CUDA's headers are missing")
+    return()
+  endif()
+  message(STATUS "The GPU comparison uses ${peer_library}")
+  string(TOUPPER ${library} upper)
+  target_sources(primjit_versus_gpu PRIVATE ${ARGN})
+  target_compile_definitions(primjit_versus_gpu PRIVATE PRIMJIT_WITH_${upper})
+  target_include_directories(primjit_versus_gpu SYSTEM PRIVATE ${peer_headers} ${runtime_headers} ${compiler_headers})
+  target_link_libraries(primjit_versus_gpu PRIVATE ${peer_library})
+endfunction()
+
+primjit_add_peer(cublasLt cublasLt.h "13;12" cublaslt.cpp)
+primjit_add_peer(cudnn cudnn.h 9 cudnn.cpp cudnn_graph.cpp cudnn_legacy.cpp)
+target_link_options(primjit_versus_gpu PRIVATE LINKER:--allow-shlib-undefined)
