@@ -43,7 +43,8 @@ PrivateFolder::PrivateFolder(const std::filesystem::path& path) {
   if (folder < 0 && error == ENOENT) {
     std::filesystem::path start;
     for (const std::filesystem::path& part : path) {
-      if (mkdir((start /= part).c_str(), 0700) != 0 && errno != EEXIST && error == ENOENT) error = errno;
+      start /= part;
+      if (mkdir(start.c_str(), 0700) != 0 && errno != EEXIST && error == ENOENT) error = errno;
     }
     folder = attempt();
   }

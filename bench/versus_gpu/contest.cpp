@@ -18,6 +18,7 @@ namespace primjit::bench {
 namespace {
 
 constexpr double seconds_per_timing = 0.03;
+constexpr std::size_t fewest_candidates = 3;
 /// SIGALRM ends a process whose step hangs, which is the only way to stop a kernel.
 constexpr unsigned seconds_per_step = 45;
 
@@ -80,8 +81,7 @@ class Contest {
     reset_result();
     if (expected_) {
       call();
-      const Memory ours = result_on_host();
-      require_agreement(setup_.desc, {.output = [&](Arg) { return ours; }},
+      require_agreement(setup_.desc, {.output = [&](Arg) { return result_on_host(); }},
                         {.output = [&](Arg) { return expected_; }});
     } else if (const auto report = unstable::execute_and_check(primitive, setup_.stream, setup_.arguments);
                report.wrong > 0) {
@@ -140,7 +140,7 @@ void run_contest(const Problem& problem, const GpuTimer& timer, double seconds, 
   }
 
   while (outcome.candidates_started < candidates.size() &&
-         (outcome.candidates_started == 0 || watch.seconds() < seconds)) {
+         (outcome.candidates_started < fewest_candidates || watch.seconds() < seconds)) {
     const std::size_t i = outcome.candidates_started++;
     ++outcome.failures;
     alarm(seconds_per_step);
