@@ -102,6 +102,12 @@ int Nest::nearest_axis(const View& view) const {
   return nearest;
 }
 
+bool Nest::walks_as_one(const Affine& affine, const Axes& some) const {
+  return std::ranges::adjacent_find(some, [&](int inner, int outer) {
+           return affine.coefficients[outer] != forms::wrapping(0, affine.coefficients[inner], extent(inner));
+         }) == some.end();
+}
+
 double Nest::footprint(const View& view) const {
   double count = 1;
   for (int axis = 0; axis < std::ssize(axes); ++axis)

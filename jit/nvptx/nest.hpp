@@ -41,6 +41,8 @@ struct Nest {
   Axes axes_along(const View& view, bool of_reduction) const;
   // The one that moves the view least; -1 if none does.
   int nearest_axis(const View& view) const;
+  // Whether the form walks the axes as it would one axis that counts their points.
+  bool walks_as_one(const Affine& affine, const Axes& some) const;
   // How many elements it touches, about.
   double footprint(const View& view) const;
   // Whether 32 bits are too few for its indices.

@@ -67,6 +67,8 @@ void Printer::add_line(std::string_view text) {
 }
 
 void Printer::positions(const Axes& axes, std::string_view number, int lanes) {
+  if (axes.size() > 1)
+    counts_[axes] = lanes == 1 ? std::string(number) : fmt::format("{} * {}", number, lanes);
   int64_t inner = 1;
   for (const int axis : axes) {
     const int step = axis == axes.front() ? lanes : 1;
@@ -78,15 +80,22 @@ void Printer::positions(const Axes& axes, std::string_view number, int lanes) {
   }
 }
 
-// The parallel axes come first, so that their part of the sum can leave a loop over the others.
+// The parallel axes come first, so that their part of the sum can leave a loop over the others. Where the
+// count of several axes will do, their positions are not worked out.
 std::string Printer::text_of(const Affine& affine, int along) const {
+  std::vector<std::string> names;
+  for (std::size_t axis = 0; axis < nest_.axes.size(); ++axis) names.push_back(fmt::format("i{}", axis));
+  for (const auto& [axes, count] : counts_) {
+    if (!nest_.walks_as_one(affine, axes)) continue;
+    for (const int axis : axes) names[axis] = axis == axes.front() ? count : "";
+  }
   std::string sum;
   for (const bool reduction : {false, true}) {
     std::string part;
     for (int axis = 0; axis < std::ssize(nest_.axes); ++axis) {
-      if (nest_.axes[axis].reduction == reduction)
+      if (nest_.axes[axis].reduction == reduction && !names[axis].empty())
         add_term(part, affine.coefficients[axis],
-                 axis == along ? fmt::format("(i{} + v)", axis) : fmt::format("i{}", axis));
+                 axis == along ? fmt::format("({} + v)", names[axis]) : names[axis]);
     }
     if (!reduction) add_term(part, affine.constant, {});
     if (!part.empty()) sum = sum.empty() ? part : fmt::format("{} + ({})", sum, part);
@@ -105,7 +114,7 @@ std::string Printer::exists(const View& view, int along) const {
   std::vector<std::string> conditions;
   for (const auto& [value, limit] : view.bounds)
     conditions.push_back(fmt::format("within({}, {})", text_of(value, along), limit));
-  return conditions.empty() ? "true" : fmt::to_string(fmt::join(conditions, " && "));
+  return conditions.empty() ? "true" : fmt::to_string(fmt::join(conditions, " & "));
 }
 
 std::string Printer::pointer(const View& view) const { return pointer_of(view.slot); }
@@ -133,10 +142,11 @@ std::string Printer::text_of(const Instruction& step, const std::vector<std::str
     case Op::load: {
       if (held.contains(number())) return as_own_type(held.at(number()) + "[v]");
       const View& view = nest_.loads[number()];
-      const std::string element = fmt::format("read({}, {})", pointer(view), offset(view, lanes.axis));
-      return as_own_type(view.bounds.empty()
-                             ? element
-                             : fmt::format("exists ? {} : {}{{}}", element, stored_name_of(view.type)));
+      // Reading some other element costs less than a branch, which also keeps loads from overlapping.
+      std::string place = offset(view, lanes.axis);
+      if (!view.bounds.empty() || !required_.empty())
+        place = fmt::format("op::select<Index>(exists, {}, {})", place, view.origin);
+      return as_own_type(fmt::format("read({}, {})", pointer(view), place));
     }
     default: break;
   }
@@ -150,15 +160,18 @@ std::string Printer::text_of(const Instruction& step, const std::vector<std::str
 void Printer::evaluate(const Program& program, const Lanes& lanes, const Held& held, const Use& use) {
   Held vectors = held;
   std::vector<std::string> conditions;
+  if (!required_.empty()) conditions.push_back(required_);
   for (const int load : nest_.loads_of(program)) {
     const View& view = nest_.loads[load];
     if (!view.bounds.empty()) conditions.push_back(exists(view, lanes.axis));
-    if (held.contains(load) || piece_of(view, lanes) == 0) continue;
+    if (held.contains(load) || piece_of(view, lanes) == 0 || !required_.empty() ||
+        (lanes.count == 1 && !view.bounds.empty()))
+      continue;
     line("const auto {} = {};", vectors[load] = fmt::format("x{}", load), vector(load, lanes));
   }
   line("#pragma unroll");
   line("for (int v = 0; v < {}; ++v) {{", lanes.count);
-  if (!conditions.empty()) line("const bool exists = {};", fmt::join(conditions, " && "));
+  if (!conditions.empty()) line("const bool exists = {};", fmt::join(conditions, " & "));
   const Program expanded = expand_elementary(program);
   std::vector<std::string> values;
   for (const Instruction& step : expanded) {

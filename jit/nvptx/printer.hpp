@@ -43,6 +43,8 @@ class Printer {
   // All lanes of a load for which piece_of is not 0. What does not exist is 0.
   std::string vector(int load, const Lanes& lanes) const;
 
+  // Makes every load from here on exist only where this holds too; an empty one ends that.
+  void require(std::string condition) { required_ = std::move(condition); }
   void evaluate(const Program& program, const Lanes& lanes, const Held& held, const Use& use);
   // Declares a Vec of this name and of `type` with the program's values, which are 0 where a load does not
   // exist.
@@ -62,7 +64,9 @@ class Printer {
                       const Held& held) const;
 
   const Nest& nest_;
+  std::map<Axes, std::string> counts_;  // What counts the points of the axes, from `positions`.
   std::string body_;
+  std::string required_;
   int depth_ = 1;
 };
 

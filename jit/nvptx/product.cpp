@@ -60,28 +60,32 @@ std::optional<cuda::TiledArray> array_of(const Nest& nest, const Product& produc
                                          int rows) {
   const Product::Factor& factor = product.factors[which];
   const View& view = nest.loads[factor.load];
-  if (factor.rows.size() > 1 || product.depth.size() > 1 || product.batch.size() > 2 ||
-      !view.bounds.empty() || !view.offset.quotients.empty())
-    return {};
-  const auto& [coefficients, constant] = view.offset.linear;
+  if (product.batch.size() > 2 || !view.bounds.empty() || !view.offset.quotients.empty()) return {};
+  const Affine& offset = view.offset.linear;
   const auto bytes = static_cast<int>(size_of(view.type));
   const auto line = static_cast<std::uint32_t>(128 / bytes);
-  Axes axes{innermost(along_k ? product.depth : factor.rows),
-            innermost(along_k ? factor.rows : product.depth)};
-  axes.insert(axes.end(), product.batch.begin(), product.batch.end());
-  axes.resize(4, -1);
-  if (axes[0] < 0 || coefficients[axes[0]] != 1 || constant * bytes % 16 != 0) return {};
+  std::vector<Axes> dimensions{along_k ? product.depth : factor.rows, along_k ? factor.rows : product.depth};
+  for (const int axis : product.batch) dimensions.push_back({axis});
+  dimensions.resize(4);
+  if (dimensions[0].empty() || offset.coefficients[dimensions[0][0]] != 1 ||
+      offset.constant * bytes % 16 != 0)
+    return {};
 
-  cuda::TiledArray array{
-      bytes, constant * bytes, {}, {}, {line, along_k ? static_cast<std::uint32_t>(rows) : line, 1, 1}};
+  cuda::TiledArray array{bytes,
+                         offset.constant * bytes,
+                         {},
+                         {},
+                         {line, along_k ? static_cast<std::uint32_t>(rows) : line, 1, 1}};
   int64_t span = 0;
-  for (const int axis : axes) {
-    const int64_t stride = axis < 0 ? round_up(span, 16) : coefficients[axis] * bytes;
-    if (nest.extent(axis) > INT32_MAX / 2 || stride <= 0 || stride >= int64_t{1} << 40) return {};
+  for (const Axes& axes : dimensions) {
+    const int64_t stride = axes.empty() ? round_up(span, 16) : offset.coefficients[axes[0]] * bytes;
+    if (!nest.walks_as_one(offset, axes) || nest.points(axes) > 0x1p30 || stride <= 0 ||
+        stride >= int64_t{1} << 40)
+      return {};
     if (!array.sizes.empty() && stride % 16 != 0) return {};
     if (!array.sizes.empty()) array.strides.push_back(stride);
-    array.sizes.push_back(nest.extent(axis));
-    span = std::max(span, stride * nest.extent(axis));
+    array.sizes.push_back(static_cast<std::uint64_t>(nest.points(axes)));
+    span = std::max(span, stride * static_cast<int64_t>(array.sizes.back()));
   }
   return array;
 }

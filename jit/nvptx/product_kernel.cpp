@@ -147,20 +147,26 @@ class ProductPrinter {
     out_.positions(product_.batch, "batch");
     out_.positions(factor.rows, "row");
     out_.positions(product_.depth, "k");
-    const std::string in_range = fmt::format("row < {} && k < {}", count(factor.rows), count(product_.depth));
+    const std::string in_range =
+        fmt::format("(row < {}) & (k < {})", count(factor.rows), count(product_.depth));
     if (way == Filling::Way::copy) {
-      out_.line("const bool exists = {} && {};", in_range, out_.exists(view));
+      out_.line("const bool exists = {} & {};", in_range, out_.exists(view));
       // Even a copy of no bytes is given an address within the tensor.
-      out_.line("return Source{{{} + (exists ? {} : {}), exists}};", out_.pointer(view), out_.offset(view),
-                view.origin / width * width);
+      out_.line("return Source{{{} + op::select<Index>(exists, {}, {}), exists}};", out_.pointer(view),
+                out_.offset(view), view.origin / width * width);
     } else {
-      out_.line("if (!({})) return Vec<{}, {}>{{}};", in_range, name_of(tiling_.elements[which]), width);
+      if (width == 1 && !view.bounds.empty()) {
+        out_.require(in_range);
+      } else {
+        out_.line("if (!({})) return Vec<{}, {}>{{}};", in_range, name_of(tiling_.elements[which]), width);
+      }
       Program value = factor.value;
       // A value that the element holds exactly need not go through the type of the sum.
       if (factor.is_plain() && (view.type == tiling_.elements[which] || total_ == s32))
         value[0].type = tiling_.elements[which];
       out_.compute("factor", tiling_.elements[which], value,
                    {width == 1 ? -1 : (along_k ? product_.depth : factor.rows)[0], width});
+      out_.require({});
       out_.line("return factor;");
     }
     out_.line("}};");

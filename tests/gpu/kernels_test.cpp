@@ -54,7 +54,7 @@ TEST_P(KernelTest, EveryTileHasTailsOnEverySide) {
 
 TEST_P(KernelTest, FactorsLieAlongTheSumOrAcrossIt) {
   for (const Tags& tags : {Tags{"ab", "ab", "ab"}, Tags{"ba", "ba", "ab"}, Tags{"ba", "ab", "ba"}}) {
-    check_with({in_types(matmul(72, 88, 136, tags), f16, f16, f16)}, {"wgmma:128x256", "mma:64x64"});
+    check_with({in_types(matmul(136, 88, 136, tags), f16, f16, f16)}, {"wgmma:128x256", "mma:64x64"});
     check_with({matmul(68, 44, 72, tags)}, {"fma:128x128"});
   }
   check_with({in_types(matmul(70, 22, 38, {"ba", "ab", "ab"}), f64, f64, f64)}, {"fma:64x64"});
@@ -88,7 +88,7 @@ TEST_P(KernelTest, TensorCoresRoundOnlyWhenAllowed) {
 
 TEST_P(KernelTest, LongSumsAreSplitAndFinishedOnce) {
   const Attributes fused{.post_ops = {sum(), relu()}};
-  check_with({in_types(matmul(8, 16400, 16), bf16, bf16, f32), fused},
+  check_with({in_types(matmul(2, 16400, 72), bf16, bf16, f32), fused},
              {"wgmma:64x128:split", "mma:16x128:split", "fma:64x64:split", "rows:split"});
 }
 

@@ -52,8 +52,9 @@ Tensor::Tensor(const MemoryDesc& desc, Placement placement) : bits_(facts_of(des
   memory_ = Memory(desc, Engine::cpu(), size == 0 ? nullptr : buffer_->data() - skipped);
   if (const Engine engine = tested_engine(); engine != memory_.engine()) {
     if (size > 0) {
-      mirror_ = std::make_unique<Mirror>(*buffer_, engine,
-                                         (skipped + (placement == Placement::misaligned ? 1 : 0)) % 16);
+      // A misaligned tensor is copied with its gaps, for which a sparse one has no room.
+      const bool is_odd = placement == Placement::misaligned && size < sparse_bytes;
+      mirror_ = std::make_unique<Mirror>(*buffer_, engine, (skipped + (is_odd ? 1 : 0)) % 16);
       mirror_->upload();
     }
     memory_ = Memory(desc, engine, size == 0 ? nullptr : mirror_->data() - skipped);

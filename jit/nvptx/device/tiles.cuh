@@ -44,6 +44,12 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
     return line * 128 + ((AlongK ? k : row % depth) * sizeof(T) ^ line % 8 * 16);
   }
 
+  // The swizzle repeats, so whole periods of a constant number of `further` rows end up in the instruction.
+  static const char* address(const char* tile, u32 row, u32 further, u32 k) {
+    constexpr u32 period = AlongK ? 8 : depth;
+    return tile + offset(row + further % period, k) + further / period * period * 128;
+  }
+
   // One thread's share of filling a tile. Between start and finish, what it computes waits in registers.
   template <int Threads> struct Filler {
     static constexpr int piece = How == Fill::copy ? Width : chunk;

@@ -15,13 +15,15 @@ template <class P> struct OrdinaryUnits {
   static int column(int lane, int e) { return nth<typename P::B>(lane % 8, 8, e % 4); }
 
   template <class F>
-  INLINE static void read(const char* tile, int first_row, int lane, int lanes, int k, T (&x)[4][chunk]) {
+  INLINE static void read(const char* tile, int first_row, int further, int lane, int lanes, int k,
+                          T (&x)[4][chunk]) {
 #pragma unroll
     for (int piece = 0; piece < 4; ++piece) {
       const int i = F::along_k ? piece : piece / chunk * chunk;
       const int term = F::along_k ? 0 : piece % chunk;
-      const u32 offset = F::offset(first_row + nth<F>(lane, lanes, i), k + term);
-      const Vec<T, chunk> some = load<chunk, chunk>(reinterpret_cast<const T*>(tile + offset), 0);
+      const char* from =
+          F::address(tile, first_row + nth<F>(lane, lanes, 0), further + nth<F>(0, lanes, i), k + term);
+      const Vec<T, chunk> some = load<chunk, chunk>(reinterpret_cast<const T*>(from), 0);
 #pragma unroll
       for (int v = 0; v < chunk; ++v) (F::along_k ? x[i][v] : x[i + v][term]) = some[v];
     }
@@ -36,11 +38,11 @@ template <class P> struct OrdinaryUnits {
       T a[Down][4][chunk];
 #pragma unroll
       for (int down = 0; down < Down; ++down)
-        read<typename P::A>(tile_a, top + down * 16, lane / 8, 4, k, a[down]);
+        read<typename P::A>(tile_a, top, down * 16, lane / 8, 4, k, a[down]);
 #pragma unroll
       for (int along = 0; along < Along; ++along) {
         T b[4][chunk];
-        read<typename P::B>(tile_b, left + along * 32, lane % 8, 8, k, b);
+        read<typename P::B>(tile_b, left, along * 32, lane % 8, 8, k, b);
 #pragma unroll
         for (int i = 0; i < chunk * Down * 16; ++i) {
           const int term = i / (Down * 16), down = i / 16 % Down, e = i % 16;
@@ -57,17 +59,19 @@ template <class P> struct TensorCores : CoreLayout {
   using T = typename P::Total;
 
   // 16 rows, as four matrices: the upper and lower rows for the first 16 bytes, and then for the second.
-  template <class F> INLINE static void read(const char* tile, int first_row, int k, u32 (&x)[4]) {
+  template <class F>
+  INLINE static void read(const char* tile, int first_row, int further, int k, u32 (&x)[4]) {
     const int lane = threadIdx.x % 32;
     if constexpr (F::along_k) {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
-                   : "r"(shared_address(tile) + F::offset(first_row + lane % 16, k + lane / 16 * F::chunk)));
+      asm volatile(
+          "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+          : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+          : "r"(shared_address(F::address(tile, first_row + lane % 16, further, k + lane / 16 * F::chunk))));
     } else {
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
-                   : "r"(shared_address(tile) +
-                         F::offset(first_row + lane / 8 % 2 * 8, k + lane / 16 * 8 + lane % 8)));
+                   : "r"(shared_address(F::address(tile, first_row + lane / 8 % 2 * 8, further,
+                                                   k + lane / 16 * 8 + lane % 8))));
     }
     // The cores would cut an f32 off rather than round it.
     if constexpr (is<typename F::Element, f32>) {
@@ -83,11 +87,11 @@ template <class P> struct TensorCores : CoreLayout {
     for (int k = 0; k < P::A::depth; k += 2 * P::A::chunk) {
       u32 a[Down][4];
 #pragma unroll
-      for (int down = 0; down < Down; ++down) read<typename P::A>(tile_a, top + down * 16, k, a[down]);
+      for (int down = 0; down < Down; ++down) read<typename P::A>(tile_a, top, down * 16, k, a[down]);
 #pragma unroll
       for (int half = 0; half < 2 * Along; ++half) {
         u32 b[4];
-        read<typename P::B>(tile_b, left + half * 16, k, b);
+        read<typename P::B>(tile_b, left, half * 16, k, b);
 #pragma unroll
         for (int down = 0; down < Down; ++down) {
           T* first = totals + down * Along * 16 + half * 8;

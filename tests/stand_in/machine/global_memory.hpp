@@ -54,7 +54,7 @@ class Allocation {
 
 class GlobalMemory {
  public:
-  static constexpr std::uint64_t capacity = std::uint64_t{32} << 30;  // Of each device.
+  static constexpr std::uint64_t capacity = std::uint64_t{80} << 30;  // Of each device.
 
   static bool is_device_address(std::uint64_t address) { return address >= first_address; }
 
