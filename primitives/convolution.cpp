@@ -29,7 +29,8 @@ class Convolver {
       add_weights_gradient(b);
       add_bias_gradient(b, pass_);
     } else {
-      for (const Walks& walks : stages_of(sliding_, pass_.to(), pass_.backward() != deconvolves_))
+      for (const Walks& walks :
+           stages_of(sliding_, pass_.from(), pass_.to(), pass_.backward() != deconvolves_))
         add_data_stage(b, walks);
     }
     return b.finish();

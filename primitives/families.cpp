@@ -5,6 +5,7 @@
 
 #include "jit/executable_memory.hpp"
 #include "jit/llvm/kernel.hpp"
+#include "jit/split.hpp"
 #include "primitives/drivers/breakdown.hpp"
 #include "runtime/cuda/nvrtc.hpp"
 #include "runtime/fail.hpp"
@@ -35,6 +36,24 @@ bool is_narrow(const Stage& stage) {
   return stage.points(true) > 0 && side_by_side > outputs && outputs < 16;
 }
 
+// A contraction with few results has too few tiles for the threads, which can share chunks of its sum
+// instead.
+void offer_split_contraction(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
+  if (stage.points(false) > 1024 || stage.points(true) < 32768) return;
+  Plan split{.tensors = plan.tensors};
+  append_chunked(split, stage);
+  if (split.stages.size() < 2) return;
+  std::vector<Step> steps;
+  for (const Stage& part : split.stages) {
+    Offers own;
+    (part.is_contraction() ? offer_contractions : offer_sweeps)(split, part, target, own);
+    if (own.steps.empty()) return;
+    steps.push_back(std::ranges::min(own.steps, {}, &Step::rank));
+  }
+  std::string name = steps[0].name + ":split";
+  offers.steps.push_back(in_sequence(std::move(name), std::move(steps), split, plan.tensors.size()));
+}
+
 // What the back ends have to say about one stage.
 class StageOffers {
  public:
@@ -53,7 +72,10 @@ class StageOffers {
     const Target target{isa, target_.threads, target_.deterministic};
     Offers offers;
     for (const Breakdown& breakdown : breakdowns_) breakdown.offer(offer_sweeps, target, offers);
-    if (stage_.is_contraction()) offer_contractions(plan_, stage_, target, offers);
+    if (stage_.is_contraction()) {
+      offer_contractions(plan_, stage_, target, offers);
+      offer_split_contraction(plan_, stage_, target, offers);
+    }
     std::ranges::stable_sort(offers.steps, {}, &Step::rank);
     return offers;
   }

@@ -88,7 +88,7 @@ Definition define(Pooling op, const Attributes& attributes) {
 
   const DataType type = float_type(op.direction, {pass.src, pass.dst});
   Builder b(attributes, taps > 0x1p24 ? f64 : type, op.direction);  // The type must hold a tap's number.
-  for (const Walks& walks : stages_of(sliding, pass.to(), pass.backward()))
+  for (const Walks& walks : stages_of(sliding, pass.from(), pass.to(), pass.backward()))
     add_stage(b, op, pass, {Arg::workspace, workspace}, walks);
   return {op, b.finish()};
 }

@@ -72,11 +72,13 @@ void require_sizes(const Sliding& sliding, const Operand& from, const Operand& t
 
 // Element `phase` + position stride is reached by the taps k with k dilation = phase + padding, modulo the
 // stride. They are walked backwards, so that the narrow index grows with the tap as a window's does.
-Walks phases_of(const Sliding& sliding, std::size_t d, int64_t size) {
+Walks phases_of(const Sliding& sliding, std::size_t d, int64_t size, int64_t windows) {
   if (size == 0) return {Walk{}};
   const int64_t kernel = sliding.kernel[d];
-  const int64_t stride = sliding.strides[d];
   const int64_t dilation = kernel == 1 ? 1 : sliding.dilation[d];
+  // A single window is the same under any stride, and under one as long as itself each element has one tap.
+  const int64_t stride =
+      windows == 1 && dilation == 1 ? std::max(sliding.strides[d], kernel) : sliding.strides[d];
   if (dilation > 1 && stride > max_phases) refuse_phases(sliding);
   const int64_t common = std::gcd(stride, dilation);
   const int64_t period = stride / common;
@@ -127,11 +129,12 @@ void require_widened(const Sliding& sliding, const Operand& narrow, const Operan
   require_sizes(sliding, narrow, wide, channels, wide_size);
 }
 
-std::vector<Walks> stages_of(const Sliding& sliding, const Operand& to, bool transposed) {
+std::vector<Walks> stages_of(const Sliding& sliding, const Operand& from, const Operand& to,
+                             bool transposed) {
   std::vector<Walks> stages(1);
   for (std::size_t d = 0; d < sliding.kernel.size(); ++d) {
     const int64_t size = to.dims()[2 + d];
-    const Walks choices = transposed ? phases_of(sliding, d, size)
+    const Walks choices = transposed ? phases_of(sliding, d, size, from.dims()[2 + d])
                                      : Walks{{.positions = size,
                                               .taps = sliding.kernel[d],
                                               .from = {-sliding.padding[d], sliding.strides[d]},

@@ -49,7 +49,7 @@ using Walks = std::vector<Walk>;
 
 // The stages that write `to`. The narrow tensor takes one. The wide one is `transposed`, and takes one for
 // each set of stride phases that have the same taps, so that nothing scatters.
-std::vector<Walks> stages_of(const Sliding& sliding, const Operand& to, bool transposed);
+std::vector<Walks> stages_of(const Sliding& sliding, const Operand& from, const Operand& to, bool transposed);
 
 // Adds a stage's spatial axes, and appends their indices to those of the three tensors.
 void add_walks(Builder& builder, const Walks& walks, Indices& from, Indices& to, Indices& kernel);

@@ -4,6 +4,7 @@
 namespace primjit::detail {
 
 Definition define(Softmax op, const Attributes& attributes) {
+  if (is_backward(op.direction)) default_to(op.src, op.dst);
   const LayerPass pass = pass_of(op);
   const Operand dst{Arg::dst, op.dst};
   settle_alike(pass, dst, Shape::general);

@@ -37,6 +37,26 @@ TEST_P(BackwardTest, StridesLeaveGapsThatGetNoGradient) {
   }
 }
 
+TEST_P(BackwardTest, ASingleWindowCostsTheSameUnderAnyStride) {
+  for (const PoolingAlgorithm algorithm : {PoolingAlgorithm::max, PoolingAlgorithm::average})
+    check_every_pass(pooling(
+        algorithm, {.src = {2, 5, 6, 7}, .kernel = {7, 6}, .padding = {1, -1}, .padding_end = {0, 0}}));
+  check_every_pass(convolution(
+      {.src = {2, 3, 5, 9}, .outputs = 4, .kernel = {6, 3}, .padding = {1, 0}, .padding_end = {0, 0}}));
+  const auto estimate = [](std::int64_t stride) {
+    const Pooling global =
+        pooling(PoolingAlgorithm::average,
+                {.src = {8, 64, 112, 112}, .kernel = {112, 112}, .strides = {stride, stride}});
+    return describe({with_direction(global, Direction::backward)}).time_estimate();
+  };
+  EXPECT_EQ(estimate(1), estimate(112));
+}
+
+TEST_P(BackwardTest, SoftmaxNeedsOnlyItsResult) {
+  const Softmax op{.dst = tensor({3, 4}, "ba"), .direction = Direction::backward};
+  EXPECT_EQ(PrimitiveDesc(op, engine).diff_src_desc(), op.dst);
+}
+
 TEST_P(BackwardTest, ProductsTakeAnyLayouts) {
   const ConvolutionShape shape{
       .src = {2, 18, 5, 6}, .outputs = 20, .kernel = {3, 2}, .groups = 2, .padding = {1, 0}};

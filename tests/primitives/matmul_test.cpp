@@ -162,6 +162,16 @@ TEST_P(MatmulTest, LargeProductsSplitAmongThreads) {
                 .dst = tensor({2, 6, 33, 33})}});
 }
 
+TEST_P(MatmulTest, LargeDepthWithFewResultsIsSplit) {
+  for (const Problem& problem :
+       {Problem{matmul(3, 40001, 5), {.post_ops = {sum(), relu()}}}, Problem{matmul(1, 70000, 1)}}) {
+    check(problem);
+    EXPECT_TRUE(std::ranges::any_of(candidates(describe(problem)), [](const PrimitiveDesc& desc) {
+      return desc.impl_info_str().find(":split") != std::string::npos;
+    }));
+  }
+}
+
 TEST_P(MatmulTest, LargeSumOfEqualTermsDoesNotDrift) {
   constexpr int terms = 1 << 22;
   const auto repeated = [](const Dims& dims) { return MemoryDesc::strided(dims, f32, {0, 0}); };
@@ -206,6 +216,7 @@ TEST_P(MatmulTest, NanStaysInItsRowAndColumn) {
 
 TEST_P(MatmulTest, SmallTensorsWithHugeStrides) {
   for (const std::int64_t far : {(1LL << 27) + 3, (1LL << 29) + 3, (1LL << 32) + 3}) {
+    if (engine != cpu && far > 1 << 28) continue;  // A GPU would have to hold the gaps.
     const auto rows_apart = [&](const Dims& dims) { return MemoryDesc::strided(dims, f32, {far, 1}); };
     const auto columns_apart = [&](const Dims& dims) { return MemoryDesc::strided(dims, f32, {1, far}); };
     const Attributes add_rows{.post_ops = {binary(BinaryAlgorithm::add, rows_apart({7, 19})), sum()}};
