@@ -39,7 +39,7 @@ bool is_narrow(const Stage& stage) {
 // A contraction with few results has too few tiles for the threads, which can share chunks of its sum
 // instead.
 void offer_split_contraction(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
-  if (stage.points(false) > 1024 || stage.points(true) < 32768) return;
+  if (stage.points(false) > 128 || stage.points(true) < 32768) return;
   Plan split{.tensors = plan.tensors};
   append_chunked(split, stage);
   if (split.stages.size() < 2) return;

@@ -216,7 +216,6 @@ TEST_P(MatmulTest, NanStaysInItsRowAndColumn) {
 
 TEST_P(MatmulTest, SmallTensorsWithHugeStrides) {
   for (const std::int64_t far : {(1LL << 27) + 3, (1LL << 29) + 3, (1LL << 32) + 3}) {
-    if (engine != cpu && far > 1 << 28) continue;  // A GPU would have to hold the gaps.
     const auto rows_apart = [&](const Dims& dims) { return MemoryDesc::strided(dims, f32, {far, 1}); };
     const auto columns_apart = [&](const Dims& dims) { return MemoryDesc::strided(dims, f32, {1, far}); };
     const Attributes add_rows{.post_ops = {binary(BinaryAlgorithm::add, rows_apart({7, 19})), sum()}};

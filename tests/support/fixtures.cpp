@@ -95,6 +95,14 @@ std::string stand_in_fault() {
   return hook != nullptr ? fmt::format("\n{}", reinterpret_cast<const char* (*)()>(hook)()) : "";
 }
 
+// The CPU's tensors may have vast gaps, but a GPU has to hold those too.
+bool fits_the_engine(const Problem& problem) {
+  const Engine engine = tested_engine();
+  std::size_t bytes = 0;
+  for (const auto& [arg, desc] : declared_args(problem)) bytes += desc.size_bytes();
+  return engine == Engine::cpu() || bytes < gpu_info(engine.index()).memory_bytes / 2;
+}
+
 bool reads_workspace(const Problem& problem) {
   return has_workspace(problem.operation) && is_backward(direction_of(problem.operation));
 }
@@ -202,7 +210,7 @@ std::vector<Values> IsaTest::workspaces_for(const Problem& problem) {
 }
 
 void IsaTest::check(Problem problem, Inputs inputs, const Expected& expected) {
-  if (has_failed_enough()) return;
+  if (has_failed_enough() || !fits_the_engine(problem)) return;
   const Trace trace(to_string(problem));
   std::set<std::string> faulty;
   const auto run = [&](const Primitive& primitive, Placement placement) {
