@@ -1,6 +1,7 @@
 #include "primitives/builder.hpp"
 #include "primitives/definition.hpp"
 #include "primitives/functions.hpp"
+#include "primitives/post_ops.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -18,11 +19,10 @@ DataType operand_type(const Binary& op, const Attributes& attributes) {
 }
 
 // Whether there may be both negative values and values beyond s64.
-bool exceeds_64_bits(const Binary& op) {
-  const DataType dst = op.dst.type();
+bool exceeds_64_bits(const Binary& op, DataType dst) {
   const bool negative = lowest(op.left.type()) < 0 || lowest(op.right.type()) < 0 ||
                         (op.algorithm == Algorithm::sub && (lowest(dst) < 0 || dst == boolean));
-  return negative && (op.left.type() == u64 || op.right.type() == u64 || dst == u64);
+  return negative && (op.left.type() == u64 || op.right.type() == u64 || op.dst.type() == u64);
 }
 
 // Such an integer as the difference of two u64, of which one is 0. Subtracting those stops at 0.
@@ -89,7 +89,11 @@ Definition define(Binary op, const Attributes& attributes) {
 
   Builder b(attributes, operand_type(op, attributes));
   const Indices at = b.parallel(dst.dims());
-  const bool in_parts = !has_infinity(b.type()) && attributes.zero_points.empty() && exceeds_64_bits(op);
+  // Post-ops may bring a result that dst cannot hold back into its range.
+  const DataType chain = alters_result(attributes) ? chain_type(attributes, b.type(), dst.type()) : u64;
+  const DataType result = chain == u64 ? dst.type() : chain;
+  const bool in_parts =
+      !has_infinity(b.type()) && attributes.zero_points.empty() && exceeds_64_bits(op, result);
   const auto load = [&](const Operand& input) {
     return b.load_broadcast(input, at, !in_parts ? b.type() : input.type() == u64 ? u64 : s64);
   };
@@ -97,7 +101,7 @@ Definition define(Binary op, const Attributes& attributes) {
   const Expr right = load(inputs[1]);
   const Expr condition = selects ? b.load_condition(inputs[2], at) : Expr();
   b.store(dst, at,
-          in_parts ? joined(combined(op.algorithm, parts_of(left), parts_of(right), condition), dst.type())
+          in_parts ? joined(combined(op.algorithm, parts_of(left), parts_of(right), condition), result)
                    : binary_function(op.algorithm, left, right, condition));
   return {op, b.finish()};
 }

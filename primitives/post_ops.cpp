@@ -6,26 +6,6 @@
 namespace primjit::detail {
 namespace {
 
-// An integer result stays one if dst, every operand and every operation allow it.
-DataType chain_type(const Attributes& attributes, DataType result, DataType dst) {
-  if (has_infinity(result)) return working_type(attributes, {result}, dst, false);
-  std::vector<DataType> types{result, dst};
-  bool integral = attributes.store_mode != StoreMode::div;
-  for (const PostOp& op : attributes.post_ops) {
-    if (const auto* sum = std::get_if<SumPostOp>(&op)) {
-      integral = integral && sum->scale == 1;
-    } else if (const auto* eltwise = std::get_if<EltwisePostOp>(&op)) {
-      integral = integral && eltwise->algorithm == EltwiseAlgorithm::relu && eltwise->alpha == 0;
-    } else if (const auto* binary = std::get_if<BinaryPostOp>(&op); binary != nullptr && binary->operand) {
-      integral = integral && binary->algorithm != BinaryAlgorithm::div;
-      types.push_back(binary->operand.type());
-    } else {
-      integral = false;
-    }
-  }
-  return working_type(attributes, types, dst, integral);
-}
-
 // The chain of post-ops on one element of dst.
 class Chain {
  public:
@@ -83,6 +63,25 @@ class Chain {
 };
 
 }  // namespace
+
+DataType chain_type(const Attributes& attributes, DataType result, DataType dst) {
+  if (has_infinity(result)) return working_type(attributes, {result}, dst, false);
+  std::vector<DataType> types{result, dst};
+  bool integral = attributes.store_mode != StoreMode::div;
+  for (const PostOp& op : attributes.post_ops) {
+    if (const auto* sum = std::get_if<SumPostOp>(&op)) {
+      integral = integral && sum->scale == 1;
+    } else if (const auto* eltwise = std::get_if<EltwisePostOp>(&op)) {
+      integral = integral && eltwise->algorithm == EltwiseAlgorithm::relu && eltwise->alpha == 0;
+    } else if (const auto* binary = std::get_if<BinaryPostOp>(&op); binary != nullptr && binary->operand) {
+      integral = integral && binary->algorithm != BinaryAlgorithm::div;
+      types.push_back(binary->operand.type());
+    } else {
+      integral = false;
+    }
+  }
+  return working_type(attributes, types, dst, integral);
+}
 
 Expr apply_post_ops(Builder& builder, const Attributes& attributes, const Operand& dst, const Indices& at,
                     const Expr& result) {

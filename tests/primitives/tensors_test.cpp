@@ -59,6 +59,20 @@ TEST_P(TensorsTest, IntegersAreExactAndSaturate) {
   check_binary(add, u8, {200, 3}, {100, 4}, {255, 7});
 }
 
+TEST_P(TensorsTest, ANegativeDifferenceOfUnsignedIntegersReachesThePostOps) {
+  const MemoryDesc desc({2}, u64);
+  const Binary op{.left = desc, .right = desc, .dst = desc, .algorithm = BinaryAlgorithm::sub};
+  const Inputs values{{src_arg(0), {3, 9}}, {src_arg(1), {8, 2}}, {post_op_arg(0), {-2, 2}}};
+  check({.operation = op,
+         .attributes = {.post_ops = {binary(BinaryAlgorithm::mul, {{2}, s8})}},
+         .values = values},
+        {10, 14});
+  check({.operation = op,
+         .attributes = {.post_ops = {binary(BinaryAlgorithm::mul, {{2}, f32})}},
+         .values = values},
+        {10, 14});
+}
+
 TEST_P(TensorsTest, IntegerDivisionRoundsToEvenAndDoesNotTrap) {
   for (const DataType type : {s8, s16, s32, s64}) {
     const TypeFacts& facts = facts_of(type);

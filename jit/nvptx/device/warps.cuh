@@ -141,7 +141,12 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
     start(step);
     end(step);
   }
+  // A long chain of f32 would drift, so it starts from zero again every 512 terms. Tensor cores add up many
+  // terms at once, which keeps their chains short.
+  constexpr int stretch = 512 / A::depth;
+  constexpr bool is_blocked = is<Units, OrdinaryUnits<P>> && is<T, f32> && Task<P>::split_tiles > stretch;
   T totals[down * along * 16] = {};
+  T stretches[down * along * 16] = {};
 #pragma unroll 1
   for (int step = 0; step < task.steps; ++step) {
     if constexpr (is_async) asm volatile("cp.async.wait_group %0;" ::"n"(P::stages - 2) : "memory");
@@ -149,7 +154,16 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
     start(step + P::stages - 1);
     Units::template multiply<down, along>(tile_of(step), tile_of(step) + A::bytes, top, left, totals);
     end(step + P::stages - 1);
+    if (is_blocked && step % stretch == stretch - 1) {
+#pragma unroll
+      for (int i = 0; i < down * along * 16; ++i) {
+        stretches[i] += totals[i];
+        totals[i] = 0;
+      }
+    }
   }
+#pragma unroll
+  for (int i = 0; i < (is_blocked ? down * along * 16 : 0); ++i) totals[i] += stretches[i];
   if constexpr (is_async) asm volatile("cp.async.wait_group 0;" ::: "memory");
   __syncthreads();  // The slabs take the place of the tiles.
   write_out<P, Units, down, along>(totals, reinterpret_cast<T*>(shared + warp * slab_bytes<T>), task, top,
