@@ -79,7 +79,7 @@ check_results() {
   for ((i = 0; i < shards; ++i)); do
     local shard=(env GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$i "$bin/primjit_gpu_tests")
     start "first tests, shard $i" "${shard[@]}" --gtest_filter="$first"
-    start "other tests, shard $i" nice -n 19 "${shard[@]}" --gtest_filter="-$first:Architectures.*"
+    start "other tests, shard $i" nice -n 19 "${shard[@]}" --gtest_filter="-$first:Architectures.*:Support*"
   done
   for i in tests/bench/every_driver.txt bench/workloads/gpu.txt; do
     start "bench --check, $i" "$bin/primjit" bench --engine=gpu --check --batch=$i --output="$build/${i##*/}"
