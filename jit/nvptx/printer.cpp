@@ -205,20 +205,17 @@ void Printer::compute(std::string_view name, DataType type, const Program& progr
 void Printer::store(std::span<const Nest::Store> stores, const Lanes& lanes, const Held& held) {
   for (std::size_t i = 0; i < stores.size(); ++i)
     compute(fmt::format("y{}", i), stores[i].view.type, stores[i].value, lanes, held);
-  for (std::size_t i = 0; i < stores.size(); ++i) {
-    const View& view = stores[i].view;
-    if (const int piece = piece_of(view, lanes); piece > 0 && bits_of(view.type) >= 8) {
-      line("store<{}>({}, {}, y{});", piece, pointer(view), offset(view), i);
-      continue;
-    }
-    line("#pragma unroll");
-    if (bits_of(view.type) < 8) {
-      line("for (int v = 0; v < {}; ++v) write_nibble({}, {}, y{}[v], half);", lanes.count, pointer(view),
-           offset(view, lanes.axis), i);
-    } else {
-      line("for (int v = 0; v < {}; ++v) {}[{}] = y{}[v];", lanes.count, pointer(view),
-           offset(view, lanes.axis), i);
-    }
+  for (std::size_t i = 0; i < stores.size(); ++i) write(stores[i].view, fmt::format("y{}", i), lanes);
+}
+
+void Printer::write(const View& view, std::string_view name, const Lanes& lanes) {
+  if (const int piece = piece_of(view, lanes); piece > 0 && bits_of(view.type) >= 8)
+    return line("store<{}>({}, {}, {});", piece, pointer(view), offset(view), name);
+  line("#pragma unroll");
+  if (bits_of(view.type) < 8) {
+    line("for (int v = 0; v < {}; ++v) write_nibble({}, {}, {}[v], half);", lanes.count, pointer(view), offset(view, lanes.axis), name);
+  } else {
+    line("for (int v = 0; v < {}; ++v) {}[{}] = {}[v];", lanes.count, pointer(view), offset(view, lanes.axis), name);
   }
 }
 

@@ -50,6 +50,7 @@ class Printer {
   // exist.
   void compute(std::string_view name, DataType type, const Program& program, const Lanes& lanes,
                const Held& held = {});
+  void write(const View& view, std::string_view name, const Lanes& lanes);
   void store(std::span<const Nest::Store> stores, const Lanes& lanes, const Held& held = {});
 
   // Makes what was printed the body of `kernel`, after the libraries that it uses and other definitions.

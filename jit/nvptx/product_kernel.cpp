@@ -179,7 +179,11 @@ class ProductPrinter {
     out_.positions(product_.factors[0].rows, "m");
     out_.positions(product_.factors[1].rows, "n");
     if (tiling_.splits > 1) out_.positions({static_cast<int>(nest_.axes.size()) - 1}, "split");
-    out_.store(nest_.stores, lanes_);
+    const Nest::Store& store = nest_.stores[0];
+    out_.compute("y", store.view.type, store.value, lanes_);
+    out_.line("return [=]() INLINE {{");
+    out_.write(store.view, "y", lanes_);
+    out_.line("}};");
     out_.line("}};");
   }
 

@@ -109,17 +109,18 @@ void Device::require_own(Handle stream) const {
 }
 
 void Device::require_reachable(const void* pointer) const {
-  constexpr int memory_type = 2;
+  constexpr int address_in_kernels = 3;
   const Current current(*this);
-  unsigned type = 0;
-  if (!api().pointer_attribute.unless(result::invalid_value, &type, memory_type, pointer))
-    invalid("memory: the address {} is unknown to CUDA, expected device or pinned memory for GPU {}", pointer,
-            index_);
+  void* address = nullptr;
+  if (!api().pointer_attribute.unless(result::invalid_value, static_cast<void*>(&address), address_in_kernels, pointer))
+    invalid("memory: GPU {} cannot reach the address {}, expected its own memory or pinned memory", index_, pointer);
 }
 
 void Device::wait() const {
   const Current current(*this);
+  const std::uint64_t begun = ++epoch_;
   api().synchronize_context();
+  done_before_ = begun;
 }
 
 void Device::wait(Handle stream) const {
@@ -178,7 +179,7 @@ void Current::lose(const std::string& cause) {
 
 Scratch::Scratch(const Device& device, std::size_t bytes, Handle stream) : device_(device), stream_(stream) {
   if (bytes == 0) return;
-  const Current current(device);
+  const Current current(device, Capture::relaxed);
   if (!api().allocate_on_stream.unless(result::out_of_memory, &data_, bytes, device.scratch_pool_, stream))
     fail(Status::out_of_memory, "out of memory: cannot allocate {} bytes of scratch on GPU {}", bytes,
          device.index_);
@@ -187,7 +188,7 @@ Scratch::Scratch(const Device& device, std::size_t bytes, Handle stream) : devic
 Scratch::~Scratch() {
   if (data_ == nullptr) return;
   release_quietly([this] {
-    const Current current(device_);
+    const Current current(device_, Capture::relaxed);
     api().free_on_stream(data_, stream_);
   });
 }

@@ -29,6 +29,7 @@ class Device {
   ~Device();
 
   int index() const { return index_; }
+  Handle context() const { return context_; }
   const Architecture& architecture() const { return architecture_; }
   Pool& pool(Context::Kind kind) { return kind == Context::Kind::pinned ? pinned_pool_ : device_pool_; }
   // The kernel of box.cuh.
@@ -43,6 +44,9 @@ class Device {
   void wait() const;
   void wait(Handle stream) const;
   void release_scratch() const;
+  // Each wait for all of its work begins an epoch.
+  std::uint64_t epoch() const { return epoch_; }
+  bool has_finished(std::uint64_t epoch) const { return epoch < done_before_; }
 
   // A module that is no longer wanted may still have work queued. It is unloaded later, with others.
   void retire(Handle module) const;
@@ -60,6 +64,8 @@ class Device {
   Pool pinned_pool_{*this, true};
   std::unique_ptr<const Module> box_kernel_;
 
+  mutable std::atomic<std::uint64_t> epoch_ = 0;
+  mutable std::atomic<std::uint64_t> done_before_ = 0;
   mutable std::mutex mutex_;
   mutable std::vector<Handle> retired_;
   mutable std::string loss_;  // Written once, before `is_lost_`.

@@ -86,6 +86,7 @@ struct Api {
   Call<void**, std::size_t, Handle, Handle> allocate_on_stream{"cuMemAllocFromPoolAsync"};
   Call<void*, Handle> free_on_stream{"cuMemFreeAsync"};
   Call<void*, const void*, std::size_t, Handle> copy{"cuMemcpyAsync"};
+  Call<void*, Handle, const void*, Handle, std::size_t, Handle> copy_between_devices{"cuMemcpyPeerAsync"};
   Call<void*, int, const void*> pointer_attribute{"cuPointerGetAttribute"};
 
   Call<Handle*, const void*> load_module{"cuModuleLoadData"};

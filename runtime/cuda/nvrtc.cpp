@@ -96,6 +96,7 @@ class Nvrtc {
     const std::filesystem::path folder = std::filesystem::path(map->l_name).parent_path();
     dlopen((folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)).c_str(),
            RTLD_NOW | RTLD_LOCAL);
+    file_bytes_ = std::filesystem::file_size(map->l_name);
     int count = 0;
     call("nvrtcGetNumSupportedArchs", &count);
     architectures_.resize(count);
@@ -103,7 +104,7 @@ class Nvrtc {
   }
 
   std::string identity(const Architecture& architecture) const {
-    return fmt::format("NVRTC {}.{} {}", major_, minor_, fmt::join(options(architecture), " "));
+    return fmt::format("NVRTC {}.{} of {} bytes {}", major_, minor_, file_bytes_, fmt::join(options(architecture), " "));
   }
 
   Compiled compile(const std::string& source, const Architecture& architecture) const {
@@ -173,6 +174,7 @@ class Nvrtc {
   void* library_;
   int major_ = 0;
   int minor_ = 0;
+  std::uintmax_t file_bytes_ = 0;  // Tells patch releases apart, which its version does not.
   std::vector<int> architectures_;
 };
 

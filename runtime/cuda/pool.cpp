@@ -24,10 +24,13 @@ void* Pool::take(std::size_t block) {
   const ForkGuard guard;
   const std::lock_guard lock(mutex_);
   void* data = nullptr;
-  if (const auto found = free_.find(block); found != free_.end()) {
-    if (may_be_in_use_) device_.wait();
-    may_be_in_use_ = false;
-    data = free_.extract(found).mapped();
+  // A wait stalls every stream, so it is put off until it frees several blocks, or large ones.
+  const auto [oldest, end] = free_.equal_range(block);
+  const bool is_free = oldest != end && device_.has_finished(oldest->second.epoch);
+  const auto count = static_cast<std::size_t>(std::distance(oldest, end));
+  if (is_free || count >= 16 || count * block > max_pooled_bytes / 4) {
+    if (!is_free) device_.wait();
+    data = free_.extract(oldest).mapped().data;
     usage_.pooled_bytes -= block;
   } else if (data = allocate(block); data == nullptr) {
     shrink_to(0);
@@ -43,9 +46,8 @@ void Pool::give_back(void* data, std::size_t block) noexcept {
   const std::lock_guard lock(mutex_);
   usage_.used_bytes -= block;
   release_quietly([&] {
-    free_.emplace(block, data);
+    free_.emplace(block, FreeBlock{data, device_.epoch()});
     usage_.pooled_bytes += block;
-    may_be_in_use_ = true;
     shrink_to(max_pooled_bytes);
   });
 }
@@ -66,12 +68,11 @@ StorageUsage Pool::usage() {
 void Pool::shrink_to(std::size_t bytes) {
   if (usage_.pooled_bytes <= bytes) return;
   device_.wait();
-  may_be_in_use_ = false;
   const Current current(device_, Capture::relaxed);
   while (usage_.pooled_bytes > bytes) {
     const auto largest = free_.extract(std::prev(free_.end()));
     usage_.pooled_bytes -= largest.key();
-    (pinned_ ? api().free_pinned : api().free)(largest.mapped());
+    (pinned_ ? api().free_pinned : api().free)(largest.mapped().data);
   }
 }
 

@@ -12,7 +12,7 @@ namespace primjit::detail::cuda {
 class Device;
 
 // Keeps freed blocks of a GPU's memory, or of pinned memory. Queued work may still use a block that is given
-// back, so the device is waited for before its next use.
+// back, so it is reused only after a wait for the device.
 class Pool {
  public:
   Pool(const Device& device, bool pinned) : device_(device), pinned_(pinned) {}
@@ -30,8 +30,11 @@ class Pool {
   const Device& device_;
   bool pinned_;
   std::mutex mutex_;
-  std::multimap<std::size_t, void*> free_;
-  bool may_be_in_use_ = false;  // Some block came back after the last wait.
+  struct FreeBlock {
+    void* data;
+    std::uint64_t epoch;
+  };
+  std::multimap<std::size_t, FreeBlock> free_;  // By size, the oldest first.
   StorageUsage usage_;
 };
 

@@ -58,7 +58,10 @@ void copy(const MemoryDesc& desc, const Buffer& from, const Buffer& to, const De
       return static_cast<std::byte*>(buffer.handle) + first_byte(desc);
     };
     const Current current(device);
-    api().copy(start(to), start(from), run.size * bits / 8, stream);
+    const std::size_t bytes = run.size * bits / 8;
+    if (from.device == nullptr || to.device == nullptr || from.device == to.device) return api().copy(start(to), start(from), bytes, stream);
+    // Without peer access, only this call reaches the memory of a stream-ordered pool.
+    api().copy_between_devices(start(to), to.device->context(), start(from), from.device->context(), bytes, stream);
   } else if (from.device == &device && to.device == &device) {
     launch_on_box(box, desc.type(), from.handle, to.handle, device, stream);
   } else {

@@ -57,6 +57,7 @@ TEST_F(GpuEngine, PoolsDeviceAndPinnedStorage) {
     const std::size_t used = Storage::usage(context).used_bytes;
     void* first = Storage(1000, context).data();
     EXPECT_GE(Storage::usage(context).pooled_bytes, 1000U);
+    device.wait();
     {
       const Storage again(1000, context);
       EXPECT_TRUE(again.data() == first && again.context() == context);
@@ -73,8 +74,12 @@ TEST_F(GpuEngine, ABlockIsNotReusedWhileQueuedWorkReadsIt) {
   const MemoryDesc desc = tensor({64});
   const Memory copy(desc, engine);
   const Primitive primitive({Reorder{desc, desc}, engine});
-  primitive.execute(stream, {{Arg::src, on_gpu(desc, counting(64))}, {Arg::dst, copy}});
-  const Memory next(desc, engine);
+  Memory source = on_gpu(desc, counting(64));
+  primitive.execute(stream, {{Arg::src, source}, {Arg::dst, copy}});
+  void* freed = std::exchange(source, {}).data_handle();
+  Memory next;
+  for (int round = 0; round < 100 && (!next || next.data_handle() != freed); ++round) next = Memory(desc, engine);
+  ASSERT_EQ(next.data_handle(), freed);
   const Stream other(engine);
   std::vector<float> zeros(64);
   primitive.execute(other, {{Arg::src, {desc, cpu, zeros.data()}}, {Arg::dst, next}});
@@ -117,7 +122,7 @@ TEST_F(GpuEngine, SettingAHandleZeroesThePadding) {
 TEST_F(GpuEngine, RefusesWhatBelongsToTheHost) {
   std::vector<float> host(4);
   const MemoryDesc desc = tensor({4});
-  EXPECT_TRUE(refuses([&] { Memory(desc, engine, host.data()); }, {"unknown to CUDA"}));
+  EXPECT_TRUE(refuses([&] { Memory(desc, engine, host.data()); }, {"cannot reach"}));
   const Primitive primitive({Eltwise{desc, desc, EltwiseAlgorithm::relu}, engine});
   const Memory memory(desc, engine);
   EXPECT_TRUE(
@@ -154,6 +159,7 @@ TEST_F(GpuEngine, ReordersBetweenDevices) {
   const Engine other = Engine::gpu((engine.index() + 1) % count);
   const Memory whole = on_gpu(tensor({2, 3}), counting(6));
   const Memory window(whole.desc().submemory({2, 2}, {0, 1}), engine, whole.data_handle());
+  EXPECT_TRUE(refuses([&] { Memory(whole.desc(), other, whole.data_handle()); }, {"cannot reach"}));
   EXPECT_EQ(contents(reorder(Stream(other), whole, whole.desc())), counting(6));
   EXPECT_EQ(contents(reorder(Stream(other), window, tensor({2, 2}, "ba"))), (std::vector<float>{2, 5, 3, 6}));
 }
@@ -178,6 +184,8 @@ TEST_F(GpuEngine, AGraphCapturesExecution) {
   for (const PrimitiveDesc& desc : candidates(describe(problem))) {
     const Primitive primitive(desc);
     Call call(desc, solved.inputs, Placement::misaligned);
+    const Call beside(desc, solved.inputs);
+    const Stream other(engine);
     const cuda::Current current(device);
     Handle graph = nullptr;
     Handle instance = nullptr;
@@ -185,12 +193,14 @@ TEST_F(GpuEngine, AGraphCapturesExecution) {
     cuda::Call<Handle, int>("cuStreamBeginCapture")(stream.native_handle(),
                                                     refuse_unsafe_calls_of_all_threads);
     primitive.execute(stream, call.args());
+    primitive.execute(other, beside.args());
     cuda::Call<Handle, Handle*>("cuStreamEndCapture")(stream.native_handle(), &graph);
     EXPECT_NE(call.mismatches(solved.expected), "") << "it ran before the launch";
     cuda::Call<Handle*, Handle, std::uint64_t>("cuGraphInstantiateWithFlags")(&instance, graph, 0);
     for (int launch = 0; launch < 2; ++launch)
       cuda::Call<Handle, Handle>("cuGraphLaunch")(instance, stream.native_handle());
     EXPECT_EQ(call.mismatches(solved.expected), "") << desc.impl_info_str();
+    EXPECT_EQ(beside.mismatches(solved.expected), "") << "on a stream that was not captured";
     cuda::Call<Handle>{"cuGraphExecDestroy"}(instance);
     cuda::Call<Handle>{"cuGraphDestroy"}(graph);
   }

@@ -98,7 +98,7 @@ TEST_F(PlantedFault, BarrierThatWaitsForOneTooMany) {
   expect_caught(product, wgmma, "init(P::warps_down)", "init(P::warps_down + 1)", "^fault: .*deadlock");
 }
 TEST_F(PlantedFault, WrongTailOfTheRows) {
-  expect_caught(product, mma, "m + row < P::m", "m + row <= P::m", "^fault: .*bounds");
+  expect_caught(product, mma, "(row < 70)", "(row <= 70)", "^fault: .*bounds");
 }
 TEST_F(PlantedFault, WrongTailOfARow) {
   expect_caught(normalization, rows, "|| point < Points", "|| point <= Points", "^fault: .*bounds");

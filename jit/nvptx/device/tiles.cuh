@@ -142,8 +142,7 @@ struct CoreLayout {
   static int column(int lane, int e) { return e / 4 * 8 + lane % 4 * 2 + e % 2; }
 };
 
-// Passes the slabs through shared memory, so that finish(batch, split, m, n, totals) gets neighbouring
-// columns whatever the layout. The loop over them stays rolled, which keeps one copy of a long epilogue.
+// Passes the slabs through shared memory, so that finish(batch, split, m, n, totals) gets neighbouring columns whatever the layout. It returns a function that stores its results. The loop over the slabs stays rolled, which keeps one copy of a long epilogue.
 template <class P, class Layout, int Down, int Along, class T, class Finish>
 INLINE inline void write_out(const T (&totals)[Down * Along * 16], T* slab, const Task<P>& task, int top,
                              int left, const Finish& finish) {
@@ -168,13 +167,20 @@ INLINE inline void write_out(const T (&totals)[Down * Along * 16], T* slab, cons
     }
     __syncwarp();
     constexpr int piece = P::lanes * sizeof(T) < 16 ? P::lanes : 16 / sizeof(T);
-#pragma unroll 2
-    for (int first = 0; first < 16 * 32; first += 32 * P::lanes) {
-      const int row = (first + lane * P::lanes) / 32;
-      const int column = lane * P::lanes % 32;
-      if (m + row < P::m && n + column < P::n)
-        finish(task.batch, task.split, m + row, n + column,
-               load<P::lanes, piece>(slab, row * slab_pitch + column));
+    constexpr int rows_at_once = P::lanes;
+    const int column = lane * P::lanes % 32;
+    // Past the ends it repeats the last results, so that no branch keeps a pair's loads from overlapping.
+    const auto prepare = [&](int row) INLINE {
+      return finish(task.batch, task.split, min(m + row, P::m - 1), min(n + column, P::n - P::lanes),
+                    load<P::lanes, piece>(slab, row * slab_pitch + column));
+    };
+#pragma unroll 1
+    for (int first = 0; first < 16; first += 2 * rows_at_once) {
+      const int row = first + lane * P::lanes / 32;
+      const auto write_upper = prepare(row);
+      const auto write_lower = prepare(row + rows_at_once);
+      if (n + column < P::n && m + row < P::m) write_upper();
+      if (n + column < P::n && m + row + rows_at_once < P::m) write_lower();
     }
     __syncwarp();
   }

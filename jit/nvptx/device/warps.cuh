@@ -121,10 +121,12 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
   const int left = warp % P::warps_along * along * 32;
   const auto tile_of = [](u32 step) { return shared + step % P::stages * (A::bytes + B::bytes); };
 
-  typename A::template Filler<threads> a;
-  typename B::template Filler<threads> b;
+  typename A::template Filler<threads> a{};
+  typename B::template Filler<threads> b{};
   const auto start = [&](int step) INLINE {
-    // A step past the last reads nothing, which saves a branch between the loads and the products.
+    // A step past the last reads nothing, which in a long sum costs less than a branch between the loads and
+    // the products.
+    if (!is_async && Task<P>::split_tiles <= 8 && step >= task.steps) return;
     const Index k =
         step < task.steps ? task.k + static_cast<Index>(step) * A::depth : Task<P>::tiles_k * A::depth;
     a.start(get_a, tile_of(step), task.batch, task.m, k);
