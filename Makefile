@@ -25,7 +25,7 @@ SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*
 help:
 	@echo 'make demo       build, and time the candidates for a few real layers'
 	@echo 'make test       build, and run the tests'
-	@echo 'make test-full  the same, with the checks that build the library again'
+	@echo 'make test-full  the same, with the slow checks'
 	@echo 'make versus     compare with oneDNN and LIBXSMM; takes ARGS and ONEDNN_PREFIX'
 	@echo 'make gpu-stage  copy the dependencies into .gpu-stage, for a machine without packages'
 	@echo 'make gpu-check  on a GPU: build offline, test, and compare with cuBLASLt and cuDNN'

@@ -75,12 +75,14 @@ check_results() {
   }
   # What `make test` runs under the stand-in driver comes first, and the other tests take the CPUs that it leaves.
   local first='KernelTest.*:GpuEngine.*:RandomTest.*:*.Small*'
+  local vast='*Gibibytes*:*HugeStrides*' # Each takes up to half of the GPU's memory.
   export PRIMJIT_TEST_PROBLEMS=${PRIMJIT_TEST_PROBLEMS:-3} GTEST_BRIEF=1
   for ((i = 0; i < shards; ++i)); do
     local shard=(env GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$i "$bin/primjit_gpu_tests")
-    start "first tests, shard $i" "${shard[@]}" --gtest_filter="$first"
-    start "other tests, shard $i" nice -n 19 "${shard[@]}" --gtest_filter="-$first:Architectures.*:Support*"
+    start "first tests, shard $i" "${shard[@]}" --gtest_filter="$first:-$vast"
+    start "other tests, shard $i" nice -n 19 "${shard[@]}" --gtest_filter="-$first:$vast:Architectures.*"
   done
+  start "tests of vast tensors" "$bin/primjit_gpu_tests" --gtest_filter="$vast"
   for i in tests/bench/every_driver.txt bench/workloads/gpu.txt; do
     start "bench --check, $i" "$bin/primjit" bench --engine=gpu --check --batch=$i --output="$build/${i##*/}"
   done

@@ -11,6 +11,7 @@ function(primjit_configure_tests target)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER sources EXCLUDE REGEX _test.cpp$)
 add_library(primjit_test_support OBJECT ${sources})
 primjit_configure_tests(primjit_test_support)
 set_target_properties(primjit_test_support PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
@@ -23,7 +24,8 @@ list(TRANSFORM of_any_engine REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/primitives/\
 add_library(primjit_engine_tests OBJECT ${of_any_engine})
 primjit_configure_tests(primjit_engine_tests)
 
-file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp cache/*.cpp jit/*.cpp primitives/*.cpp bindings/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp cache/*.cpp jit/*.cpp primitives/*.cpp bindings/*.cpp
+     support/*_test.cpp)
 list(REMOVE_ITEM sources ${of_any_engine})
 add_executable(primjit_tests ${sources})
 primjit_configure_tests(primjit_tests)

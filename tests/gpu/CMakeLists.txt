@@ -23,3 +23,14 @@ primjit_add_gpu_test(sm_75 2 1 RandomTest.*:ReorderTest.SmallConversions*)
 # Each kernel takes NVRTC a tenth of a second or more, so the rest is left to `make test-full`.
 primjit_add_gpu_test(all 0 30 *Test.*/gpu:*Large*:Accuracy.*:-*.Small*:KernelTest.* CONFIGURATIONS full)
 primjit_add_gpu_test(sm_80 1 5 RandomTest.*:KernelTest.* CONFIGURATIONS full)
+
+if(PRIMJIT_BUILD_COMMAND)
+  file(GLOB workloads RELATIVE ${PROJECT_SOURCE_DIR}/bench/workloads ${PROJECT_SOURCE_DIR}/bench/workloads/*.txt)
+  list(REMOVE_ITEM workloads attention.txt)
+  foreach(workload ${workloads})
+    set(without_rnn $<$<STREQUAL:${workload},rnn_deconv.txt>:--match=oc>)
+    add_test(NAME gpu.dump.${workload} CONFIGURATIONS full COMMAND_EXPAND_LISTS
+             COMMAND primjit_cli dump --engine=gpu --arch=sm_90a --output=kernels/${workload} ${without_rnn}
+                     --batch=${PROJECT_SOURCE_DIR}/bench/workloads/${workload})
+  endforeach()
+endif()
