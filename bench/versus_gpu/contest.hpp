@@ -20,8 +20,8 @@ struct Outcome {
 };
 
 /// Times the peer's fastest way, and then checks and times each candidate, with a line for each. After
-/// `seconds` it leaves out those that remain, but never the first three. Throws if the problem cannot be set up or
-/// the GPU is lost.
+/// `seconds` it leaves out those that remain, but never the first three. Throws if the problem cannot be set
+/// up or the GPU is lost.
 void run_contest(const Problem& problem, const GpuTimer& timer, double seconds, Outcome& outcome);
 
 }  // namespace primjit::bench

@@ -28,8 +28,8 @@ class Node {
 
   template <class Values>
   Node& set_all(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const Values& values) {
-    if (const cudnnStatus_t status = cudnnBackendSetAttribute(get(), name, type, std::ssize(values),
-                                                              static_cast<const void*>(std::to_address(values.begin())));
+    if (const cudnnStatus_t status = cudnnBackendSetAttribute(
+            get(), name, type, std::ssize(values), static_cast<const void*>(std::to_address(values.begin())));
         status != CUDNN_STATUS_SUCCESS)
       check_cudnn(status, fmt::format("setting attribute {}", static_cast<int>(name)).c_str());
     return *this;

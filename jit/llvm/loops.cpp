@@ -249,7 +249,8 @@ class Generator {
         }
         return sums;
       };
-      for (const Value& sum : builder_.branch(counts, add, [&] { return Values(before); })) after.push_back(sum);
+      for (const Value& sum : builder_.branch(counts, add, [&] { return Values(before); }))
+        after.push_back(sum);
     }
     return after;
   }

@@ -213,9 +213,11 @@ void Printer::write(const View& view, std::string_view name, const Lanes& lanes)
     return line("store<{}>({}, {}, {});", piece, pointer(view), offset(view), name);
   line("#pragma unroll");
   if (bits_of(view.type) < 8) {
-    line("for (int v = 0; v < {}; ++v) write_nibble({}, {}, {}[v], half);", lanes.count, pointer(view), offset(view, lanes.axis), name);
+    line("for (int v = 0; v < {}; ++v) write_nibble({}, {}, {}[v], half);", lanes.count, pointer(view),
+         offset(view, lanes.axis), name);
   } else {
-    line("for (int v = 0; v < {}; ++v) {}[{}] = {}[v];", lanes.count, pointer(view), offset(view, lanes.axis), name);
+    line("for (int v = 0; v < {}; ++v) {}[{}] = {}[v];", lanes.count, pointer(view), offset(view, lanes.axis),
+         name);
   }
 }
 

@@ -112,8 +112,10 @@ void Device::require_reachable(const void* pointer) const {
   constexpr int address_in_kernels = 3;
   const Current current(*this);
   void* address = nullptr;
-  if (!api().pointer_attribute.unless(result::invalid_value, static_cast<void*>(&address), address_in_kernels, pointer))
-    invalid("memory: GPU {} cannot reach the address {}, expected its own memory or pinned memory", index_, pointer);
+  if (!api().pointer_attribute.unless(result::invalid_value, static_cast<void*>(&address), address_in_kernels,
+                                      pointer))
+    invalid("memory: GPU {} cannot reach the address {}, expected its own memory or pinned memory", index_,
+            pointer);
 }
 
 void Device::wait() const {

@@ -104,7 +104,8 @@ class Nvrtc {
   }
 
   std::string identity(const Architecture& architecture) const {
-    return fmt::format("NVRTC {}.{} of {} bytes {}", major_, minor_, file_bytes_, fmt::join(options(architecture), " "));
+    return fmt::format("NVRTC {}.{} of {} bytes {}", major_, minor_, file_bytes_,
+                       fmt::join(options(architecture), " "));
   }
 
   Compiled compile(const std::string& source, const Architecture& architecture) const {

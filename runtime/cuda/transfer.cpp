@@ -59,9 +59,11 @@ void copy(const MemoryDesc& desc, const Buffer& from, const Buffer& to, const De
     };
     const Current current(device);
     const std::size_t bytes = run.size * bits / 8;
-    if (from.device == nullptr || to.device == nullptr || from.device == to.device) return api().copy(start(to), start(from), bytes, stream);
+    if (from.device == nullptr || to.device == nullptr || from.device == to.device)
+      return api().copy(start(to), start(from), bytes, stream);
     // Without peer access, only this call reaches the memory of a stream-ordered pool.
-    api().copy_between_devices(start(to), to.device->context(), start(from), from.device->context(), bytes, stream);
+    api().copy_between_devices(start(to), to.device->context(), start(from), from.device->context(), bytes,
+                               stream);
   } else if (from.device == &device && to.device == &device) {
     launch_on_box(box, desc.type(), from.handle, to.handle, device, stream);
   } else {

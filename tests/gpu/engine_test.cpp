@@ -78,7 +78,8 @@ TEST_F(GpuEngine, ABlockIsNotReusedWhileQueuedWorkReadsIt) {
   primitive.execute(stream, {{Arg::src, source}, {Arg::dst, copy}});
   void* freed = std::exchange(source, {}).data_handle();
   Memory next;
-  for (int round = 0; round < 100 && (!next || next.data_handle() != freed); ++round) next = Memory(desc, engine);
+  for (int round = 0; round < 100 && (!next || next.data_handle() != freed); ++round)
+    next = Memory(desc, engine);
   ASSERT_EQ(next.data_handle(), freed);
   const Stream other(engine);
   std::vector<float> zeros(64);

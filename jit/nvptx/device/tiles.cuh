@@ -142,7 +142,9 @@ struct CoreLayout {
   static int column(int lane, int e) { return e / 4 * 8 + lane % 4 * 2 + e % 2; }
 };
 
-// Passes the slabs through shared memory, so that finish(batch, split, m, n, totals) gets neighbouring columns whatever the layout. It returns a function that stores its results. The loop over the slabs stays rolled, which keeps one copy of a long epilogue.
+// Passes the slabs through shared memory, so that finish(batch, split, m, n, totals) gets neighbouring
+// columns whatever the layout. It returns a function that stores its results. The loop over the slabs stays
+// rolled, which keeps one copy of a long epilogue.
 template <class P, class Layout, int Down, int Along, class T, class Finish>
 INLINE inline void write_out(const T (&totals)[Down * Along * 16], T* slab, const Task<P>& task, int top,
                              int left, const Finish& finish) {

@@ -207,13 +207,15 @@ void fill(Word address, unsigned char value, std::size_t bytes, Handle stream_ha
   stream.submit([=] { memory().at(address, bytes).fill(address, bytes, value); });
 }
 
-void copy_between_devices(Word to, Handle /*to_context*/, Word from, Handle /*from_context*/, std::size_t bytes, Handle stream) {
+void copy_between_devices(Word to, Handle /*to_context*/, Word from, Handle /*from_context*/,
+                          std::size_t bytes, Handle stream) {
   copy(to, from, bytes, stream);
 }
 
 void get_pointer_attribute(int* value, int attribute, Word address) {
   constexpr int memory_type = 2, device_pointer = 3, device_ordinal = 9, host = 1, device = 2;
-  require(attribute == memory_type || attribute == device_pointer || attribute == device_ordinal, "the stand-in does not know the attribute");
+  require(attribute == memory_type || attribute == device_pointer || attribute == device_ordinal,
+          "the stand-in does not know the attribute");
   const Allocation* found = memory().find(address);
   require(found != nullptr && (!found->released || found->in_graph), "");
   if (attribute == device_pointer) {
