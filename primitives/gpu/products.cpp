@@ -186,7 +186,8 @@ class Products {
         tiling.size[0] * tiling.size[1] / (32 * tiling.warps[0] * tiling.warps[1]) * bits_of(total_) / 32;
     if (!streams && (tiling.units == Units::wgmma || accumulators >= 128))
       return "needs factors of the multiplied type that lie in aligned runs of 16 bytes";
-    if (total_ == f64 && accumulators >= 128) return "has too few registers for f64";
+    if (bits_of(elements[0]) >= 32 && accumulators >= 128)
+      return "has too few registers for such wide factors";
     if (!tiling.fillings[0].is_async() && !tiling.fillings[1].is_async()) tiling.stages = 2;
     while (tiling.stages > 2 && tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
       --tiling.stages;
