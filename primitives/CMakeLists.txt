@@ -8,5 +8,5 @@ primjit_add_part(primjit_primitives
   drivers/estimate.cpp drivers/fold.cpp drivers/grid.cpp drivers/interpret.cpp drivers/loops.cpp
   drivers/loops_schedule.cpp drivers/map.cpp
   drivers/nest.cpp drivers/obstacle.cpp drivers/parts.cpp drivers/product.cpp drivers/recorded.cpp
-  drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp
+  drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp drivers/words.cpp
   gpu/execution.cpp gpu/launch.cpp gpu/offers.cpp gpu/products.cpp gpu/rows.cpp)

@@ -13,14 +13,14 @@ namespace {
 class Convolver {
  public:
   template <class Op>
-  explicit Convolver(Op& op)
+  Convolver(Op& op, const Attributes& attributes)
       : pass_(product_pass_of(op)),
         sliding_{kernel_, op.strides, op.dilation, op.padding, op.padding_end},
         deconvolves_(std::is_same_v<Op, Deconvolution>) {
     if (op.algorithm != ConvolutionAlgorithm::automatic && op.algorithm != ConvolutionAlgorithm::direct)
       invalid("algorithm {} is unknown; expected automatic or direct", static_cast<int>(op.algorithm));
     check();
-    resolve_layouts();
+    resolve_layouts(terms_per_word(pass_, attributes));
   }
 
   Plan plan(const Attributes& attributes) const {
@@ -63,7 +63,7 @@ class Convolver {
 
   // The channel that lanes will lie along is innermost: the one that the pass writes, and for the weights'
   // gradient that of the tensor without the window.
-  void resolve_layouts() const {
+  void resolve_layouts(int terms) const {
     resolve(pass_.src.desc, channels_last(pass_.src.rank()));
     resolve(pass_.dst.desc, channels_last(pass_.dst.rank()));
     MemoryDesc& weights = pass_.weights.desc;
@@ -74,7 +74,7 @@ class Convolver {
     const std::size_t lanes = output_dim_ + (along_inputs ? 1 : 0);
     const Dims order = moved_last(plain, output_dim_ + (along_inputs ? 0 : 1));
     if (is_gradient) return resolve(weights, moved_last(order, lanes));
-    resolve_weights(weights, order, lanes);
+    resolve_weights(weights, order, lanes, terms);
   }
 
   // The indices before the spatial ones.
@@ -133,12 +133,12 @@ class Convolver {
 }  // namespace
 
 Definition define(Convolution op, const Attributes& attributes) {
-  Plan plan = Convolver(op).plan(attributes);
+  Plan plan = Convolver(op, attributes).plan(attributes);
   return {op, std::move(plan)};
 }
 
 Definition define(Deconvolution op, const Attributes& attributes) {
-  Plan plan = Convolver(op).plan(attributes);
+  Plan plan = Convolver(op, attributes).plan(attributes);
   return {op, std::move(plan)};
 }
 

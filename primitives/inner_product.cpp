@@ -16,7 +16,7 @@ Dims order_beside(const MemoryDesc& other) {
   return order;
 }
 
-void settle(const ProductPass& pass) {
+void settle(const ProductPass& pass, const Attributes& attributes) {
   const Operand& src = pass.src;
   const Operand& weights = pass.weights;
   require_rank(src, 2, 5);
@@ -32,9 +32,10 @@ void settle(const ProductPass& pass) {
   if (pass.direction == Direction::backward_weights) {
     resolve(weights.desc, moved_last(order_beside(src.desc), 0));
   } else if (pass.backward()) {
-    resolve_weights(weights.desc, moved_last(row_major(weights.rank()), 0), 1);
+    resolve_weights(weights.desc, moved_last(row_major(weights.rank()), 0), 1,
+                    terms_per_word(pass, attributes));
   } else {
-    resolve_weights(weights.desc, order_beside(src.desc), 0);
+    resolve_weights(weights.desc, order_beside(src.desc), 0, terms_per_word(pass, attributes));
   }
 }
 
@@ -43,7 +44,7 @@ void settle(const ProductPass& pass) {
 // Each direction sums over one of the three kinds of axes.
 Definition define(InnerProduct op, const Attributes& attributes) {
   const ProductPass pass = product_pass_of(op);
-  settle(pass);
+  settle(pass, attributes);
 
   Builder b(attributes, product_type(pass, attributes), op.direction);
   const Indices dst{b.axis(pass.dst.dims()[0], op.direction == Direction::backward_weights),

@@ -77,7 +77,8 @@ MemoryDesc matrix(std::string_view name, std::int64_t& leading, const Dims& dims
 Definition define(Matmul op, const Attributes& attributes) {
   const ProductPass pass = checked_pass(op);
   const std::size_t rank = op.weights.rank();
-  resolve_weights(op.weights, moved_last(row_major(rank), rank - 2), rank - 1);
+  resolve_weights(op.weights, moved_last(row_major(rank), rank - 2), rank - 1,
+                  terms_per_word(pass, attributes));
   for (MemoryDesc* desc : {&op.src, &op.bias, &op.dst}) resolve_row_major(*desc);
   return {op, product(pass, attributes, 1, 0)};
 }

@@ -135,12 +135,17 @@ void resolve_alike(const Operands& operands, const Dims& order) {
   }
 }
 
-void resolve_weights(MemoryDesc& desc, const Dims& order, std::size_t output_dim) {
+void resolve_weights(MemoryDesc& desc, const Dims& order, std::size_t output_dim, int terms) {
   if (desc.format() != Format::any) return;
-  desc = desc.dims()[output_dim] == 1
-             ? dense_desc(desc.dims(), desc.type(), order, {}, {}, Format::packed)
-             : dense_desc(desc.dims(), desc.type(), order, {static_cast<std::int64_t>(output_dim)}, {16},
-                          Format::packed);
+  Dims block_dims;
+  Dims block_sizes;
+  for (const auto& [dim, size] :
+       {std::pair<std::int64_t, int>(output_dim, 16), {order[order.size() - 1], terms}}) {
+    if (desc.dims()[dim] == 1 || size == 1) continue;
+    block_dims.push_back(dim);
+    block_sizes.push_back(size);
+  }
+  desc = dense_desc(desc.dims(), desc.type(), order, block_dims, block_sizes, Format::packed);
 }
 
 Dims row_major(std::size_t rank) {

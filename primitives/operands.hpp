@@ -59,8 +59,9 @@ void resolve_alike(const Operands& operands, const Dims& order);
 
 // The one packed layout of weights: panels of 16 along `output_dim`, each with the other dimensions in
 // `order`. In f32 a panel's row is a cache line, and tiles of every instruction set are made of whole
-// panels or parts of one, so all candidates share it. A single output is not padded to a panel.
-void resolve_weights(MemoryDesc& desc, const Dims& order, std::size_t output_dim);
+// panels or parts of one, so all candidates share it. A single output is not padded to a panel. So many
+// `terms` of the last dimension in `order` lie side by side, and fill a word.
+void resolve_weights(MemoryDesc& desc, const Dims& order, std::size_t output_dim, int terms);
 
 // Orders of dimensions.
 Dims row_major(std::size_t rank);

@@ -1,5 +1,7 @@
 #include "primitives/products.hpp"
 
+#include <algorithm>
+
 namespace primjit::detail {
 
 DataType product_type(const ProductPass& pass, const Attributes& attributes) {
@@ -16,6 +18,18 @@ DataType product_type(const ProductPass& pass, const Attributes& attributes) {
   // An s32 bias is no reason to leave f32, where dst holds no more than that.
   if (pass.biased() && pass.bias.type() != s32) inputs.push_back(pass.bias.type());
   return working_type(attributes, inputs, pass.dst.type(), pass.dst.type() == s32);
+}
+
+int terms_per_word(const ProductPass& pass, const Attributes& attributes) {
+  const auto is_of_a_factor = [](const Quantization& each) { return each.tensor != Arg::dst; };
+  const auto has_groups = [](const Quantization& each) { return !each.groups.empty(); };
+  if (!pass.from().desc || std::ranges::any_of(attributes.zero_points, is_of_a_factor) ||
+      std::ranges::any_of(attributes.scales, has_groups))
+    return 1;
+  const DataType data = pass.from().type();
+  const DataType weights = pass.weights.type();
+  if (data == bf16 && weights == bf16) return 2;
+  return (data == s8 || data == u8) && (weights == s8 || weights == u8) ? 4 : 1;
 }
 
 void settle_channel_bias(const ProductPass& pass) {

@@ -30,4 +30,8 @@ void settle_channel_bias(const ProductPass& pass);
 // A stage that sums diff_dst for each channel, if there is a bias.
 void add_bias_gradient(Builder& builder, const ProductPass& pass);
 
+// How many neighbouring terms packed weights keep in a word: several where kernels multiply both factors as
+// they are stored.
+int terms_per_word(const ProductPass& pass, const Attributes& attributes);
+
 }  // namespace primjit::detail

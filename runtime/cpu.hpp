@@ -14,6 +14,15 @@ int available_cpus();
 // CPUs. /proc and /sys are looked for under `root`.
 std::optional<int> cgroup_cpu_quota(const std::string& root = {});
 
+// The instructions that multiply several narrow terms in each lane.
+struct DotProducts {
+  bool bytes = false;  // VNNI.
+  bool bf16 = false;
+  bool bf16_is_slow = false;  // Slower than widening and multiplying in f32.
+};
+// Those that this CPU has for vectors of an instruction set.
+DotProducts dot_products_of(Isa isa);
+
 // Fills in what a virtual machine may leave empty or 0.
 CpuInfo with_safe_defaults(CpuInfo info);
 

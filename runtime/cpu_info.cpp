@@ -77,6 +77,16 @@ CpuInfo detail::with_safe_defaults(CpuInfo info) {
   return info;
 }
 
+detail::DotProducts detail::dot_products_of(Isa isa) {
+  if (isa > cpu_info().isa || isa == Isa::baseline) return {};
+  const ForkGuard guard;
+  static const Registers extended = cpuid(7, 1);
+  if (isa == Isa::avx2) return {.bytes = (extended.eax & bit_AVXVNNI) != 0};
+  // Intel's vdpbf16ps is several micro-operations.
+  return {__builtin_cpu_supports("avx512vnni") != 0, (extended.eax & bit_AVX512BF16) != 0,
+          __builtin_cpu_is("intel") != 0};
+}
+
 const CpuInfo& cpu_info() {
   const detail::ForkGuard guard;
   // Never destroyed, so that a host's static destructors may still use the library.

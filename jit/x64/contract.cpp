@@ -10,7 +10,18 @@
 namespace primjit::detail::x64 {
 namespace {
 
-constexpr int64_t element_bytes = sizeof(float);
+// Integer totals that go straight into an s32 result keep their bits.
+bool stores_totals(const ContractSpec& spec) {
+  return spec.multiplier.is_integer() && spec.tile.operands[0].type == s32;
+}
+
+TileSpec tile_of(const ContractSpec& spec) {
+  TileSpec tile = spec.tile;
+  if (!stores_totals(spec)) return tile;
+  tile.operands[0].type = f32;
+  tile.epilogue = {{.op = Op::reduced, .type = f32}};
+  return tile;
+}
 
 class ContractGenerator {
  public:
@@ -19,9 +30,12 @@ class ContractGenerator {
         depth_(spec.depth),
         left_(spec.tile.operands[1]),
         right_(spec.tile.operands[2]),
+        how_(spec.multiplier),
+        left_bytes_(size_of_element(left_.type)),
+        tile_(tile_of(spec)),
         e_(spec.tile.isa),
-        pointers_(e_, spec.tile),
-        epilogue_(e_, spec.tile, pointers_),
+        pointers_(e_, tile_),
+        epilogue_(e_, tile_, pointers_),
         rows_(spec.tile.rows),
         vectors_(static_cast<int>(ceil_div(spec.tile.columns, depth_.in_lanes ? 1 : e_.lanes()))) {
     for (int row = 0; row < rows_; ++row) {
@@ -45,7 +59,7 @@ class ContractGenerator {
     merge_accumulators();
     finish_tile();
     // Each tile prefetches the terms after those of the tile before, so that a few cover them all.
-    if (spec_.prefetch_period > 0) e_.advance(ahead_, depth_.right.innermost_stride() * element_bytes);
+    if (spec_.prefetch_period > 0) e_.advance(ahead_, depth_.right.innermost_stride() * word_bytes);
     e_.inc(reg::row_tile);
     e_.cmp(reg::row_tile, e_.ptr[reg::run + offsetof(Run, row_tiles)]);
     e_.jb(next_tile);
@@ -58,6 +72,14 @@ class ContractGenerator {
  private:
   // For each tap loop, the stack holds the two pointers and the count.
   static constexpr int tap_frame_bytes = 24;
+
+  // One multiply-add for each accumulator.
+  struct Term {
+    int position;
+    int lanes;  // Where they lie along the depth.
+    int left_bytes;
+    bool upper = false;  // Which half of a word that is widened.
+  };
 
   const Vector& accumulator(int chain, int row, int vector) const {
     return e_.vector((chain * rows_ + row) * vectors_ + vector);
@@ -102,8 +124,8 @@ class ContractGenerator {
       e_.mov(right_pointer_, e_.ptr[frame + 8]);
       e_.mov(counter_, e_.ptr[frame + 16]);
     }
-    e_.advance(left_pointer_, spec_.taps[level].left_stride * element_bytes);
-    e_.advance(right_pointer_, spec_.taps[level].right_stride * element_bytes);
+    e_.advance(left_pointer_, spec_.taps[level].left_stride * left_bytes_);
+    e_.advance(right_pointer_, spec_.taps[level].right_stride * word_bytes);
     e_.dec(counter_);
     e_.jnz(next);
     e_.L(done);
@@ -112,7 +134,7 @@ class ContractGenerator {
   bool has_loop() const { return depth_.in_passes || depth_.steps > 1; }
 
   void sum_depth() {
-    if (!has_loop()) return multiply(static_cast<int>(depth_.steps) * depth_.unroll + depth_.remainder);
+    if (!has_loop()) return multiply(static_cast<int>(depth_.steps) * depth_.unroll + depth_.remainder, true);
     Xbyak::Label next;
     Xbyak::Label rest;
     Xbyak::Label done;
@@ -125,15 +147,15 @@ class ContractGenerator {
     }
     e_.align_loop();
     e_.L(next);
-    multiply(depth_.unroll);
-    e_.advance(left_pointer_, depth_.left.at(depth_.unroll) * element_bytes);
-    e_.advance(right_pointer_, depth_.right.at(depth_.unroll) * element_bytes);
+    multiply(depth_.unroll, false);
+    e_.advance(left_pointer_, depth_.left.at(depth_.unroll) * left_bytes_);
+    e_.advance(right_pointer_, depth_.right.at(depth_.unroll) * word_bytes);
     e_.dec(counter_);
     e_.jnz(next);
     e_.L(rest);
     if (depth_.remainder == 0) return;
     if (depth_.in_passes) jump_if(offsetof(Pass, remainder), false, done);
-    multiply(depth_.remainder);
+    multiply(depth_.remainder, true);
     e_.L(done);
   }
 
@@ -142,55 +164,81 @@ class ContractGenerator {
     e_.je(target);
   }
 
-  void multiply(int terms) {
+  void multiply(int terms, bool ends_depth) {
     const int stride = depth_.in_lanes ? e_.lanes() : 1;
     for (int term = 0; term < terms; term += stride) {
       if (spec_.prefetch_period > 0 && term % spec_.prefetch_period == 0) prefetch(term);
-      multiply_once(term, std::min(stride, terms - term), term / stride % spec_.chains);
+      const bool is_cut = ends_depth && term + 1 == terms && depth_.last_terms > 0;
+      Term step{term, std::min(stride, terms - term),
+                is_cut ? static_cast<int>(depth_.last_terms * left_bytes_) : word_bytes};
+      multiply_once(step, term / stride % spec_.chains);
+      step.upper = true;
+      if (how_.widens() && step.left_bytes > left_bytes_) multiply_once(step, term / stride % spec_.chains);
     }
   }
 
   void prefetch(int term) {
-    for (int column = 0; column < spec_.tile.columns; column += cache_line / element_bytes) {
-      const int64_t offset = (depth_.right.at(term) + right_.columns.at(column)) * element_bytes;
+    for (int column = 0; column < spec_.tile.columns; column += cache_line / word_bytes) {
+      const int64_t offset = (depth_.right.at(term) + right_.columns.at(column)) * word_bytes;
       if (std::in_range<std::int32_t>(offset)) e_.prefetcht1(e_.ptr[right_pointer_ + ahead_ + offset]);
     }
   }
 
-  void load_left(const Vector& to, int row, int term, int count) {
+  void load_left(const Vector& to, int row, const Term& term) {
     if (depth_.in_lanes)
-      return e_.load(to, left_pointer_, {f32, depth_.left, term, count, left_.rows.at(row)});
-    e_.vbroadcastss(to, e_.at(left_pointer_, (left_.rows.at(row) + depth_.left.at(term)) * element_bytes));
+      return e_.load(to, left_pointer_, {f32, depth_.left, term.position, term.lanes, left_.rows.at(row)});
+    e_.broadcast_word(to, left_pointer_, (left_.rows.at(row) + depth_.left.at(term.position)) * left_bytes_,
+                      term.left_bytes);
+    if (how_.widens()) e_.widen_half(to, how_.left, term.upper);
   }
 
-  Lanes right_lanes(int vector, int term, int count) const {
-    if (depth_.in_lanes) return {f32, depth_.right, term, count, right_.columns.at(vector)};
+  Lanes right_lanes(int vector, const Term& term) const {
+    if (depth_.in_lanes) return {f32, depth_.right, term.position, term.lanes, right_.columns.at(vector)};
     const int column = vector * e_.lanes();
     const int used = std::min(e_.lanes(), spec_.tile.columns - column);
-    return {f32, right_.columns, column, used, depth_.right.at(term)};
+    return {f32, right_.columns, column, used, depth_.right.at(term.position)};
+  }
+
+  void load_right(const Vector& to, const Lanes& lanes, const Term& term) {
+    e_.load(to, right_pointer_, lanes);
+    if (how_.widens()) e_.widen_half(to, how_.right, term.upper);
   }
 
   // The shorter side of the tile is held in registers, and the longer streams through the spare one.
-  void multiply_once(int term, int count, int chain) {
+  void multiply_once(const Term& term, int chain) {
     const auto held = [this](int i) -> const Vector& { return e_.vector(e_.register_count() - 2 - i); };
+    const Vector& extra = held(std::min(rows_, vectors_));
     if (vectors_ <= rows_) {
-      for (int j = 0; j < vectors_; ++j) e_.load(held(j), right_pointer_, right_lanes(j, term, count));
+      for (int j = 0; j < vectors_; ++j) load_right(held(j), right_lanes(j, term), term);
       for (int i = 0; i < rows_; ++i) {
-        load_left(e_.spare(), i, term, count);
-        for (int j = 0; j < vectors_; ++j) e_.vfmadd231ps(accumulator(chain, i, j), e_.spare(), held(j));
+        load_left(e_.spare(), i, term);
+        for (int j = 0; j < vectors_; ++j)
+          e_.add_product(how_, accumulator(chain, i, j), e_.spare(), held(j), extra);
       }
       return;
     }
-    for (int i = 0; i < rows_; ++i) load_left(held(i), i, term, count);
+    for (int i = 0; i < rows_; ++i) load_left(held(i), i, term);
     for (int j = 0; j < vectors_; ++j) {
-      const Lanes lanes = right_lanes(j, term, count);
-      if (rows_ == 1 && lanes.contiguous_from(0) == e_.lanes()) {
+      const Lanes lanes = right_lanes(j, term);
+      if (rows_ == 1 && how_.terms() == 1 && lanes.contiguous_from(0) == e_.lanes()) {
         e_.vfmadd231ps(accumulator(chain, 0, j), held(0), e_.at(right_pointer_, lanes.bytes[0]));
         continue;
       }
-      e_.load(e_.spare(), right_pointer_, lanes);
-      for (int i = 0; i < rows_; ++i) e_.vfmadd231ps(accumulator(chain, i, j), held(i), e_.spare());
+      load_right(e_.spare(), lanes, term);
+      for (int i = 0; i < rows_; ++i)
+        e_.add_product(how_, accumulator(chain, i, j), held(i), e_.spare(), extra);
     }
+  }
+
+  void add_to(const Vector& total, const Xbyak::Operand& more) {
+    how_.is_integer() ? e_.vpaddd(total, total, more) : e_.vaddps(total, total, more);
+  }
+
+  void emit_epilogue() {
+    if (how_.is_integer() && !stores_totals(spec_)) {
+      for (const Cell& cell : cells_) e_.vcvtdq2ps(e_.vector(cell.reg), e_.vector(cell.reg));
+    }
+    epilogue_.emit(cells_);
   }
 
   void merge_accumulators() {
@@ -198,7 +246,7 @@ class ContractGenerator {
       std::vector<Vector> sums;
       for (int j = 0; j < vectors_; ++j) {
         const Vector& sum = sums.emplace_back(accumulator(0, row, j));
-        for (int chain = 1; chain < spec_.chains; ++chain) e_.vaddps(sum, sum, accumulator(chain, row, j));
+        for (int chain = 1; chain < spec_.chains; ++chain) add_to(sum, accumulator(chain, row, j));
       }
       if (depth_.in_lanes) e_.join_lanes(Op::add, sums, e_.spare());
     }
@@ -206,7 +254,7 @@ class ContractGenerator {
 
   // Each pass sums from zero and adds the earlier ones at its end, which keeps long sums accurate.
   void finish_tile() {
-    if (!depth_.in_passes) return epilogue_.emit(cells_);
+    if (!depth_.in_passes) return emit_epilogue();
     const auto partial = [this](std::size_t i) { return e_.ptr[reg::pointer + i * e_.vector_bytes()]; };
     Xbyak::Label summed;
     Xbyak::Label last;
@@ -215,14 +263,14 @@ class ContractGenerator {
     e_.add(reg::pointer, e_.ptr[reg::pass + offsetof(Pass, partials)]);
     jump_if(offsetof(Pass, first), true, summed);
     for (std::size_t i = 0; i < cells_.size(); ++i) {
-      e_.vaddps(e_.vector(cells_[i].reg), e_.vector(cells_[i].reg), partial(i));
+      add_to(e_.vector(cells_[i].reg), partial(i));
     }
     e_.L(summed);
     jump_if(offsetof(Pass, last), true, last);
     for (std::size_t i = 0; i < cells_.size(); ++i) e_.vmovups(partial(i), e_.vector(cells_[i].reg));
     e_.jmp(done);
     e_.L(last);
-    epilogue_.emit(cells_);
+    emit_epilogue();
     e_.L(done);
   }
 
@@ -235,6 +283,9 @@ class ContractGenerator {
   const ContractSpec::Depth& depth_;
   const Operand& left_;
   const Operand& right_;
+  const Multiplier& how_;
+  int64_t left_bytes_;
+  TileSpec tile_;
   Emitter e_;
   Pointers pointers_;
   Epilogue epilogue_;

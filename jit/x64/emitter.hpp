@@ -83,6 +83,14 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // The third operand where the comparison of the first two holds, and elsewhere the fourth.
   void select(const Vector& to, Op comparison, std::array<Source, 4> operands);
 
+  // Into every lane, with zeros for the bytes after the first `bytes`, which are not read.
+  void broadcast_word(const Vector& to, const Xbyak::Reg64& base, std::int64_t offset, int bytes);
+  // Keeps every other term of each word, in a type twice as wide.
+  void widen_half(const Vector& words, DataType type, bool upper);
+  // For words, or for halves if the multiplier widens. Overwrites `extra` if that counts an extra register.
+  void add_product(const Multiplier& how, const Vector& total, const Vector& left, const Vector& right,
+                   const Vector& extra);
+
   // Within each 128-bit part, element j of vector i changes places with element i of vector j.
   // The registers are renamed as needed, `extra` among them.
   void transpose4(std::array<Vector, 4>& vectors, Vector& extra);

@@ -11,6 +11,7 @@
 #include "jit/executable_memory.hpp"
 #include "jit/plan.hpp"
 #include "jit/steps.hpp"
+#include "jit/x64/multiplier.hpp"
 
 // What the x86 generators take and how their kernels are called. A specification is a plain value
 // that says everything about its code, so equal ones share a kernel.
@@ -98,6 +99,7 @@ struct WindowSpec {
 
 // The tile's values are sums of products. Operand 1, the left, varies with the row, and operand 2,
 // the right, with the column. Both move with the depth, and with up to max_taps loops around it.
+// The depth and the right operand count words, and the left operand its own elements.
 struct ContractSpec {
   static constexpr char generator = 'c';
 
@@ -114,6 +116,7 @@ struct ContractSpec {
     bool in_passes = false;  // The depth is cut into passes, with partial sums between them.
     // The lanes lie along the depth, where both operands must be contiguous. At most 4 columns.
     bool in_lanes = false;
+    int last_terms = 0;  // In the remainder's last word, unless it is whole.
   };
 
   TileSpec tile;
@@ -122,6 +125,7 @@ struct ContractSpec {
   int chains = 1;              // Sets of accumulators, which hide the latency of a small tile.
   int prefetch_period = 0;     // The right operand is prefetched every so many terms; 0 for never.
   bool prefetch_result = false;
+  Multiplier multiplier = {};
 };
 
 // Layers of a grid of tiles; for `contract`, one run of tiles, each below the one before.
@@ -152,8 +156,8 @@ constexpr std::int64_t partial_bytes(Isa isa, std::int64_t rows, std::int64_t co
 }
 
 // The registers that a contraction needs for `rows` by `vectors` accumulators in each chain.
-constexpr int contract_registers(int rows, int vectors, int chains) {
-  return rows * vectors * chains + (rows < vectors ? rows : vectors) + 1;
+inline int contract_registers(int rows, int vectors, int chains, const Multiplier& multiplier) {
+  return rows * vectors * chains + (rows < vectors ? rows : vectors) + 1 + multiplier.extra_registers();
 }
 
 // The most vector registers that a program needs at once for one vector of values.

@@ -66,7 +66,7 @@ class ContractionDriver final : public Driver {
         if (s_.packs_right)
           origins[Product::right] = code_.pack(origins[Product::right], depth, columns, scratch);
       }
-      x64::Pass pass{.steps = depth.count / s_.unroll,
+      x64::Pass pass{.steps = p_.whole_steps(depth.count, s_.unroll, depth.first + depth.count == depth_),
                      .partials = scratch + s_.packed_bytes,
                      .first = index == 0,
                      .last = index + 1 == s_.passes,

@@ -37,17 +37,20 @@ std::size_t ContractionCode::bytes() const {
 
 x64::ContractSpec ContractionCode::spec(std::size_t along, int height, int width) const {
   const bool in_passes = s_.passes > 1;
+  const int64_t steps = p_.whole_steps(depth_, s_.unroll, true);
   x64::ContractSpec spec{.tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
                          .depth = {.left = p_.steps(Product::left, p_.depth),
                                    .right = right_.steps[p_.depth],
                                    .unroll = s_.unroll,
-                                   .steps = in_passes ? 0 : depth_ / s_.unroll,
-                                   .remainder = static_cast<int>(depth_ % s_.unroll),
+                                   .steps = in_passes ? 0 : steps,
+                                   .remainder = static_cast<int>(depth_ - steps * s_.unroll),
                                    .in_passes = in_passes,
-                                   .in_lanes = p_.form == Form::dot},
+                                   .in_lanes = p_.form == Form::dot,
+                                   .last_terms = p_.last_terms},
                          .chains = s_.chains(p_, height, width),
                          .prefetch_period = s_.prefetch_period,
-                         .prefetch_result = s_.prefetch_result};
+                         .prefetch_result = s_.prefetch_result,
+                         .multiplier = p_.multiplier};
   spec.tile.operands[Product::right].type = f32;
   spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
   for (const int tap : p_.taps)

@@ -5,6 +5,7 @@
 #include "primitives/drivers/machine.hpp"
 #include "primitives/drivers/parts.hpp"
 #include "primitives/drivers/schedule.hpp"
+#include "primitives/drivers/words.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -54,7 +55,7 @@ std::optional<Parts> slabs_for(const Plan& plan, const Stage& stage, Form form, 
     while (extent / grain % grains != 0) --grains;
     slabs.cut(axis, grains * grain);
     const Plan& shape = slabs.shapes()[0];
-    StagedProduct part = stage_product(shape, shape.stages[0], form);
+    StagedProduct part = stage_product(shape, shape.stages[0], form, staged.product.multiplier);
     const auto keeps = [&](const auto& measure) {
       return measure(part.product) >= std::min<int64_t>(48, measure(staged.product));
     };
@@ -68,44 +69,83 @@ std::optional<Parts> slabs_for(const Plan& plan, const Stage& stage, Form form, 
   return std::nullopt;
 }
 
+void offer_form(const Plan& plan, const Stage& stage, const FormChoice& choice,
+                const x64::Multiplier& multiplier, const Target& target, Offers& offers) {
+  const std::string family = fmt::format("x64:{}:{}", choice.name, target_name(multiplier, target.isa));
+  StagedProduct staged = stage_product(plan, stage, choice.form, multiplier);
+  const std::optional<Parts> slabs =
+      staged.obstacle.empty() ? slabs_for(plan, stage, choice.form, staged) : std::nullopt;
+  const Staging& staging = staged.staging;
+  std::vector<Step> before;
+  std::vector<Step> after;
+  if (staged.obstacle.empty()) staged.obstacle = add_copies(staging.plan, staging.before, target, before);
+  if (staged.obstacle.empty()) staged.obstacle = add_copies(staging.plan, staging.after, target, after);
+  if (!staged.obstacle.empty()) {
+    return offers.declined.push_back({family, staged.obstacle});
+  }
+  const auto product = std::make_shared<const Product>(std::move(staged.product));
+  const auto rank = [&](const Schedule& s) {
+    return target.deterministic ? machine::seconds(s.cycles, 1) : s.seconds;
+  };
+  std::vector<Schedule> schedules = schedules_for(*product, target);
+  std::ranges::stable_sort(schedules, {}, rank);
+  schedules.resize(std::min(schedules.size(), choice.tilings));
+  for (const Schedule& schedule : schedules) {
+    std::vector<Step> steps = before;
+    steps.push_back({.seconds = schedule.seconds,
+                     .rank = rank(schedule),
+                     .scratch_bytes = schedule.threads * schedule.worker_bytes(),
+                     .build = [product, schedule] { return build_contraction(product, schedule); }});
+    steps.insert(steps.end(), after.begin(), after.end());
+    Step step = in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
+                            std::move(steps), staging.plan, plan.tensors.size());
+    offers.steps.push_back(slabs ? slabs->repeat({std::move(step)}, 1) : std::move(step));
+  }
+}
+
+bool declines(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
+  std::string obstacle = x64_obstacle(plan, stage, target.isa, true);
+  if (obstacle.empty()) return false;
+  offers.declined.push_back({fmt::format("x64:all:{}", to_string(target.isa)), std::move(obstacle)});
+  return true;
+}
+
+void offer_words(const Plan& plan, const Stage& stage, std::span<const x64::Multiplier> multipliers,
+                 const Target& target, Offers& offers) {
+  for (const x64::Multiplier& multiplier : multipliers) {
+    FormChoice choice = forms[0];
+    if (!multiplier.has_dot && multipliers.size() > 1) choice.tilings = 1;
+    offer_form(plan, stage, choice, multiplier, target, offers);
+  }
+}
+
+void offer_integers(const Plan& plan, const Stage& stage, std::span<const x64::Multiplier> multipliers,
+                    const Target& target, Offers& offers) {
+  const IntegerProduct integers(plan, stage);
+  if (declines(integers.plan, integers.stage, target, offers)) return;
+  std::vector<Step> steps(1);
+  if (std::string obstacle = add_copies(integers.plan, integers.after, target, steps); !obstacle.empty())
+    return offers.declined.push_back({fmt::format("x64:all:{}", to_string(target.isa)), std::move(obstacle)});
+  const std::size_t first = offers.steps.size();
+  offer_words(integers.plan, integers.stage, multipliers, target, offers);
+  for (Step& step : std::span(offers.steps).subspan(first)) {
+    steps[0] = std::move(step);
+    step = in_sequence(steps[0].name, steps, integers.plan, plan.tensors.size());
+  }
+}
+
 }  // namespace
 
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
-  if (const std::string obstacle = x64_obstacle(plan, stage, target.isa, true); !obstacle.empty())
-    return offers.declined.push_back({fmt::format("x64:all:{}", to_string(target.isa)), obstacle});
-  for (const FormChoice& choice : forms) {
-    const std::string family = fmt::format("x64:{}:{}", choice.name, to_string(target.isa));
-    StagedProduct staged = stage_product(plan, stage, choice.form);
-    const std::optional<Parts> slabs =
-        staged.obstacle.empty() ? slabs_for(plan, stage, choice.form, staged) : std::nullopt;
-    const Staging& staging = staged.staging;
-    std::vector<Step> before;
-    std::vector<Step> after;
-    if (staged.obstacle.empty()) staged.obstacle = add_copies(staging.plan, staging.before, target, before);
-    if (staged.obstacle.empty()) staged.obstacle = add_copies(staging.plan, staging.after, target, after);
-    if (!staged.obstacle.empty()) {
-      offers.declined.push_back({family, staged.obstacle});
-      continue;
-    }
-    const auto product = std::make_shared<const Product>(std::move(staged.product));
-    const auto rank = [&](const Schedule& s) {
-      return target.deterministic ? machine::seconds(s.cycles, 1) : s.seconds;
-    };
-    std::vector<Schedule> schedules = schedules_for(*product, target);
-    std::ranges::stable_sort(schedules, {}, rank);
-    schedules.resize(std::min(schedules.size(), choice.tilings));
-    for (const Schedule& schedule : schedules) {
-      std::vector<Step> steps = before;
-      steps.push_back({.seconds = schedule.seconds,
-                       .rank = rank(schedule),
-                       .scratch_bytes = schedule.threads * schedule.worker_bytes(),
-                       .build = [product, schedule] { return build_contraction(product, schedule); }});
-      steps.insert(steps.end(), after.begin(), after.end());
-      Step step = in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
-                              std::move(steps), staging.plan, plan.tensors.size());
-      offers.steps.push_back(slabs ? slabs->repeat({std::move(step)}, 1) : std::move(step));
-    }
-  }
+  const std::vector<x64::Multiplier> multipliers = word_multipliers(plan, stage, target.isa);
+  if (!multipliers.empty() && multipliers[0].is_integer())
+    return offer_integers(plan, stage, multipliers, target, offers);
+  if (declines(plan, stage, target, offers)) return;
+  const std::size_t before = offers.steps.size();
+  offer_words(plan, stage, multipliers, target, offers);
+  // Where words serve, the direct form gains nothing from converting to f32.
+  for (const FormChoice& choice : std::span(forms).subspan(offers.steps.size() > before ? 1 : 0))
+    offer_form(plan, stage, choice, {}, target, offers);
 }
 
 }  // namespace primjit::detail

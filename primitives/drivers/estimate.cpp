@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "primitives/drivers/machine.hpp"
+#include "runtime/cpu.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -11,20 +12,28 @@ constexpr double f32_bytes = sizeof(float);
 
 double count(const Product& p, const std::vector<int>& axes) { return static_cast<double>(p.points(axes)); }
 
+// The operations of one step, in multiply-adds. Widening and adding have other units beside those.
+double step_operations(const x64::Multiplier& how, Isa isa, int height, int vectors) {
+  const double cells = height * vectors;
+  if (how.widens()) return 2 * (cells * (1 + 0.4 * how.extra_registers()) + 0.3 * (height + vectors));
+  return how.left == bf16 && dot_products_of(isa).bf16_is_slow ? 3 * cells : cells;
+}
+
 // One step of a tile's sum is bound by its multiply-adds, its loads, their latency or the L2 cache.
 double step_cycles(const Product& p, const Schedule& s, int height, int width) {
   const int lanes = x64::lanes_of(s.isa);
   const int vectors = p.vectors_in(width, s.isa);
   const int loads = height + vectors + (p.form != Form::dot && width % lanes != 0 ? 1 : 0);
-  const double bound = std::max({std::max(height * vectors, loads) / machine::vector_operations_per_cycle,
-                                 machine::multiply_add_latency / s.chains(p, height, width),
-                                 vectors / machine::l2_vectors_per_cycle});
+  const double bound = std::max(
+      {std::max<double>(step_operations(p.multiplier, s.isa, height, vectors), loads) /
+           machine::vector_operations_per_cycle,
+       machine::multiply_add_latency / s.chains(p, height, width), vectors / machine::l2_vectors_per_cycle});
   // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
   const double friction =
       0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 8, 0);
   // Rows that lie a multiple of 4 KiB apart share one set of L1, which has eight ways or a few more.
-  const int64_t row_stride = p.steps(Product::left, p.rows.back()).innermost_stride();
-  const bool conflicts = height > 7 && row_stride > 0 && row_stride % 1024 == 0;
+  const int64_t row_stride = p.left_bytes(p.rows.back());
+  const bool conflicts = height > 7 && row_stride > 0 && row_stride % 4096 == 0;
   // So do the left operand's terms, when each has a line of its own.
   const bool misses = p.left_crosses_lines() &&
                       p.steps(Product::left, p.depth).innermost_stride() % 128 == 0 && s.depth_block > 32;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include "primitives/drivers/words.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/layout.hpp"
 
@@ -21,8 +22,9 @@ bool is_walkable(const Plan& plan, const Stage& stage, const Access& access) {
 
 class Stager {
  public:
-  Stager(const Plan& plan, Stage stage, Form form)
-      : staged_{{plan, std::move(stage)}, {.form = form}},
+  Stager(const Plan& plan, Stage stage, Form form, const x64::Multiplier& multiplier)
+      : staged_{{plan, std::move(stage)}, {.form = form, .multiplier = multiplier}},
+        terms_(multiplier.terms()),
         plan_(staged_.staging.plan),
         stage_(staged_.staging.stage),
         left_factor_(form == Form::transposed ? 1 : 0) {}
@@ -33,7 +35,7 @@ class Stager {
       const int load = stage_.factor(which);
       const DataType type = plan_.tensors[stage_.loads[load].tensor].desc.type();
       const bool plain = stage_.folds[0].term->operands[which]->op == Op::load;
-      if (!plain || (which == left_factor_ ? type != f32 : !x64::supports(type)))
+      if (terms_ == 1 && (!plain || (which == left_factor_ ? type != f32 : !x64::supports(type))))
         staged_.staging.convert_factor(which, nearness_for(load));
     }
     if (!is_walkable(plan_, stage_, stage_.stores[0].access))
@@ -43,6 +45,10 @@ class Stager {
     }
     assign_roles();
     if (!staged_.obstacle.empty()) return std::move(staged_);
+    if (terms_ > 1) {
+      gather_words();
+      return std::move(staged_);
+    }
     const Product& p = staged_.product;
     const bool awkward = p.form == Form::direct && (p.left_crosses_lines() || has_short_lines());
     if ((awkward && skips_elements()) || left_needs_copy()) {
@@ -55,7 +61,40 @@ class Stager {
  private:
   int left() const { return stage_.factor(left_factor_); }
   int right() const { return stage_.factor(1 - left_factor_); }
-  void copy(int load) { staged_.staging.copy_load(load, nearness_for(load), true); }
+  void copy(int load) {
+    staged_.staging.copy_load(load, nearness_for(load), terms_ == 1 || (load != left() && load != right()));
+  }
+
+  // Copies each factor whose terms do not lie side by side. The right one's copy has panels of words.
+  void gather_words() {
+    Product& p = staged_.product;
+    const Steps& along_depth = p.steps(Product::left, p.depth);
+    if (along_depth.stride != 1 || !along_depth.blocks.empty() || p.splits_a_tap(Product::left) ||
+        (has_short_lines() && skips_elements())) {
+      copy(left());
+      assign_roles();
+    }
+    if (!staged_.obstacle.empty() || count_words(p, right_is_padded())) return;
+    if (staged_.staging.copy_in_words(right(), nearness_for(right()), terms_)) {
+      assign_roles();
+      // The copy's padding holds anything, which a bf16 factor of 0 would not hide.
+      if (!staged_.obstacle.empty() || count_words(p, p.multiplier.is_integer())) return;
+    }
+    staged_.obstacle = fmt::format("needs a sum whose terms lie {} to a word", terms_);
+  }
+
+  // Whether the depth ends where the right operand's innermost dimension does, before a block's padding.
+  bool right_is_padded() const {
+    const Access& access = stage_.loads[right()];
+    const auto& [arg, desc] = plan_.tensors[access.tensor];
+    const Layout& layout = desc.layout();
+    const std::size_t blocks = layout.block_dims.size();
+    if (!arg || blocks == 0 || layout.block_sizes[blocks - 1] % terms_ != 0) return false;
+    const int64_t dim = layout.block_dims[blocks - 1];
+    const auto [low, high] = stage_.range_of(access.indices[dim]);
+    return high + 1 == desc.dims()[dim] &&
+           high + 1 - low == staged_.product.nest.extent(staged_.product.depth);
+  }
 
   // The copy of the left operand is contiguous along the depth, any other along the lanes.
   Staging::Nearness nearness_for(int load) const {
@@ -104,7 +143,8 @@ class Stager {
   }
 
   void assign_roles() {
-    Product& p = staged_.product = {.form = staged_.product.form, .nest = lower(plan_, stage_)};
+    Product& p = staged_.product = {
+        .form = staged_.product.form, .nest = lower(plan_, stage_), .multiplier = staged_.product.multiplier};
     Nest& nest = p.nest;
     nest.swap_views(Product::left, 1 + left());
     nest.swap_views(Product::right, right() == 0 ? 1 + left() : 1 + right());
@@ -126,8 +166,11 @@ class Stager {
       axes.erase(best);
       return axis;
     };
-    p.depth = take(p.taps, true,
-                   [&](int axis) { return nest.window_on(axis) != nullptr ? -1 : nest.extent(axis); });
+    p.depth = take(p.taps, true, [&](int axis) -> int64_t {
+      if (nest.window_on(axis) != nullptr) return -1;
+      return terms_ > 1 && p.steps(Product::left, axis).innermost_stride() == 1 ? INT64_MAX
+                                                                                : nest.extent(axis);
+    });
     p.column = take(parallel, false, [&](int axis) -> int64_t {
       if (nest.moves(Product::left, axis) || nest.window_on(axis) != nullptr) return -1;
       return INT64_MAX - p.steps(Product::result, axis).innermost_stride();
@@ -156,6 +199,7 @@ class Stager {
   }
 
   StagedProduct staged_;
+  int terms_;  // In a word.
   const Plan& plan_;
   const Stage& stage_;
   int left_factor_;
@@ -173,9 +217,7 @@ bool Product::splits_a_tap(int view) const {
   return std::ranges::any_of(taps, [&](int tap) { return steps(view, tap).period() > 1; });
 }
 
-bool Product::left_crosses_lines() const {
-  return steps(left, depth).innermost_stride() * int64_t{sizeof(float)} > cache_line;
-}
+bool Product::left_crosses_lines() const { return left_bytes(depth) > cache_line; }
 
 int Product::vectors_in(int columns, Isa isa) const {
   return static_cast<int>(form == Form::dot ? columns : ceil_div(columns, x64::lanes_of(isa)));
@@ -187,8 +229,9 @@ bool Product::right_is_contiguous(int lanes) const {
          (along.innermost_stride() == 1 && (along.blocks.empty() || along.blocks[0].size % lanes == 0));
 }
 
-StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form) {
-  return Stager(plan, stage, form).run();
+StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form,
+                            const x64::Multiplier& multiplier) {
+  return Stager(plan, stage, form, multiplier).run();
 }
 
 }  // namespace primjit::detail

@@ -34,8 +34,19 @@ struct Product {
   std::vector<int> rows = {};  // Each list is outermost first.
   std::vector<int> taps = {};
   std::vector<int> batch = {};
+  // With several terms to a word, the depth counts words, and the last may have fewer terms: 0 if it has not.
+  x64::Multiplier multiplier = {};
+  int last_terms = 0;
 
   const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
+  std::int64_t left_bytes(int axis) const {
+    return steps(left, axis).innermost_stride() * nest.views[left].element_bytes;
+  }
+  // Of the depth loop, over a stretch that ends the depth or does not. A last word that is cut is left to the
+  // remainder.
+  std::int64_t whole_steps(std::int64_t words, int unroll, bool ends_depth) const {
+    return (words - (ends_depth && last_terms > 0 ? 1 : 0)) / unroll;
+  }
   std::int64_t points(const std::vector<int>& axes) const;
   // Whether the view is blocked along a tap, whose loop has one stride.
   bool splits_a_tap(int view) const;
@@ -54,6 +65,8 @@ struct StagedProduct {
   std::string obstacle = {};  // If not empty, why the stage cannot take this form.
 };
 
-StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form);
+// Only the direct form takes words of several terms.
+StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form,
+                            const x64::Multiplier& multiplier = {});
 
 }  // namespace primjit::detail

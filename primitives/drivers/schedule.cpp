@@ -136,7 +136,8 @@ class Scheduler {
   // A chunk of the left operand stays in L2 while the columns go by. Rows whose distance is a
   // multiple of a large power of two share their cache sets, and so take as much room as that.
   void size_chunks() {
-    const int64_t stride = p_.steps(Product::left, p_.rows.back()).stride * f32_bytes;
+    const int64_t stride =
+        p_.steps(Product::left, p_.rows.back()).stride * p_.nest.views[Product::left].element_bytes;
     const int64_t row_bytes = std::max(s_.depth_block * f32_bytes, std::min(stride & -stride, l2_ / 8));
     s_.chunk_rows = std::clamp<int64_t>(l2_ * 3 / 8 / row_bytes / s_.tile_rows, 1, 40) * s_.tile_rows;
   }
@@ -163,7 +164,8 @@ class Scheduler {
     if (s_.passes > 1)
       s_.partial_bytes =
           round_up(tiles * x64::partial_bytes(s_.isa, block_rows_, s_.tile_columns), cache_line);
-    if (s_.passes > Schedule::passes_per_fold) s_.total_bytes = 2 * s_.partial_bytes;
+    if (s_.passes > Schedule::passes_per_fold && !p_.multiplier.is_integer())
+      s_.total_bytes = 2 * s_.partial_bytes;
   }
 
   // While a chunk's tiles work through one panel of the right operand, they fetch the next between them.
@@ -220,7 +222,7 @@ int Schedule::chains(const Product& product, int rows, int columns) const {
   const int vectors = product.vectors_in(columns, isa);
   int count = 1;
   while (may_chain && count < (product.form == Form::dot ? 2 : 4) && rows * vectors * count < 8 &&
-         x64::contract_registers(rows, vectors, 2 * count) <= x64::registers_of(isa)) {
+         x64::contract_registers(rows, vectors, 2 * count, product.multiplier) <= x64::registers_of(isa)) {
     count *= 2;
   }
   return count;
@@ -240,7 +242,8 @@ std::vector<Schedule> schedules_for(const Product& product, const Target& target
     // Past a dozen rows there is no load left to save.
     auto height = static_cast<int>(std::min<int64_t>(most_rows, 12));
     const int used = product.vectors_in(width, target.isa);
-    while (x64::contract_registers(height, used, 1) > x64::registers_of(target.isa)) --height;
+    while (x64::contract_registers(height, used, 1, product.multiplier) > x64::registers_of(target.isa))
+      --height;
     if (product.rows.size() == 1 && height < most_rows)
       height = height_along(product, product.rows[0], height);
     if (width == columns || product.nest.fits(product.column, width)) {

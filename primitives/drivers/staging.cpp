@@ -104,6 +104,34 @@ void Staging::copy_load(int load, const Nearness& nearness, bool widens) {
   if (copy.stage.points(false) > 0) before.push_back(std::move(copy.stage));
 }
 
+bool Staging::copy_in_words(int load, const Nearness& nearness, int terms) {
+  Access& access = stage.loads[load];
+  Copy copy = lay_out(*this, access, nearness, false);
+  // Of the axes of the sum, it must be the one along which the other factor is nearest.
+  const Access& other = stage.loads[stage.factor(stage.factor(0) == load ? 1 : 0)];
+  Dims order;
+  std::optional<int64_t> along;
+  int64_t nearest = INT64_MAX;
+  for (const Index& index : copy.replacement.indices) {
+    const int axis = index.terms.empty() ? -1 : index.terms[0].axis;
+    if (axis >= 0 && index == Index::of_axis(axis) && stage.axes[axis].reduction &&
+        distance_along(plan, other, axis) < nearest) {
+      nearest = distance_along(plan, other, axis);
+      along = std::ssize(order);
+    }
+    order.push_back(std::ssize(order));
+  }
+  if (!along) return false;
+  const DataType type = plan.tensors[access.tensor].desc.type();
+  copy.scratch.tensor = copy.replacement.tensor =
+      plan.add_tensor(std::nullopt, dense_desc(copy.dims, type, order, {*along}, {terms}));
+  const Expr value = element(plan, copy.stage, copy.original);
+  copy.stage.stores.push_back({copy.scratch, value});
+  access = copy.replacement;
+  before.push_back(std::move(copy.stage));
+  return true;
+}
+
 void Staging::copy_store(int store, const Nearness& nearness, bool widens) {
   Access& access = stage.stores[store].access;
   Copy copy = lay_out(*this, access, nearness, true);
