@@ -36,9 +36,9 @@ class ContractGenerator {
         e_(spec.tile.isa),
         pointers_(e_, tile_),
         epilogue_(e_, tile_, pointers_),
-        rows_(spec.tile.rows),
+        rows_(spec.tile.rows + how_.extra_rows()),
         vectors_(static_cast<int>(ceil_div(spec.tile.columns, depth_.in_lanes ? 1 : e_.lanes()))) {
-    for (int row = 0; row < rows_; ++row) {
+    for (int row = 0; row < tile_.rows; ++row) {
       for (int column = 0; column < spec.tile.columns; column += e_.lanes()) {
         const int count = std::min(e_.lanes(), spec.tile.columns - column);
         cells_.push_back({row, column, count, accumulator(0, row, column / e_.lanes()).getIdx()});
@@ -57,6 +57,7 @@ class ContractGenerator {
     begin_tile();
     sum_taps(0);
     merge_accumulators();
+    if (how_.has_zero_point) subtract_zero_point();
     finish_tile();
     // Each tile prefetches the terms after those of the tile before, so that a few cover them all.
     if (spec_.prefetch_period > 0) e_.advance(ahead_, depth_.right.innermost_stride() * word_bytes);
@@ -187,8 +188,12 @@ class ContractGenerator {
   void load_left(const Vector& to, int row, const Term& term) {
     if (depth_.in_lanes)
       return e_.load(to, left_pointer_, {f32, depth_.left, term.position, term.lanes, left_.rows.at(row)});
-    e_.broadcast_word(to, left_pointer_, (left_.rows.at(row) + depth_.left.at(term.position)) * left_bytes_,
-                      term.left_bytes);
+    if (row == tile_.rows) {
+      e_.broadcast_ones(to, term.left_bytes);
+    } else {
+      e_.broadcast_word(to, left_pointer_, (left_.rows.at(row) + depth_.left.at(term.position)) * left_bytes_,
+                        term.left_bytes);
+    }
     if (how_.widens()) e_.widen_half(to, how_.left, term.upper);
   }
 
@@ -249,6 +254,19 @@ class ContractGenerator {
         for (int chain = 1; chain < spec_.chains; ++chain) add_to(sum, accumulator(chain, row, j));
       }
       if (depth_.in_lanes) e_.join_lanes(Op::add, sums, e_.spare());
+    }
+  }
+
+  void subtract_zero_point() {
+    const Vector& zero_point = e_.vector(e_.register_count() - 2);
+    pointers_.point_at(reg::pointer, spec_.zero_point);
+    e_.load(zero_point, reg::pointer, {tile_.operands[spec_.zero_point].type, {}, 0, e_.lanes(), 0});
+    e_.vcvtps2dq(zero_point, zero_point);
+    for (int j = 0; j < vectors_; ++j) {
+      const Vector& excess = accumulator(0, tile_.rows, j);
+      e_.vpmulld(excess, excess, zero_point);
+      for (int row = 0; row < tile_.rows; ++row)
+        e_.vpsubd(accumulator(0, row, j), accumulator(0, row, j), excess);
     }
   }
 

@@ -85,6 +85,8 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
 
   // Into every lane, with zeros for the bytes after the first `bytes`, which are not read.
   void broadcast_word(const Vector& to, const Xbyak::Reg64& base, std::int64_t offset, int bytes);
+  // Likewise, a word whose first `bytes` are 1.
+  void broadcast_ones(const Vector& to, int bytes);
   // Keeps every other term of each word, in a type twice as wide.
   void widen_half(const Vector& words, DataType type, bool upper);
   // For words, or for halves if the multiplier widens. Overwrites `extra` if that counts an extra register.

@@ -13,6 +13,10 @@ void Emitter::broadcast_word(const Vector& to, const Xbyak::Reg64& base, std::in
   vbroadcastss(to, low);
 }
 
+void Emitter::broadcast_ones(const Vector& to, int bytes) {
+  vmovups(to, pooled(0x01010101U >> 8 * (word_bytes - bytes)));
+}
+
 void Emitter::widen_half(const Vector& words, DataType type, bool upper) {
   if (type == bf16) return upper ? vandps(words, words, bits(0xffff0000)) : vpslld(words, words, 16);
   if (type == u8) return upper ? vpsrlw(words, words, 8) : vandps(words, words, bits(0x00ff00ff));

@@ -126,6 +126,7 @@ struct ContractSpec {
   int prefetch_period = 0;     // The right operand is prefetched every so many terms; 0 for never.
   bool prefetch_result = false;
   Multiplier multiplier = {};
+  int zero_point = 0;  // Its operand, if the multiplier has one.
 };
 
 // Layers of a grid of tiles; for `contract`, one run of tiles, each below the one before.
@@ -157,6 +158,7 @@ constexpr std::int64_t partial_bytes(Isa isa, std::int64_t rows, std::int64_t co
 
 // The registers that a contraction needs for `rows` by `vectors` accumulators in each chain.
 inline int contract_registers(int rows, int vectors, int chains, const Multiplier& multiplier) {
+  rows += multiplier.extra_rows();
   return rows * vectors * chains + (rows < vectors ? rows : vectors) + 1 + multiplier.extra_registers();
 }
 

@@ -50,7 +50,8 @@ x64::ContractSpec ContractionCode::spec(std::size_t along, int height, int width
                          .chains = s_.chains(p_, height, width),
                          .prefetch_period = s_.prefetch_period,
                          .prefetch_result = s_.prefetch_result,
-                         .multiplier = p_.multiplier};
+                         .multiplier = p_.multiplier,
+                         .zero_point = p_.zero_point};
   spec.tile.operands[Product::right].type = f32;
   spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
   for (const int tap : p_.taps)

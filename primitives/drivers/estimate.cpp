@@ -14,7 +14,7 @@ double count(const Product& p, const std::vector<int>& axes) { return static_cas
 
 // The operations of one step, in multiply-adds. Widening and adding have other units beside those.
 double step_operations(const x64::Multiplier& how, Isa isa, int height, int vectors) {
-  const double cells = height * vectors;
+  const double cells = (height + how.extra_rows()) * vectors;
   if (how.widens()) return 2 * (cells * (1 + 0.4 * how.extra_registers()) + 0.3 * (height + vectors));
   return how.left == bf16 && dot_products_of(isa).bf16_is_slow ? 3 * cells : cells;
 }

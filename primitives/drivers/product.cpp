@@ -148,6 +148,12 @@ class Stager {
     Nest& nest = p.nest;
     nest.swap_views(Product::left, 1 + left());
     nest.swap_views(Product::right, right() == 0 ? 1 + left() : 1 + right());
+    if (p.multiplier.has_zero_point) {
+      const Access& load =
+          stage_.loads[static_cast<std::size_t>(stage_.folds[0].term->operands[0]->operands[1]->immediate)];
+      p.zero_point =
+          static_cast<int>(std::ranges::find(nest.views, load.tensor, &View::slot) - nest.views.begin());
+    }
     std::vector<int> parallel;
     for (int axis = 0; axis < std::ssize(nest.axes); ++axis)
       (nest.axes[axis].reduction ? p.taps : parallel).push_back(axis);

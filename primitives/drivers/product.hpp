@@ -37,6 +37,7 @@ struct Product {
   // With several terms to a word, the depth counts words, and the last may have fewer terms: 0 if it has not.
   x64::Multiplier multiplier = {};
   int last_terms = 0;
+  int zero_point = 0;  // Its view, if the multiplier has one.
 
   const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
   std::int64_t left_bytes(int axis) const {

@@ -15,6 +15,14 @@ template <class Replace> Expr with_total(const Expr& value, const Replace& repla
   return rebuild(flatten(value), [&](const Expr& x) { return x->op == Op::reduced ? replace() : x; });
 }
 
+// Whether it is a load minus a zero point for the whole tensor.
+bool is_less_one_number(const Plan& plan, const Stage& stage, const Expr& factor) {
+  if (factor->op != Op::sub || factor->operands[0]->op != Op::load) return false;
+  const MemoryDesc& desc =
+      plan.tensors[stage.loads[static_cast<std::size_t>(factor->operands[1]->immediate)].tensor].desc;
+  return desc.element_count() == 1 && x64::supports(desc.type());
+}
+
 // Returns whether `terms` divides all of them.
 bool divide(Steps& steps, int terms) {
   bool whole = steps.stride % terms == 0;
@@ -30,18 +38,21 @@ bool divide(Steps& steps, int terms) {
 
 std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& stage, Isa isa) {
   const Expr& term = stage.folds[0].term;
-  if (term->operands[0]->op != Op::load || term->operands[1]->op != Op::load || sums_nothing(plan, stage))
+  const Expr& left = term->operands[0];
+  const bool has_zero_point = term->type == s32 && is_less_one_number(plan, stage, left);
+  if ((left->op != Op::load && !has_zero_point) || term->operands[1]->op != Op::load ||
+      sums_nothing(plan, stage))
     return {};
   const auto type_of = [&](int which) {
     return plan.tensors[stage.loads[stage.factor(which)].tensor].desc.type();
   };
-  const x64::Multiplier plain{type_of(0), type_of(1)};
+  const x64::Multiplier plain{type_of(0), type_of(1), false, has_zero_point};
   const auto is_byte = [](DataType type) { return type == s8 || type == u8; };
   const bool bytes = term->type == s32 && is_byte(plain.left) && is_byte(plain.right);
   if (!bytes && !(term->type == f32 && plain.left == bf16 && plain.right == bf16)) return {};
   const DotProducts dots = dot_products_of(isa);
   if (!(bytes ? dots.bytes : dots.bf16)) return {plain};
-  return {{plain.left, plain.right, true}, plain};
+  return {{plain.left, plain.right, true, has_zero_point}, plain};
 }
 
 std::string target_name(const x64::Multiplier& multiplier, Isa isa) {
@@ -53,8 +64,8 @@ std::string target_name(const x64::Multiplier& multiplier, Isa isa) {
 
 IntegerProduct::IntegerProduct(const Plan& original, const Stage& contraction)
     : plan{original.tensors}, stage(contraction) {
-  const auto as_float = [&](int which) { return Expr(Op::load, f32, {}, contraction.factor(which)); };
-  stage.folds[0].term = as_float(0) * as_float(1);
+  Expr& term = stage.folds[0].term;
+  term = rebuild(flatten(term), [](const Expr& x) { return Expr(x->op, f32, x->operands, x->immediate); });
   Store& store = stage.stores[0];
   const Expr total(Op::reduced, f32, {});
   if (store.value->type == f32) {

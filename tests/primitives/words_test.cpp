@@ -83,6 +83,21 @@ TEST_P(WordsTest, OtherLayoutsAreCopiedIntoWords) {
   }
 }
 
+TEST_P(WordsTest, SmallZeroPointOfTheSourceLeavesThePaddingOut) {
+  for (const Types& types : std::span(all_types).subspan(1)) {
+    for (const DataType type : {s32, u8}) {
+      const Attributes shifted{.zero_points = {{.tensor = Arg::src, .type = type}}};
+      check_in_place(
+          in_types(
+              convolution(
+                  {.src = {1, 6, 7, 9}, .outputs = 70, .kernel = {3, 3}, .padding = {1, 2}, .bias = false}),
+              types),
+          shifted);
+      check({in_types(matmul(2, 5001, 21, {.weights = "ab"}), types), shifted, Data::full});
+    }
+  }
+}
+
 TEST_P(WordsTest, ExactResultsTakeBiasAndPostOps) {
   Matmul op = in_types(matmul(5, 4000, 18), {u8, s8, s32});
   op.bias = {{1, 18}, s32};
