@@ -32,6 +32,7 @@ class ContractGenerator {
         right_(spec.tile.operands[2]),
         how_(spec.multiplier),
         left_bytes_(size_of_element(left_.type)),
+        right_bytes_(size_of_element(right_.type)),
         tile_(tile_of(spec)),
         e_(spec.tile.isa),
         pointers_(e_, tile_),
@@ -60,7 +61,7 @@ class ContractGenerator {
     if (how_.has_zero_point) subtract_zero_point();
     finish_tile();
     // Each tile prefetches the terms after those of the tile before, so that a few cover them all.
-    if (spec_.prefetch_period > 0) e_.advance(ahead_, depth_.right.innermost_stride() * word_bytes);
+    if (spec_.prefetch_period > 0) e_.advance(ahead_, depth_.right.innermost_stride() * right_bytes_);
     e_.inc(reg::row_tile);
     e_.cmp(reg::row_tile, e_.ptr[reg::run + offsetof(Run, row_tiles)]);
     e_.jb(next_tile);
@@ -126,7 +127,7 @@ class ContractGenerator {
       e_.mov(counter_, e_.ptr[frame + 16]);
     }
     e_.advance(left_pointer_, spec_.taps[level].left_stride * left_bytes_);
-    e_.advance(right_pointer_, spec_.taps[level].right_stride * word_bytes);
+    e_.advance(right_pointer_, spec_.taps[level].right_stride * right_bytes_);
     e_.dec(counter_);
     e_.jnz(next);
     e_.L(done);
@@ -150,7 +151,7 @@ class ContractGenerator {
     e_.L(next);
     multiply(depth_.unroll, false);
     e_.advance(left_pointer_, depth_.left.at(depth_.unroll) * left_bytes_);
-    e_.advance(right_pointer_, depth_.right.at(depth_.unroll) * word_bytes);
+    e_.advance(right_pointer_, depth_.right.at(depth_.unroll) * right_bytes_);
     e_.dec(counter_);
     e_.jnz(next);
     e_.L(rest);
@@ -180,7 +181,7 @@ class ContractGenerator {
 
   void prefetch(int term) {
     for (int column = 0; column < spec_.tile.columns; column += cache_line / word_bytes) {
-      const int64_t offset = (depth_.right.at(term) + right_.columns.at(column)) * word_bytes;
+      const int64_t offset = (depth_.right.at(term) + right_.columns.at(column)) * right_bytes_;
       if (std::in_range<std::int32_t>(offset)) e_.prefetcht1(e_.ptr[right_pointer_ + ahead_ + offset]);
     }
   }
@@ -201,7 +202,7 @@ class ContractGenerator {
     if (depth_.in_lanes) return {f32, depth_.right, term.position, term.lanes, right_.columns.at(vector)};
     const int column = vector * e_.lanes();
     const int used = std::min(e_.lanes(), spec_.tile.columns - column);
-    return {f32, right_.columns, column, used, depth_.right.at(term.position)};
+    return {right_.type, right_.columns, column, used, depth_.right.at(term.position)};
   }
 
   void load_right(const Vector& to, const Lanes& lanes, const Term& term) {
@@ -225,7 +226,7 @@ class ContractGenerator {
     for (int i = 0; i < rows_; ++i) load_left(held(i), i, term);
     for (int j = 0; j < vectors_; ++j) {
       const Lanes lanes = right_lanes(j, term);
-      if (rows_ == 1 && how_.terms() == 1 && lanes.contiguous_from(0) == e_.lanes()) {
+      if (rows_ == 1 && how_.terms() == 1 && right_.type == f32 && lanes.contiguous_from(0) == e_.lanes()) {
         e_.vfmadd231ps(accumulator(chain, 0, j), held(0), e_.at(right_pointer_, lanes.bytes[0]));
         continue;
       }
@@ -303,6 +304,7 @@ class ContractGenerator {
   const Operand& right_;
   const Multiplier& how_;
   int64_t left_bytes_;
+  int64_t right_bytes_;
   TileSpec tile_;
   Emitter e_;
   Pointers pointers_;

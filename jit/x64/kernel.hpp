@@ -99,7 +99,8 @@ struct WindowSpec {
 
 // The tile's values are sums of products. Operand 1, the left, varies with the row, and operand 2,
 // the right, with the column. Both move with the depth, and with up to max_taps loops around it.
-// The depth and the right operand count words, and the left operand its own elements.
+// The depth counts words. A right operand of another type than f32 has one term to a word, and is converted
+// as it is loaded.
 struct ContractSpec {
   static constexpr char generator = 'c';
 

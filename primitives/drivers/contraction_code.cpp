@@ -52,7 +52,7 @@ x64::ContractSpec ContractionCode::spec(std::size_t along, int height, int width
                          .prefetch_result = s_.prefetch_result,
                          .multiplier = p_.multiplier,
                          .zero_point = p_.zero_point};
-  spec.tile.operands[Product::right].type = f32;
+  spec.tile.operands[Product::right].type = right_.type;
   spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
   for (const int tap : p_.taps)
     spec.taps.push_back({p_.steps(Product::left, tap).stride, right_.steps[tap].stride});

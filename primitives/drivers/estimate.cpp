@@ -99,8 +99,12 @@ void estimate(const Product& p, double kernel_cycles, Schedule& s) {
   const double others = count(p, p.batch) * count(p, p.rows) * (depth + columns);
   const double packing = packing_cycles(p, s, right);
   // Where traffic is the limit, the last term still puts the better kernel first.
-  s.cycles = std::max(kernel_cycles + packing, machine::stream_cycles((right + others) * f32_bytes)) +
-             kernel_cycles / 1000;
+  s.cycles =
+      std::max(
+          kernel_cycles + packing,
+          machine::stream_cycles(right * static_cast<double>(p.nest.views[Product::right].element_bytes) +
+                                 others * f32_bytes)) +
+      kernel_cycles / 1000;
   const double all_threads = s.cycles + packing * static_cast<double>(s.row_blocks - 1);
   double imbalance = static_cast<double>(round_up(s.tasks, s.threads)) / static_cast<double>(s.tasks);
   if (s.tasks == s.threads && s.column_blocks > 1)

@@ -54,7 +54,9 @@ class Scheduler {
   // that they would fall into a few cache sets and pages, if enough tiles share the cost.
   bool should_pack() const {
     if (p_.form == Form::dot || depth_ == 0) return false;
-    if (p_.nest.views[Product::right].type != f32) return true;
+    // For a few rows it costs less to convert whole vectors as they are loaded.
+    if (p_.nest.views[Product::right].type != f32 && (rows_ > 4 * s_.tile_rows || columns_ % lanes_ != 0))
+      return true;
     const Steps& along_depth = p_.steps(Product::right, p_.depth);
     if (!p_.right_is_contiguous(lanes_) || along_depth.period() > longest_depth_period ||
         p_.splits_a_tap(Product::right))

@@ -98,6 +98,24 @@ TEST_P(WordsTest, SmallZeroPointOfTheSourceLeavesThePaddingOut) {
   }
 }
 
+TEST_P(WordsTest, FewRowsConvertNarrowWeightsInRegisters) {
+  for (const DataType type : {f16, bf16, s8, u8}) {
+    for (const int rows : {1, 4}) check_in_place(in_types(matmul(rows, 37, 208), {f32, type, f32}));
+  }
+}
+
+TEST_P(WordsTest, DepthwiseBytesAreExactInFloats) {
+  const Convolution op = convolution({.src = {1, 35, 9, 9},
+                                      .outputs = 35,
+                                      .kernel = {7, 7},
+                                      .groups = 35,
+                                      .padding = {3, 3},
+                                      .bias = false});
+  const Problem problem{in_types(op, {u8, s8, f32}), {.zero_points = {{.tensor = Arg::src}}}, Data::full};
+  check(problem);
+  EXPECT_TRUE(describe(problem).impl_info_str().starts_with("x64:window"));
+}
+
 TEST_P(WordsTest, ExactResultsTakeBiasAndPostOps) {
   Matmul op = in_types(matmul(5, 4000, 18), {u8, s8, s32});
   op.bias = {{1, 18}, s32};
