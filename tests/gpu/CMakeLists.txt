@@ -25,12 +25,15 @@ primjit_add_gpu_test(all 0 30 *Test.*/gpu:*Large*:Accuracy.*:-*.Small*:KernelTes
 primjit_add_gpu_test(sm_80 1 5 RandomTest.*:KernelTest.* CONFIGURATIONS full)
 
 if(PRIMJIT_BUILD_COMMAND)
-  file(GLOB workloads RELATIVE ${PROJECT_SOURCE_DIR}/bench/workloads ${PROJECT_SOURCE_DIR}/bench/workloads/*.txt)
-  list(REMOVE_ITEM workloads attention.txt)
-  foreach(workload ${workloads})
-    set(without_rnn $<$<STREQUAL:${workload},rnn_deconv.txt>:--match=oc>)
-    add_test(NAME gpu.dump.${workload} CONFIGURATIONS full COMMAND_EXPAND_LISTS
-             COMMAND primjit_cli dump --engine=gpu --arch=sm_90a --output=kernels/${workload} ${without_rnn}
-                     --batch=${PROJECT_SOURCE_DIR}/bench/workloads/${workload})
+  # The library has no attention and no rnn, which leaves the second half of one workload.
+  file(GLOB workloads ${PROJECT_SOURCE_DIR}/bench/workloads/*.txt)
+  list(FILTER workloads EXCLUDE REGEX "/(attention|rnn_deconv).txt$")
+  file(READ ${PROJECT_SOURCE_DIR}/bench/workloads/rnn_deconv.txt problems)
+  string(REGEX MATCH "--deconv.*" problems "${problems}")
+  file(CONFIGURE OUTPUT deconv.txt CONTENT "${problems}")
+  foreach(workload ${workloads} ${CMAKE_CURRENT_BINARY_DIR}/deconv.txt)
+    cmake_path(GET workload STEM name)
+    add_test(NAME gpu.dump.${name} CONFIGURATIONS full
+             COMMAND primjit_cli dump --engine=gpu --arch=sm_90a --output=kernels/${name} --batch=${workload})
   endforeach()
 endif()
