@@ -113,13 +113,7 @@ class Splitter {
 
   Expr place_fold(const Expr& x, Part& part) {
     const auto [combiner, term] = numbered(stage_.folds, x);
-    const auto is_empty = [&](const Instruction& step) {
-      return step.op == Op::load &&
-             plan_.tensors[stage_.loads[static_cast<std::size_t>(step.immediate)].tensor]
-                     .desc.element_count() == 0;
-    };
-    if (stage_.points(true) == 0 || std::ranges::any_of(flatten(term), is_empty))
-      return identity_of(combiner, x->type);
+    if (has_no_terms(plan_, stage_, flatten(term))) return identity_of(combiner, x->type);
     if (!part.may_fold || facts_of(x).axes != part.axes) return stored(x);
     part.may_fold = false;
     Part inner{.axes = part.axes | reductions_};
@@ -183,6 +177,14 @@ template <class T> double number_in(std::vector<T>& list, const T& item) {
 }  // namespace
 
 void append_split(Plan& plan, const Stage& stage) { Splitter(plan, stage).run(); }
+
+bool has_no_terms(const Plan& plan, const Stage& stage, const Program& term) {
+  return stage.points(true) == 0 || std::ranges::any_of(term, [&](const Instruction& step) {
+           if (step.op != Op::load) return false;
+           const Access& load = stage.loads[static_cast<std::size_t>(step.immediate)];
+           return plan.tensors[load.tensor].desc.element_count() == 0;
+         });
+}
 
 Stage pruned(Stage stage) {
   const std::vector<Access> loads = std::exchange(stage.loads, {});

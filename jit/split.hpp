@@ -17,6 +17,10 @@ void append_split(Plan& plan, const Stage& stage);
 // its sums accurate, and lets threads share it. The cuts depend on the stage alone.
 void append_chunked(Plan& plan, const Stage& stage);
 
+// Whether a fold of this term has nothing to fold: the stage has no points, or the term loads an empty
+// tensor.
+bool has_no_terms(const Plan& plan, const Stage& stage, const Program& term);
+
 // Without the loads and indices that it does not use, or has twice.
 Stage pruned(Stage stage);
 

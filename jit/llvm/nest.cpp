@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "jit/split.hpp"
+
 namespace primjit::detail::llvm {
 namespace {
 
@@ -11,14 +13,6 @@ forms::Space space_of(Nest& nest) {
   forms::Space space{nest.axes, {&nest.store}, nest.indices};
   for (View& view : nest.loads) space.views.push_back(&view);
   return space;
-}
-
-bool has_no_terms(const Plan& plan, const Stage& stage, const Program& term) {
-  return stage.points(true) == 0 || std::ranges::any_of(term, [&](const Instruction& step) {
-           if (step.op != Op::load) return false;
-           const Access& load = stage.loads[static_cast<std::size_t>(step.immediate)];
-           return plan.tensors[load.tensor].desc.element_count() == 0;
-         });
 }
 
 // Renumbers the programs' leaves of one kind in the order of their use, and lists what `make` gives for each.

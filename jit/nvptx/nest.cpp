@@ -24,10 +24,7 @@ Stage without_empty_parts(const Plan& plan, Stage stage) {
   };
   for (const auto& [combiner, term] : folds) {
     const DataType type = term->type == boolean ? s32 : term->type == undef ? f64 : term->type;
-    const bool is_empty = !has_points || std::ranges::any_of(flatten(term), [&](const Instruction& step) {
-      return step.op == Op::load &&
-             plan.tensors[stage.loads[number_of(step.immediate)].tensor].desc.element_count() == 0;
-    });
+    const bool is_empty = has_no_terms(plan, stage, flatten(term));
     results.push_back(is_empty ? identity_of(combiner, type)
                                : stage.fold(combiner, cast(replaced(term), type)));
   }

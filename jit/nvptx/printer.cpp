@@ -35,8 +35,6 @@ void add_term(std::string& sum, int64_t factor, std::string_view what) {
                       : fmt::format("{} * {}", what, size);
 }
 
-std::string pointer_of(int slot) { return slot == View::scratch ? "scratch" : fmt::format("t{}", slot); }
-
 }  // namespace
 
 std::string_view name_of(DataType type) { return to_string(type == undef ? f64 : type); }
@@ -117,7 +115,9 @@ std::string Printer::exists(const View& view, int along) const {
   return conditions.empty() ? "true" : fmt::to_string(fmt::join(conditions, " & "));
 }
 
-std::string Printer::pointer(const View& view) const { return pointer_of(view.slot); }
+std::string Printer::pointer(const View& view) const {
+  return view.slot == View::scratch ? "scratch" : fmt::format("t{}", view.slot);
+}
 
 std::string Printer::vector(int load, const Lanes& lanes) const {
   const View& view = nest_.loads[load];

@@ -11,10 +11,6 @@
 namespace primjit::detail {
 namespace {
 
-template <class Replace> Expr with_total(const Expr& value, const Replace& replace) {
-  return rebuild(flatten(value), [&](const Expr& x) { return x->op == Op::reduced ? replace() : x; });
-}
-
 // Whether it is a load minus a zero point for the whole tensor.
 bool is_less_one_number(const Plan& plan, const Stage& stage, const Expr& factor) {
   if (factor->op != Op::sub || factor->operands[0]->op != Op::load) return false;
@@ -86,7 +82,9 @@ IntegerProduct::IntegerProduct(const Plan& original, const Stage& contraction)
     std::ranges::stable_sort(axes, std::greater(),
                              [&](int axis) { return distance_along(plan, store.access, axis); });
     const Access totals = add_scratch(plan, finish, axes, s32);
-    const Expr value = with_total(store.value, [&] { return plan.load(finish, totals, s32); });
+    const Expr value = rebuild(flatten(store.value), [&](const Expr& x) {
+      return x->op == Op::reduced ? plan.load(finish, totals, s32) : x;
+    });
     finish.stores.push_back({store.access, value});
     finish = pruned(std::move(finish));
     store.access = totals;
