@@ -94,9 +94,17 @@ Arg result_of(const PrimitiveDesc& desc) {
 
 Arg overwritten_by(Arg result) { return result == Arg::dst ? Arg::src : Arg::diff_dst; }
 
-double bytes_of(const PrimitiveDesc& desc) {
+std::vector<Arg> weights_of(const PrimitiveDesc& desc) {
+  std::vector<Arg> args{Arg::weights, scales_arg(Arg::weights), zero_points_arg(Arg::weights)};
+  std::erase_if(args, [&](Arg arg) { return std::ranges::count(desc.args(), arg) == 0; });
+  return args;
+}
+
+double bytes_of(const PrimitiveDesc& desc) { return bytes_of(desc, desc.args()); }
+
+double bytes_of(const PrimitiveDesc& desc, std::span<const Arg> args) {
   double bytes = 0;
-  for (const Arg arg : desc.args()) {
+  for (const Arg arg : args) {
     const MemoryDesc& tensor = desc.arg_desc(arg);
     bytes += static_cast<double>(std::min(
         tensor.size_bytes(), size_of(tensor.type(), static_cast<std::size_t>(tensor.element_count()))));

@@ -23,8 +23,11 @@ std::span<const Arg> outputs_of(const PrimitiveDesc& desc);
 Arg result_of(const PrimitiveDesc& desc);
 /// The input whose memory the result shares when it is computed in place.
 Arg overwritten_by(Arg result);
-/// Of all the elements of all arguments: what a call has to read or write once.
+/// The inputs that a model keeps: the weights, and their scales and zero points.
+std::vector<Arg> weights_of(const PrimitiveDesc& desc);
+/// Of all the elements of all arguments, or of some: what a call has to read or write once.
 double bytes_of(const PrimitiveDesc& desc);
+double bytes_of(const PrimitiveDesc& desc, std::span<const Arg> args);
 
 /// Throws Error unless the memory that is free can hold the arguments and the scratch.
 void require_memory(const PrimitiveDesc& desc);

@@ -25,10 +25,55 @@ bool must_be_positive(const Request& request, Arg arg) {
   return arg == Arg::variance || is_scale_or_zero_point(arg);
 }
 
-/// The least and the greatest magnitude. An integer is the whole part of a value between them.
+struct ProductTypes {
+  DataType src = undef;
+  DataType weights = undef;
+  DataType dst = undef;
+};
+
+ProductTypes product_types(const Request& request) {
+  const auto types = [&](const auto& op) -> ProductTypes {
+    if constexpr (requires { op.weights.type(), op.bias; }) {
+      if (request.products_per_output > 0) return {op.src.type(), op.weights.type(), op.dst.type()};
+    }
+    return {};
+  };
+  return std::visit(types, request.operation);
+}
+
+bool is_full_byte(const Request& request, Arg arg) {
+  return (arg == Arg::src || arg == Arg::weights) && fills_its_bytes(request);
+}
+
+/// The least value of such a factor, and the one after its greatest.
+std::pair<double, double> range_of_byte(const Request& request, Arg arg, DataType type) {
+  const double count = std::exp2(arg == Arg::weights ? request.weight_bits : 8);
+  return type == s8 ? std::pair(-count / 2, count / 2) : std::pair(0.0, count);
+}
+
+/// The size of the weights, or of their scales, that gives results of a useful size.
+double weights_size(const Request& request) {
+  const double terms = std::max(request.products_per_output, 1.0);
+  if (!fills_its_bytes(request)) return 1 / std::sqrt(terms);
+  double mean = 1;
+  double mean_square = 1;
+  const ProductTypes types = product_types(request);
+  for (const auto& [low, high] :
+       {range_of_byte(request, Arg::src, types.src), range_of_byte(request, Arg::weights, types.weights)}) {
+    const double middle = (low + high - 1) / 2;
+    mean *= middle;
+    mean_square *= middle * middle + (high - low) * (high - low) / 12;
+  }
+  const double sum = std::sqrt(terms * mean_square + terms * (terms - 1) * mean * mean);
+  return (has_infinity(types.dst) ? 1 : 64) / sum;
+}
+
+/// The least and the greatest magnitude, or value if there is no other sign. An integer is the floor of a
+/// number between them.
 std::pair<double, double> magnitudes_of(const Request& request, Arg arg, DataType type) {
   if (const auto given = request.constants.find(arg); given != request.constants.end())
     return {given->second, given->second};
+  if (is_full_byte(request, arg)) return range_of_byte(request, arg, type);
   const bool whole = !has_infinity(type);
   const auto* reduction = std::get_if<Reduction>(&request.operation);
   if (reduction != nullptr && reduction->algorithm == ReductionAlgorithm::product && arg == Arg::src)
@@ -39,7 +84,7 @@ std::pair<double, double> magnitudes_of(const Request& request, Arg arg, DataTyp
     return {1, small ? 8 : 64};
   }
   const bool weighs = arg == Arg::weights || arg == scales_arg(Arg::weights);
-  const double scale = weighs ? 1 / std::sqrt(std::max(request.products_per_output, 1.0)) : 1;
+  const double scale = weighs ? weights_size(request) : 1;
   return {0.25 * scale, 1.25 * scale};
 }
 
@@ -49,7 +94,9 @@ class Values {
   Values(const Request& request, Arg arg, DataType type)
       : bits_(static_cast<unsigned>(arg)),
         magnitudes_(magnitudes_of(request, arg, type)),
-        other_sign_(must_be_positive(request, arg) || lowest(type) == 0 ? 1 : -1) {
+        other_sign_(must_be_positive(request, arg) || is_full_byte(request, arg) || lowest(type) == 0 ? 1
+                                                                                                      : -1),
+        whole_(!has_infinity(type)) {
     if (is_condition(request, arg) || type == boolean) other_sign_ = 0;
   }
 
@@ -57,13 +104,15 @@ class Values {
     const std::uint64_t bits = bits_();
     const auto [least, greatest] = magnitudes_;
     const double magnitude = least + (greatest - least) * static_cast<double>(bits >> 40) * 0x1p-24;
-    return magnitude * (1 + static_cast<double>(bits & 1) * (other_sign_ - 1));
+    return (whole_ ? std::floor(magnitude) : magnitude) *
+           (1 + static_cast<double>(bits & 1) * (other_sign_ - 1));
   }
 
  private:
   std::mt19937_64 bits_;
   std::pair<double, double> magnitudes_;
   double other_sign_;  ///< The factor of half of the values.
+  bool whole_;
 };
 
 /// Calls store(offset) for each element of an unblocked layout, in row-major order.
@@ -102,6 +151,15 @@ template <class... Types> void fill(const Memory& memory, Values& values) {
 }
 
 }  // namespace
+
+bool fills_its_bytes(const Request& request) {
+  const auto [src, weights, dst] = product_types(request);
+  if ((src != s8 && src != u8) || (weights != s8 && weights != u8)) return false;
+  const bool has_random_scales =
+      std::ranges::count(request.attributes.scales, Arg::weights, &Quantization::tensor) > 0 &&
+      !request.constants.contains(scales_arg(Arg::weights));
+  return has_random_scales || highest(dst) > 0x1p30;
+}
 
 Memory random_memory(const Request& request, Arg arg, const MemoryDesc& desc) {
   const Engine cpu = Engine::cpu();

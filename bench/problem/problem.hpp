@@ -23,6 +23,9 @@ struct Request {
   double products_per_output = 0;
   /// Two for each product.
   double flops = 0;
+  /// How many bits the random weights of a product of bytes fill. Frameworks quantise to 7 for CPUs
+  /// without VNNI.
+  int weight_bits = 7;
 };
 
 struct Problem {

@@ -5,6 +5,7 @@
 #include "bench/versus/contest.hpp"
 #include "bench/versus/peak.hpp"
 #include "bench/versus/report.hpp"
+#include "bench/versus/rotation.hpp"
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
@@ -38,12 +39,18 @@ class SilentReporter : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };
 
-/// The bandwidth is that for the problem's own bytes, which repeated calls find in a cache if they fit.
-Bound bound_of(const Request& request, int threads, const Peak& peak) {
-  const double bytes = bytes_of(describe(request));
+/// The bandwidth is that for the problem's own bytes, which repeated calls find in a cache if they fit. With
+/// cold weights it is the memory's, and only they count.
+Bound bound_of(const Request& request, const Measure& measure, int threads, const Peak& peak) {
+  const PrimitiveDesc desc = describe(request);
   Threads::settle();
+  if (measure.cold_weights) {
+    const double bytes = bytes_of(desc, weights_of(desc));
+    return {0, bytes / measure_bandwidth(max_cpu_isa(), threads, cold_bytes()), bytes};
+  }
+  const double bytes = bytes_of(desc);
   return {request.flops / (threads == 1 ? peak.one_thread : peak.all_threads),
-          bytes / measure_bandwidth(max_cpu_isa(), threads, static_cast<std::size_t>(bytes))};
+          bytes / measure_bandwidth(max_cpu_isa(), threads, static_cast<std::size_t>(bytes)), bytes};
 }
 
 /// The one iteration is the whole contest, since the two libraries' turns must alternate.
@@ -55,7 +62,7 @@ void run_case(benchmark::State& state, Case& each, const Measure& measure, const
       Threads::set_count(count);
       const Effort& effort = comparison.quick ? quick_effort : full_effort;
       Outcome outcome = run_contest(each.problem, measure, effort, threads);
-      if (measure.computes) outcome.bound = bound_of(request_of(each.problem), count, peak);
+      if (measure.computes) outcome.bound = bound_of(request_of(each.problem), measure, count, peak);
       each.outcome = outcome;
       state.SetIterationTime(outcome.ours);
       state.SetLabel(
@@ -69,12 +76,18 @@ void run_case(benchmark::State& state, Case& each, const Measure& measure, const
   }
 }
 
-Peak print_machine(const Comparison& comparison) {
+/// Returns the names of the peers.
+std::string start_libraries(const Comparison& comparison) {
   if (!comparison.isa.empty()) set_max_cpu_isa(parse_isa(comparison.isa));
   const Isa isa = max_cpu_isa();
   if (isa == Isa::baseline) throw std::runtime_error("the comparison needs AVX2 at least");
-  print(fmt::format("primjit {} against {} and {} on {}; {}, {} threads\n", version(), start_onednn(isa),
-                    start_libxsmm(isa), cpu_info().name, to_string(isa), comparison.threads));
+  return fmt::format("{} and {}", start_onednn(isa), start_libxsmm(isa));
+}
+
+Peak print_machine(const Comparison& comparison, std::string_view peers) {
+  const Isa isa = max_cpu_isa();
+  print(fmt::format("primjit {} against {} on {}; {}, {} threads\n", version(), peers, cpu_info().name,
+                    to_string(isa), comparison.threads));
 
   const int attempts = comparison.quick ? 5 : 15;
   Peak peak{measure_peak(isa, 1, attempts)};
@@ -99,8 +112,9 @@ void warn_unless_threads_scale(const Peak& peak, int threads) {
 }  // namespace
 
 bool run_comparison(const Comparison& comparison, const Threads& threads) {
+  const std::string peers = start_libraries(comparison);
   Suite suite = select_suite(comparison.selection);
-  const Peak peak = print_machine(comparison);
+  const Peak peak = print_machine(comparison, peers);
   warn_unless_threads_scale(peak, comparison.threads);
 
   CaseLines lines;

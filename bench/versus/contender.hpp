@@ -7,9 +7,17 @@
 #include <primjit/settings.hpp>
 
 #include <functional>
+#include <span>
 #include <string>
+#include <vector>
 
 namespace primjit::bench {
+
+/// An input's buffer, and the way to make later calls read a copy of it.
+struct Movable {
+  std::span<const std::byte> bytes = {};
+  std::function<void(void*)> move_to = {};
+};
 
 /// One library, ready to be timed on one problem. All get their inputs from random_memory, and every
 /// buffer from primjit's Storage.
@@ -18,6 +26,9 @@ struct Contender {
   Work work = {};
   /// An output as it is now, in f32 and row-major. Not set where there is nothing to compare.
   std::function<Memory(Arg)> output = {};
+  std::vector<Movable> weights = {};  ///< Those that weights_of lists.
+  /// Makes one call, and throws unless the interpreter agrees. Only primjit has it.
+  std::function<void()> check = {};
 };
 
 /// Throws if the library cannot run the problem.
@@ -41,5 +52,8 @@ Contender libxsmm_call(const Problem& problem);
 /// These limit a peer's instruction set, before any other use of it, and return its name and version.
 std::string start_onednn(Isa isa);
 std::string start_libxsmm(Isa isa);
+
+/// Whether oneDNN, once started, runs without VNNI. Its sums of two products of bytes then saturate.
+bool onednn_lacks_vnni();
 
 }  // namespace primjit::bench

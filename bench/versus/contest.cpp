@@ -2,6 +2,7 @@
 
 #include "bench/measure/arguments.hpp"
 #include "bench/versus/agreement.hpp"
+#include "bench/versus/rotation.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -26,9 +27,17 @@ Outcome run_contest(const Problem& problem, const Measure& measure, const Effort
   const auto as_peer = [&](const auto& step) {
     return measure.peer_is_ours ? step() : threads.as_peer(step);
   };
-  const Contender ours = measure.ours(problem);
-  const Contender peer = as_peer([&] { return measure.peer(problem); });
-  if (peer.output) {
+  Contender ours = measure.ours(problem);
+  Contender peer = as_peer([&] { return measure.peer(problem); });
+  if (measure.cold_weights) {
+    for (Contender* each : {&ours, &peer}) {
+      each->work = with_cold_weights(*each);
+      each->work.prepare();  // So that the outputs which are compared come from a copy too.
+    }
+  }
+  if (measure.peer_saturates) {
+    ours.check();
+  } else if (peer.output) {
     ours.work.repeat(1);
     as_peer([&] { peer.work.repeat(1); });
     require_agreement(describe(request_of(problem)), ours, peer);

@@ -14,8 +14,8 @@ struct Effort {
 inline constexpr Effort full_effort = {6, 0.08, 10};
 inline constexpr Effort quick_effort = {3, 0.028, 1};
 
-/// Checks that the two libraries agree, then times them turn by turn and keeps each one's best median.
-/// Throws if they differ, or if either cannot run the problem.
+/// Checks that primjit agrees with the peer, or with the interpreter where the peer is wrong. Then times the
+/// two turn by turn, and keeps each one's best median. Throws if the check fails, or if either cannot run.
 Outcome run_contest(const Problem& problem, const Measure& measure, const Effort& effort,
                     const Threads& threads);
 

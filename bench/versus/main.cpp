@@ -25,7 +25,7 @@ int run_command(int argc, char** argv) {
                  "What to compare; by default all, or what the targets of the named workloads need")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::IsMember({"execute", "bind", "usual", "create", "hit"}));
+      ->check(CLI::IsMember({"execute", "bind", "usual", "cold", "full", "create", "hit"}));
   app.add_option("--threads", comparison.threads, "For both libraries")
       ->check(CLI::Range(1, max_threads))
       ->capture_default_str();

@@ -65,6 +65,16 @@ class Call {
     return plain;
   }
 
+  std::vector<Movable> weights() const {
+    std::vector<Movable> all;
+    for (const Arg arg : weights_of(ours_)) {
+      const dnnl::memory& memory = memories_.at(arg);
+      all.push_back({{static_cast<const std::byte*>(memory.get_data_handle()), memory.get_desc().get_size()},
+                     [=](void* copy) { memory.set_data_handle(copy); }});
+    }
+    return all;
+  }
+
  private:
   static dnnl::memory wrap(const Memory& memory) {
     return {Convert()(memory.desc()), cpu(), memory.data_handle()};
@@ -139,6 +149,11 @@ std::string start_onednn(Isa isa) {
   return fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch);
 }
 
+bool onednn_lacks_vnni() {
+  const dnnl::cpu_isa isa = dnnl::get_effective_cpu_isa();
+  return isa == dnnl::cpu_isa::avx2 || isa == dnnl::cpu_isa::avx512_core;
+}
+
 Contender onednn_execute(const Problem& problem) {
   const Request& request = request_of(problem);
   const Convert convert = conversion_for(request);
@@ -147,7 +162,7 @@ Contender onednn_execute(const Problem& problem) {
   return {
       name_of(call->desc(), convert),
       work_of([=] { (*call)(); }, restorer(request, result.get_data_handle(), result.get_desc().get_size())),
-      [=](Arg arg) { return call->output(arg); }};
+      [=](Arg arg) { return call->output(arg); }, call->weights()};
 }
 
 Contender onednn_create(const Problem& problem) {

@@ -117,7 +117,8 @@ dnnl::primitive_attr Convert::attributes_of(const Request& request) const {
     return false;
   };
   constexpr std::array modes = {dnnl::fpmath_mode::strict, dnnl::fpmath_mode::tf32, dnnl::fpmath_mode::bf16};
-  theirs.set_fpmath_mode(modes[static_cast<std::size_t>(ours.math_mode)],
+  // A mode that names a type which the CPU lacks would send narrow weights to oneDNN's reference loops.
+  theirs.set_fpmath_mode(widens ? dnnl::fpmath_mode::strict : modes[static_cast<std::size_t>(ours.math_mode)],
                          std::visit(converts_weights, request.operation));
   return theirs;
 }

@@ -12,7 +12,7 @@ const dnnl::engine& cpu();
 
 /// Puts primjit's values in oneDNN's terms. Throws Error for what oneDNN has no word for.
 struct Convert {
-  bool widens = false;  ///< Turns f16 and bf16 into f32.
+  bool widens = false;  ///< Turns f16 and bf16 into f32, and any math mode into the strict one.
 
   dnnl::memory::data_type operator()(DataType type) const;
   dnnl::memory::dims operator()(const Dims& dims, std::int64_t offset = 0) const;

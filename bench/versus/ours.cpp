@@ -3,12 +3,27 @@
 #include "bench/versus/contender.hpp"
 
 #include <primjit/primitive.hpp>
+#include <primjit/unstable.hpp>
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <limits>
+#include <stdexcept>
 
 namespace primjit::bench {
 namespace {
+
+Movable movable(const Memory& memory) {
+  return {{static_cast<const std::byte*>(memory.data_handle()), memory.desc().size_bytes()},
+          [=](void* copy) { memory.set_data_handle(copy); }};
+}
+
+void require_right(const unstable::CheckReport& report) {
+  if (report.wrong == 0) return;
+  throw std::runtime_error(fmt::format("{} of {} outputs differ from the interpreter's: {}", report.wrong,
+                                       report.compared, report.first_wrong));
+}
 
 /// make_call(primitive, stream, arguments) returns what is to be timed.
 template <class MakeCall> Contender running(const Request& request, const MakeCall& make_call) {
@@ -17,11 +32,15 @@ template <class MakeCall> Contender running(const Request& request, const MakeCa
   const Stream stream(desc.engine());
   const std::vector<Argument> arguments = make_arguments(request, desc);
   const Memory& result = memory_of(arguments, result_of(desc));
+  const Primitive primitive(desc);
+  std::vector<Movable> weights;
+  for (const Arg arg : weights_of(desc)) weights.push_back(movable(memory_of(arguments, arg)));
   return {
       desc.impl_info_str(),
-      work_of(make_call(Primitive(desc), stream, arguments),
+      work_of(make_call(primitive, stream, arguments),
               restorer(request, result.data_handle(), result.desc().size_bytes())),
-      [=](Arg arg) { return reorder(stream, memory_of(arguments, arg), {desc.arg_desc(arg).dims(), f32}); }};
+      [=](Arg arg) { return reorder(stream, memory_of(arguments, arg), {desc.arg_desc(arg).dims(), f32}); },
+      std::move(weights), [=] { require_right(unstable::execute_and_check(primitive, stream, arguments)); }};
 }
 
 Contender creating(const Request& request, std::function<void()> prepare) {

@@ -44,22 +44,27 @@ template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
 [[gnu::target("avx2,fma")]] void multiply_add_avx2() { multiply_add<Floats8>(); }
 [[gnu::target("avx512f")]] void multiply_add_avx512() { multiply_add<Floats16>(); }
 
-/// `bytes` is a multiple of four vectors.
-template <class Vector> [[gnu::always_inline]] inline void read(const std::byte* data, std::size_t bytes) {
+/// `bytes` is a multiple of four vectors. They are read as one stream, or as four side by side.
+template <class Vector>
+[[gnu::always_inline]] inline void read(const std::byte* data, std::size_t bytes, bool in_four) {
+  const auto* vectors = reinterpret_cast<const Vector*>(data);
+  const std::size_t quarter = bytes / sizeof(Vector) / 4;
+  const std::size_t step = in_four ? 1 : 4;
+  const std::size_t apart = in_four ? quarter : 1;
   Vector sums[4] = {};
-  for (std::size_t at = 0; at < bytes; at += sizeof sums) {
+  for (std::size_t at = 0; at < quarter * step; at += step) {
 #pragma GCC unroll 4
-    for (std::size_t i = 0; i < 4; ++i) sums[i] |= reinterpret_cast<const Vector*>(data + at)[i];
+    for (std::size_t i = 0; i < 4; ++i) sums[i] |= vectors[at + i * apart];
   }
   Vector total = sums[0] | sums[1] | sums[2] | sums[3];
   benchmark::DoNotOptimize(total);
 }
 
-[[gnu::target("avx2")]] void read_avx2(const std::byte* data, std::size_t bytes) {
-  read<Words8>(data, bytes);
+[[gnu::target("avx2")]] void read_avx2(const std::byte* data, std::size_t bytes, bool in_four) {
+  read<Words8>(data, bytes, in_four);
 }
-[[gnu::target("avx512f")]] void read_avx512(const std::byte* data, std::size_t bytes) {
-  read<Words16>(data, bytes);
+[[gnu::target("avx512f")]] void read_avx512(const std::byte* data, std::size_t bytes, bool in_four) {
+  read<Words16>(data, bytes, in_four);
 }
 
 /// The least time in which all threads did their work(thread).
@@ -102,13 +107,15 @@ double measure_bandwidth(Isa isa, int threads, std::size_t bytes) {
   const std::size_t passes = bytes_in_attempt / part + 1;
   const Storage storage(part * count);
   std::memset(storage.data(), 1, part * count);
-  const double seconds = least_seconds(threads, attempts, [&](int thread) {
-    const auto* data =
-        static_cast<const std::byte*>(storage.data()) + static_cast<std::size_t>(thread) * part;
-    for (std::size_t pass = 0; pass < passes; ++pass)
-      (isa == Isa::avx512 ? read_avx512 : read_avx2)(data, part);
-  });
-  return static_cast<double>(part * count * passes) / seconds;
+  const auto seconds = [&](bool in_four) {
+    return least_seconds(threads, attempts, [&](int thread) {
+      const auto* data =
+          static_cast<const std::byte*>(storage.data()) + static_cast<std::size_t>(thread) * part;
+      for (std::size_t pass = 0; pass < passes; ++pass)
+        (isa == Isa::avx512 ? read_avx512 : read_avx2)(data, part, in_four);
+    });
+  };
+  return static_cast<double>(part * count * passes) / std::min(seconds(false), seconds(true));
 }
 
 }  // namespace primjit::bench

@@ -10,7 +10,7 @@ namespace primjit::bench {
 double measure_peak(Isa isa, int threads, int attempts);
 
 /// The bytes per second that they reach when each reads its part of `bytes` again and again, from
-/// whichever level of the memory holds that many.
+/// whichever level of the memory holds that many: as one stream each or as four, whichever is faster.
 double measure_bandwidth(Isa isa, int threads, std::size_t bytes);
 
 }  // namespace primjit::bench

@@ -1,5 +1,6 @@
 #include "bench/versus/report.hpp"
 
+#include "bench/measure/arguments.hpp"
 #include "bench/measure/table.hpp"
 
 #include <fmt/core.h>
@@ -38,7 +39,9 @@ double geometric_mean(std::span<const Case* const> cases) {
 double share_of(const Bound& bound, double seconds) {
   return 100 * std::max(bound.arithmetic, bound.memory) / seconds;
 }
-const char* name_of(const Bound& bound) { return bound.arithmetic >= bound.memory ? "peak" : "bandwidth"; }
+const char* name_of(const Bound& bound, const Measure& measure) {
+  return measure.cold_weights ? "memory" : bound.arithmetic >= bound.memory ? "peak" : "bandwidth";
+}
 
 Cells weighted_sum(const Group& group, std::span<const Case* const> cases) {
   Outcome sum;
@@ -52,7 +55,7 @@ Cells weighted_sum(const Group& group, std::span<const Case* const> cases) {
   return figure(group, "weighted sum", sum.ratio(), group.weighted,
                 fmt::format("{} against {}: {:.0f}% and {:.0f}% of {}", format_seconds(sum.ours),
                             format_seconds(sum.peer), share_of(sum.bound, sum.ours),
-                            share_of(sum.bound, sum.peer), name_of(sum.bound)));
+                            share_of(sum.bound, sum.peer), name_of(sum.bound, *group.measure)));
 }
 
 /// Like ref:any, lrn_ref:any, or conv:any+ref:any.
@@ -62,6 +65,29 @@ bool fell_to_reference(const Measure& measure, const Outcome& outcome) {
 
 std::string driver_and_label(const Problem& problem) {
   return problem.text.substr(0, problem.text.find(' ') + 1) + label_of(problem);
+}
+
+/// Problems of one heading have the same types. Of its largest weights, the one with the fewest rows counts.
+void add_shares(const Group& group, std::vector<Cells>& table) {
+  const auto key = [](const Case* each) {
+    return std::pair(each->outcome->bound.bytes, -request_of(each->problem).flops);
+  };
+  std::vector<const Case*> chosen;
+  for (const Case& each : group.cases) {
+    if (!each.outcome) continue;
+    if (chosen.empty() || heading_of(chosen.back()->problem) != heading_of(each.problem))
+      chosen.push_back(&each);
+    chosen.back() = std::ranges::max(chosen.back(), &each, {}, key);
+  }
+  for (const Case* each : chosen) {
+    const Outcome& outcome = *each->outcome;
+    const Bound& bound = outcome.bound;
+    table.push_back(figure(group, "share of bandwidth", bound.memory / outcome.ours, group.share,
+                           fmt::format("{} weights, {}: {:.1f} of the memory's {:.1f} GB/s",
+                                       to_string(describe(request_of(each->problem)).weights_desc().type()),
+                                       label_of(each->problem), bound.bytes / outcome.ours * 1e-9,
+                                       bound.bytes / bound.memory * 1e-9)));
+  }
 }
 
 void add_figures(const Group& group, std::vector<Cells>& table) {
@@ -81,6 +107,7 @@ void add_figures(const Group& group, std::vector<Cells>& table) {
     if (group.measure->computes && !group.measure->peer_is_ours)
       table.push_back(weighted_sum(group, counted));
   }
+  if (group.measure->cold_weights) add_shares(group, table);
   for (const Case* each : apart) {
     const Target& target =
         request_of(each->problem).flops > 0 ? reference_product_target : reference_other_target;
@@ -110,8 +137,8 @@ std::string CaseLines::describe(const Group& group, const Case& each) {
   if (heading_ != heading_of(each.problem)) text += (heading_ = heading_of(each.problem)) + '\n';
   if (!each.outcome) return text + fmt::format(" FAILED {}: {}\n", label_of(each.problem), each.error);
   const Outcome& outcome = *each.outcome;
-  const std::string share =
-      fmt::format("{:.0f}% {:<9}", share_of(outcome.bound, outcome.ours), name_of(outcome.bound));
+  const std::string share = fmt::format("{:.0f}% {:<9}", share_of(outcome.bound, outcome.ours),
+                                        name_of(outcome.bound, *group.measure));
   return text + line(fmt::format("{:.2f}", outcome.ratio()), format_seconds(outcome.ours),
                      format_seconds(outcome.peer), group.measure->computes ? share : "-", outcome.our_impl,
                      outcome.peer_impl, label_of(each.problem));

@@ -1,6 +1,7 @@
 #include "bench/versus/suite.hpp"
 
 #include "bench/measure/arguments.hpp"
+#include "bench/measure/data.hpp"
 #include "bench/problem/matcher.hpp"
 #include "bench/problem/reader.hpp"
 #include "bench/problem/text.hpp"
@@ -19,6 +20,16 @@ constexpr Measure usual{.name = "usual",
                         .ours = primjit_execute,
                         .peer = primjit_usual,
                         .peer_is_ours = true};
+constexpr Measure cold{.name = "cold",
+                       .peer_name = "oneDNN",
+                       .ours = primjit_execute,
+                       .peer = onednn_execute,
+                       .cold_weights = true};
+constexpr Measure full{.name = "full",
+                       .peer_name = "oneDNN",
+                       .ours = primjit_execute,
+                       .peer = onednn_execute,
+                       .peer_saturates = true};
 constexpr Measure create{.name = "create",
                          .peer_name = "oneDNN",
                          .ours = primjit_create,
@@ -44,6 +55,23 @@ std::vector<Case> read_cases(const std::string& path, const std::string& filter)
   for (Problem& problem : read_problems(read_tokens({"--batch=" + path}))) {
     if (accepts(problem)) cases.push_back({.problem = std::move(problem)});
   }
+  return cases;
+}
+
+std::vector<Case> with_weights(std::vector<Case> cases) {
+  std::erase_if(cases, [](const Case& each) {
+    if (!can_run(each)) return true;
+    const PrimitiveDesc desc = describe(request_of(each.problem));
+    return bytes_of(desc, weights_of(desc)) == 0;
+  });
+  return cases;
+}
+
+std::vector<Case> with_full_range(std::vector<Case> cases) {
+  std::erase_if(cases, [](const Case& each) {
+    return !each.problem.request || !fills_its_bytes(*each.problem.request);
+  });
+  for (Case& each : cases) each.problem.request->weight_bits = 8;
   return cases;
 }
 
@@ -73,9 +101,10 @@ Suite select_suite(const Selection& selection) {
     }
     const std::string name = std::filesystem::path(source).stem().string();
     if (wanted(execute, true)) {
-      suite.groups.push_back({name, &execute, workload.mean, workload.weighted, worst_problem_target, cases});
+      suite.groups.push_back(
+          {name, &execute, workload.mean, workload.weighted, worst_problem_target, {}, cases});
     }
-    // These two need not suit other workloads than those that have a target for them.
+    // These need not suit other workloads than those that have a target for them.
     const auto suits = [&](const Measure& measure, const Target& target) {
       return wanted(measure, target.then > 0) && (target.then > 0 || !everything);
     };
@@ -87,6 +116,17 @@ Suite select_suite(const Selection& selection) {
       suite.groups.push_back(
           {.name = name + ":usual", .measure = &usual, .worst = workload.usual_worst, .cases = cases});
     }
+    if (suits(cold, workload.cold_share)) {
+      suite.groups.push_back({.name = name + ":cold",
+                              .measure = &cold,
+                              .share = workload.cold_share,
+                              .cases = with_weights(cases)});
+    }
+    const double share = workload.of_bytes && onednn_lacks_vnni() ? full_range_share : 0;
+    if (const Target mean{share * workload.mean.first, share * workload.mean.then}; suits(full, mean)) {
+      suite.groups.push_back(
+          {.name = name + ":full", .measure = &full, .mean = mean, .cases = with_full_range(cases)});
+    }
     all.insert(all.end(), cases.begin(), cases.end());
   }
   if (wanted(create, everything)) {
@@ -96,7 +136,8 @@ Suite select_suite(const Selection& selection) {
   if (wanted(hit, everything)) {
     suite.groups.push_back({.name = "cache_hit", .measure = &hit, .mean = hit_target, .cases = all});
   }
-  if (all.empty()) throw InputError("versus", "no problem was selected");
+  if (std::ranges::all_of(suite.groups, [](const Group& group) { return group.cases.empty(); }))
+    throw InputError("versus", "no problem was selected");
   return suite;
 }
 

@@ -19,12 +19,15 @@ struct Measure {
   bool computes = true;  ///< False for making a primitive.
   bool one_thread = false;
   bool peer_is_ours = false;
+  bool cold_weights = false;  ///< Each call reads them from the memory.
+  bool peer_saturates = false;
 };
 
 /// The seconds that the work would take at the machine's peak, and at its bandwidth.
 struct Bound {
   double arithmetic = 0;
   double memory = 0;
+  double bytes = 0;  ///< That `memory` is for.
 };
 
 /// Seconds for one call of each library.
@@ -51,12 +54,14 @@ struct Group {
   Target mean = {};
   Target weighted = {};
   Target worst = {};
+  Target share = {};  ///< As Workload::cold_share.
   std::vector<Case> cases = {};
 };
 
 struct Selection {
   std::vector<std::string> sources = {};  ///< Names of workloads and paths of batch files; none means all.
-  /// Of execute, bind, usual, create and hit. None means all, or with sources what their own targets need.
+  /// Of execute, bind, usual, cold, full, create and hit. None means all, or with sources what their own
+  /// targets need.
   std::vector<std::string> measures = {};
   std::string filter = {};  ///< As --match.
 };
@@ -66,7 +71,7 @@ struct Suite {
   std::vector<std::string> skipped = {};  ///< Workloads that the library cannot run.
 };
 
-/// Throws InputError.
+/// Throws InputError. oneDNN must have been started.
 Suite select_suite(const Selection& selection);
 
 }  // namespace primjit::bench

@@ -17,6 +17,9 @@ struct Workload {
   Target weighted = {};
   Target bound_mean = {};   ///< Through bind, against LIBXSMM.
   Target usual_worst = {};  ///< Against primjit itself on the same work in f32 and the best layout.
+  /// Of the memory's bandwidth, with cold weights: for the fewest rows on the largest weights of each type.
+  Target cold_share = {};
+  bool of_bytes = false;  ///< Without VNNI it runs again, with weights of the full range.
 };
 
 inline constexpr auto workloads = std::to_array<Workload>({
@@ -27,11 +30,11 @@ inline constexpr auto workloads = std::to_array<Workload>({
     {"small_gemm", {2.5, 3.0}, {}, {0, 1.0}},
     {"resnet50_bf16", {0.95, 1.02}},
     {"bert_bf16", {0.95, 1.02}},
-    {"resnet50_int8", {0.95, 1.05}},
-    {"bert_int8", {0.95, 1.05}},
+    {.name = "resnet50_int8", .mean = {0.95, 1.05}, .of_bytes = true},
+    {.name = "bert_int8", .mean = {0.95, 1.05}, .of_bytes = true},
     {"mobilenet_v2_f32", {0.95, 1.15}},
-    {"mobilenet_v2_int8", {1.0, 1.3}},
-    {"llm_decode", {2.0, 2.5}},
+    {.name = "mobilenet_v2_int8", .mean = {1.0, 1.3}, .of_bytes = true},
+    {.name = "llm_decode", .mean = {2.0, 2.5}, .cold_share = {0, 0.85}},
     {"memory_bound", {1.0, 1.25}},
     {"training", {0.9, 1.1}},
     {"rnn_deconv", {1.0, 1.25}},
@@ -45,6 +48,9 @@ inline constexpr Target hit_target = {1.5, 3};
 /// Where the peer fell to its reference loops.
 inline constexpr Target reference_product_target = {30, 30};
 inline constexpr Target reference_other_target = {4, 4};
+
+/// Of the mean's target, for weights of the full range without VNNI, where only primjit is exact.
+inline constexpr double full_range_share = 0.8;
 
 /// No ratio counts for more in a mean.
 inline constexpr double ratio_cap = 10;

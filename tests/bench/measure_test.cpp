@@ -23,12 +23,15 @@ TEST(RandomData, IsNeverZeroAndTheSameInEveryLayout) {
   }
 }
 
+std::vector<float> values_of(const Memory& memory) {
+  const Memory plain = reorder(Stream(Engine::cpu()), memory, {memory.desc().dims(), f32});
+  return {plain.map<float>(), plain.map<float>() + plain.desc().element_count()};
+}
+
 /// The values of an argument of a problem, in row-major order.
 std::vector<float> values_of(const std::string& line, Arg arg) {
   const Request read = request(line);
-  const Memory memory = memory_of(make_arguments(read, describe(read)), arg);
-  const Memory plain = reorder(Stream(Engine::cpu()), memory, {memory.desc().dims(), f32});
-  return {plain.map<float>(), plain.map<float>() + plain.desc().element_count()};
+  return values_of(memory_of(make_arguments(read, describe(read)), arg));
 }
 
 TEST(RandomData, SuitsEachArgument) {
@@ -46,6 +49,32 @@ TEST(RandomData, SuitsEachArgument) {
   EXPECT_EQ(std::ranges::count(nibbles, 0), 0);
   const auto zeros = std::ranges::count(values_of("--binary --alg=select 400:400", src_arg(2)), 0);
   EXPECT_NEAR(static_cast<double>(zeros), 200, 50);
+}
+
+std::pair<float, float> range_of(const std::vector<float>& values) {
+  return {std::ranges::min(values), std::ranges::max(values)};
+}
+
+TEST(RandomData, BytesSpanTheirRangeAndResultsStayWithinTheirs) {
+  for (const char* shape : {"64x64:64x64", "16x4096:4096x64"}) {
+    for (const auto& [bits, limit] : {std::pair(7, 64.0F), {8, 128.0F}}) {
+      Request read = request(std::string("--matmul --dt=u8:s8:s8 --attr-scales=wei:per_oc ") + shape);
+      read.weight_bits = bits;
+      const PrimitiveDesc desc = describe(read);
+      const std::vector<Argument> arguments = make_arguments(read, desc);
+      EXPECT_EQ(range_of(values_of(memory_of(arguments, Arg::src))), std::pair(0.0F, 255.0F));
+      EXPECT_EQ(range_of(values_of(memory_of(arguments, Arg::weights))), std::pair(-limit, limit - 1));
+      Primitive(desc).execute(Stream(desc.engine()), arguments);
+      const std::vector<float> dst = values_of(memory_of(arguments, Arg::dst));
+      const auto telling = std::ranges::count_if(dst, [](float y) { return y != 0 && std::abs(y) < 127; });
+      EXPECT_GT(telling, std::ssize(dst) * 9 / 10) << shape << " with " << bits << " bits";
+    }
+  }
+}
+
+TEST(RandomData, BytesStaySmallWhereNothingScalesTheirSumsDown) {
+  EXPECT_EQ(range_of(values_of("--matmul --dt=s8:s8:s32 64x64:64x2", Arg::src)), std::pair(-128.0F, 127.0F));
+  EXPECT_EQ(range_of(values_of("--matmul --dt=s8:s8:s8 64x64:64x2", Arg::src)), std::pair(-7.0F, 7.0F));
 }
 
 TEST(Arguments, OfABackwardPassComeFromItsForwardPass) {
