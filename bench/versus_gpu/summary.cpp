@@ -16,6 +16,11 @@ struct Goal {
   bool (*includes)(const Request&);
 };
 
+/// The peers are not given such problems.
+bool is_quantized(const Request& request) {
+  return !request.attributes.scales.empty() || !request.attributes.zero_points.empty();
+}
+
 constexpr std::array goals = {
     Goal{"large bf16 products, of cuBLASLt", 0.9,
          [](const Request& request) {
@@ -39,7 +44,8 @@ Cells row_of(const Goal& goal, std::span<const Problem> problems, std::span<cons
   int wanted = 0;
   int compared = 0;
   for (std::size_t i = 0; i < problems.size(); ++i) {
-    if (!problems[i].request || !goal.includes(*problems[i].request)) continue;
+    const auto& request = problems[i].request;
+    if (!request || is_quantized(*request) || !goal.includes(*request)) continue;
     ++wanted;
     const Outcome& outcome = outcomes[i];
     if (outcome.peer == 0 || outcome.first == 0) continue;

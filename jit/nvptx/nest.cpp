@@ -173,6 +173,13 @@ int piece_of(const View& view, const Lanes& lanes) {
   return static_cast<int>(piece);
 }
 
+bool is_shared(const View& view, const Lanes& lanes) {
+  return view.bounds.empty() && view.offset.linear.coefficients[lanes.axis] == 0 &&
+         std::ranges::all_of(view.offset.quotients, [&](const forms::Quotient& quotient) {
+           return is_same_for_all(quotient, lanes);
+         });
+}
+
 Lanes lanes_along(const Nest& nest, int axis, int most) {
   return {axis, static_cast<int>(std::gcd<int64_t>(nest.extent(axis), most))};
 }

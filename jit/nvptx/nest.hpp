@@ -66,6 +66,9 @@ struct Lanes {
 // together.
 int piece_of(const View& view, const Lanes& lanes);
 
+// Whether all of the lanes have the same element.
+bool is_shared(const View& view, const Lanes& lanes);
+
 // The most lanes that divide the axis, up to a power of two.
 Lanes lanes_along(const Nest& nest, int axis, int most);
 

@@ -43,6 +43,25 @@ Product product_of(const Nest& nest) {
   return product;
 }
 
+std::optional<Product> with_group_scale(const Nest& nest, Product product) {
+  const int axis = innermost(product.depth);
+  for (const int which : {0, 1}) {
+    Product::Factor& factor = product.factors[which];
+    const Expr value = rebuild(factor.value, [](const Expr& x) { return x; });
+    if (axis < 0 || value->op != Op::mul || has_infinity(nest.loads[factor.load].type)) continue;
+    const Expr& scale = value->operands[1];
+    for (const int terms : {64, 32, 16}) {
+      // Runs of the sum start at multiples of their length, and must not reach into the next axis.
+      if (product.depth.size() > 1 && nest.extent(axis) % terms != 0) continue;
+      if (!is_shared(nest.loads[static_cast<int>(scale->immediate)], {axis, terms})) continue;
+      product.scale = {which, flatten(scale), terms};
+      factor.value = flatten(value->operands[0]);
+      return product;
+    }
+  }
+  return {};
+}
+
 int Tiling::shared_bytes(DataType total) const {
   const int tiles = stages * (size[0] + size[1]) * 128;
   const int slabs = warps[0] * warps[1] * 16 * 40 * static_cast<int>(size_of(total));

@@ -20,14 +20,26 @@ struct Product {
     bool is_plain() const { return value.size() == 1; }
   };
 
+  // A factor's scale that multiplies sums of `terms` terms, rather than each term.
+  struct GroupScale {
+    int factor = 0;
+    Program value = {};
+    int terms = 0;  // 16, 32 or 64.
+  };
+
   // The first has the result's rows. The second has its columns, which are neighbours in memory if any are.
   std::array<Factor, 2> factors = {};
   Axes batch = {};
   Axes depth = {};
+  std::optional<GroupScale> scale = {};  // Only for mma, on elements of 16 bits.
 };
 
 // Takes the nest of a contraction.
 Product product_of(const Nest& nest);
+
+// The same product with the scale taken out of a factor of integers, if its groups along the sum allow that.
+// The integers may then be exact in a type in which the scaled values are not.
+std::optional<Product> with_group_scale(const Nest& nest, Product product);
 
 enum class Units { fma, mma, wgmma };
 
@@ -41,6 +53,9 @@ struct Filling {
 
   bool is_async() const { return way == Way::copy || way == Way::box; }
 };
+
+// The longest chain in which tensor cores add up floats. warps.cuh has the same number.
+inline constexpr int64_t longest_chain = 16384;
 
 struct Tiling {
   Units units = Units::fma;

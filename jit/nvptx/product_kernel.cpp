@@ -86,13 +86,15 @@ class ProductPrinter {
   Kernel print(int multiprocessors) {
     print_factor(0);
     print_factor(1);
+    if (product_.scale) print_scale();
     print_finish();
     const bool persists = tiling_.units == Units::wgmma;
     if (persists) {
       out_.line("multiply_by_warpgroups<P>(get_a, get_b, finish);");
     } else {
-      out_.line("multiply_by_warps<P, {}<P>>(get_a, get_b, finish);",
-                tiling_.units == Units::mma ? "TensorCores" : "OrdinaryUnits");
+      out_.line("multiply_by_warps<P, {}<P>>(get_a, get_b, finish{});",
+                tiling_.units == Units::mma ? "TensorCores" : "OrdinaryUnits",
+                product_.scale ? ", get_scale" : "");
     }
     const auto tasks = static_cast<int64_t>(tiling_.task_count(nest_, product_));
     kernel_.blocks = persists ? std::min<int64_t>(tasks, multiprocessors) : tasks;
@@ -112,6 +114,10 @@ class ProductPrinter {
       factors += fmt::format("  using {} = Factor<{}, {}, {}, Fill::{}, {}>;\n", "AB"[which],
                              name_of(tiling_.elements[which]), tiling_.size[which], along_k,
                              way_names.at(static_cast<std::size_t>(way)), width);
+    }
+    if (const auto& scale = product_.scale) {
+      factors += fmt::format("  static constexpr int scaled_factor = {}, scaled_terms = {};\n", scale->factor,
+                             scale->terms);
     }
     return fmt::format(R"(struct P {{
 {}  using Total = {};
@@ -138,17 +144,21 @@ class ProductPrinter {
                               *array_of(nest_, product_, which, along_k, tiling_.size[which])});
   }
 
+  // Opens the function get_<name>(batch, row, k), and returns the condition that the factor has that term.
+  std::string open_getter(std::string_view name, const Product::Factor& factor) {
+    out_.line("const auto get_{} = [&](Index batch, Index row, Index k) INLINE {{", name);
+    out_.positions(product_.batch, "batch");
+    out_.positions(factor.rows, "row");
+    out_.positions(product_.depth, "k");
+    return fmt::format("(row < {}) & (k < {})", count(factor.rows), count(product_.depth));
+  }
+
   void print_factor(int which) {
     const auto& [way, along_k, width] = tiling_.fillings[which];
     if (way == Filling::Way::box) return print_box(which);
     const Product::Factor& factor = product_.factors[which];
     const View& view = nest_.loads[factor.load];
-    out_.line("const auto get_{} = [&](Index batch, Index row, Index k) INLINE {{", "ab"[which]);
-    out_.positions(product_.batch, "batch");
-    out_.positions(factor.rows, "row");
-    out_.positions(product_.depth, "k");
-    const std::string in_range =
-        fmt::format("(row < {}) & (k < {})", count(factor.rows), count(product_.depth));
+    const std::string in_range = open_getter(which == 0 ? "a" : "b", factor);
     if (way == Filling::Way::copy) {
       out_.line("const bool exists = {} & {};", in_range, out_.exists(view));
       // Even a copy of no bytes is given an address within the tensor.
@@ -169,6 +179,14 @@ class ProductPrinter {
       out_.require({});
       out_.line("return factor;");
     }
+    out_.line("}};");
+  }
+
+  void print_scale() {
+    out_.require(open_getter("scale", product_.factors[product_.scale->factor]));
+    out_.compute("scale", total_, product_.scale->value, {});
+    out_.require({});
+    out_.line("return scale[0];");
     out_.line("}};");
   }
 

@@ -47,10 +47,15 @@ std::string Target::name(std::string_view algorithm) const {
 Offers offers_for(const Plan& plan, const Stage& stage, const Target& target) {
   const nvptx::Nest nest = nvptx::lower(plan, stage);
   Offers offers = offer_rows(nest, target);
-  if (stage.is_contraction() && !nest.folds.empty()) append(offers, offer_products(nest, target));
+  const bool is_product = stage.is_contraction() && !nest.folds.empty();
+  if (is_product) append(offers, offer_products(nest, target));
   if (stage.points(true) > least_split_points && stage.points(false) <= 16 * stage.points(true))
     offer_split(plan, stage, target, offers);
   std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+  if (is_product && prefers_one_kernel(nest)) {
+    const auto single = std::ranges::find(offers.steps, 0, &Step::scratch_bytes);
+    if (single != offers.steps.end()) std::rotate(offers.steps.begin(), single, single + 1);
+  }
   return offers;
 }
 

@@ -30,6 +30,9 @@ Offers offers_for(const Plan& plan, const Stage& stage, const Target& target);
 Offers offer_rows(nvptx::Nest nest, const Target& target);
 // The tuned kernels for the nest of a contraction.
 Offers offer_products(const nvptx::Nest& nest, const Target& target);
+// Whether it multiplies integers in floats, as with narrow weights, in a sum that one kernel keeps accurate.
+// Its first candidate is then a single kernel that needs no scratch memory.
+bool prefers_one_kernel(const nvptx::Nest& nest);
 
 // A step that launches one kernel, which is printed when the step is built.
 Step launching(std::string name, double seconds, const Target& target, std::function<nvptx::Kernel()> print);

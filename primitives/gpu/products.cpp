@@ -32,23 +32,34 @@ constexpr auto tilings = std::to_array<Tiling>({
 });
 constexpr std::array unit_names{"fma", "mma", "wgmma"};
 
-// A longer sum of floats is split, which keeps it accurate.
-constexpr double most_terms = 16384;
 constexpr int64_t least_split_steps = 4;
+// A block adds up the totals of its chains in one more chain, which must stay short too.
+constexpr double most_terms_of_one_kernel = 8 * longest_chain;
 
-// Whether every value of a stored type is one of `element`, where f32 stands for tf32.
-bool holds(DataType element, DataType stored) {
-  if (stored == element) return element != f32;
-  if (has_infinity(element))
-    return bits_of(stored) <= 8 || (element == f32 && (stored == f16 || stored == bf16));
-  return bits_of(stored) == 4 && (element == s8 || stored == u4);
+// Whether every value that the factor can have is one of `element`, where f32 stands for tf32.
+bool is_exact_in(DataType element, const Nest& nest, const Product::Factor& factor) {
+  const DataType stored = nest.loads[factor.load].type;
+  if (has_infinity(stored))
+    return factor.is_plain() && (element == f32 ? bits_of(stored) == 16 : stored == element);
+  long double low = lowest(stored);
+  long double high = highest(stored);
+  if (!factor.is_plain()) {
+    const Instruction& last = factor.value.back();
+    if (factor.value.size() != 3 || last.op != Op::sub) return false;
+    const DataType zero_point = nest.loads[static_cast<int>(factor.value[last.operands[1]].immediate)].type;
+    if (has_infinity(zero_point)) return false;
+    low -= highest(zero_point);
+    high -= lowest(zero_point);
+  }
+  if (!has_infinity(element)) return low >= lowest(element) && high <= highest(element);
+  return std::max(-low, high) <= (element == bf16 ? 0x1p8 : 0x1p11);
 }
 
 class Products {
  public:
   Products(const Nest& nest, const Target& target)
       : nest_(std::make_shared<const Nest>(nest)),
-        product_(product_of(nest)),
+        plain_(product_of(nest)),
         target_(target),
         total_(nest.folds[0].term.back().type),
         version_(target.architecture.version) {}
@@ -56,6 +67,7 @@ class Products {
   Offers offers() {
     for (const Units units : {Units::wgmma, Units::mma, Units::fma}) {
       const std::string name = target_.name(unit_names.at(static_cast<std::size_t>(units)));
+      product_ = product_for(units);
       std::array<DataType, 2> elements{total_, total_};
       std::string obstacle = obstacle_to(units, elements);
       const std::size_t before = offers_.steps.size();
@@ -73,8 +85,18 @@ class Products {
  private:
   double extent(int which) const { return nest_->points(product_.factors[which].rows); }
   DataType stored(int which) const { return nest_->loads[product_.factors[which].load].type; }
-  bool is_exact_in(DataType element, int which) const {
-    return product_.factors[which].is_plain() && holds(element, stored(which));
+  int exact_factors(DataType element, const Product& product) const {
+    return static_cast<int>(std::ranges::count_if(product.factors, [&](const Product::Factor& factor) {
+      return is_exact_in(element, *nest_, factor);
+    }));
+  }
+
+  // Tensor cores apply a group's scale to its sum if they can then multiply in 16 bits without rounding.
+  Product product_for(Units units) const {
+    if (units == Units::fma) return plain_;
+    const std::optional<Product> scaled = with_group_scale(*nest_, plain_);
+    return scaled && (exact_factors(f16, *scaled) == 2 || exact_factors(bf16, *scaled) == 2) ? *scaled
+                                                                                             : plain_;
   }
 
   // Sets the types in which the factors are multiplied, unless there is a reason why there are none.
@@ -88,13 +110,15 @@ class Products {
     if (version_ < 80) return fmt::format("needs sm_80 or later, got {}", target_.architecture.name());
     if (total_ == f64) return "sums in f32 or s32, got f64";
     if (total_ == s32) {
-      elements = {stored(0) == u8 ? u8 : s8, stored(1) == u8 ? u8 : s8};
-      return is_exact_in(elements[0], 0) && is_exact_in(elements[1], 1)
-                 ? ""
-                 : "needs integers without zero points";
+      for (const int which : {0, 1}) {
+        elements[which] = stored(which) == u8 ? u8 : s8;
+        if (!is_exact_in(elements[which], *nest_, product_.factors[which]))
+          return "needs integers that fit a byte, less any zero point of its type";
+      }
+      return {};
     }
     for (const DataType type : {f16, bf16, f32}) {
-      const int exact = static_cast<int>(is_exact_in(type, 0)) + static_cast<int>(is_exact_in(type, 1));
+      const int exact = exact_factors(type, product_);
       // Two factors of f32 would gain less from bf16 than their conversion costs.
       const bool may_round = type == f32 ? target_.math_mode != MathMode::strict
                                          : type == bf16 && target_.math_mode == MathMode::bf16 && exact == 1;
@@ -136,7 +160,9 @@ class Products {
                               : 8.0 / way.width + machine::instruction_count(product_.factors[which].value);
       filling += each * tiling.size[which] * tiling.depth() / machine::instructions;
     }
-    const double multiplying = area * tiling.depth() / multiply_adds_per_cycle(tiling);
+    const double scalings = product_.scale ? area * tiling.depth() / product_.scale->terms : 0;
+    const double multiplying =
+        area * tiling.depth() / multiply_adds_per_cycle(tiling) + scalings / machine::instructions;
     const double step =
         std::max({tiling.units == Units::wgmma ? std::max(multiplying, filling) : multiplying + filling,
                   lines * 128 / machine::l2_bytes, machine::load_latency / tiling.stages});
@@ -163,7 +189,8 @@ class Products {
     const double terms = nest_->points(product_.depth);
     const auto steps = static_cast<int64_t>(std::ceil(terms / tiling.depth()));
     const auto even = [steps](int64_t splits) { return ceil_div(steps, ceil_div(steps, splits)); };
-    tiling.splits = even(total_ == f32 ? static_cast<int64_t>(std::ceil(terms / most_terms)) : 1);
+    // A long sum of floats is split, which keeps it accurate.
+    tiling.splits = even(total_ == f32 ? static_cast<int64_t>(std::ceil(terms / longest_chain)) : 1);
     Tiling trial = tiling;
     for (int64_t splits = tiling.splits + 1;
          splits <= std::min<int64_t>(steps / least_split_steps, 2 * target_.multiprocessors);
@@ -173,7 +200,7 @@ class Products {
     }
   }
 
-  // Adds its step, or returns why not.
+  // Adds its steps, or returns why not.
   std::string offer(const std::string& family, Tiling tiling, const std::array<DataType, 2>& elements) {
     tiling.elements = elements;
     for (const int which : {0, 1})
@@ -194,7 +221,13 @@ class Products {
     if (tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
       return "needs more shared memory than the device has";
     if (nest_->points(product_.depth) > 0x1p36) return "the sum has more than 2^36 terms";
+    const Tiling whole = tiling;
     choose_splits(tiling);
+    if (tiling.splits > 1 && prefers_one_kernel(*nest_)) add_step(family, whole);
+    return add_step(family, tiling);
+  }
+
+  std::string add_step(const std::string& family, const Tiling& tiling) {
     if (tiling.task_count(*nest_, product_) >= 0x1p30 || partial_bytes(tiling) > 0x1p56)
       return "the problem is too large for one launch";
 
@@ -222,7 +255,8 @@ class Products {
   }
 
   std::shared_ptr<const Nest> nest_;
-  Product product_;
+  Product plain_;
+  Product product_;  // Of the units whose turn it is.
   const Target& target_;
   DataType total_;
   int version_;
@@ -230,6 +264,15 @@ class Products {
 };
 
 }  // namespace
+
+bool prefers_one_kernel(const Nest& nest) {
+  const Product product = product_of(nest);
+  const auto is_integer = [&](const Product::Factor& factor) {
+    return !has_infinity(nest.loads[factor.load].type);
+  };
+  return nest.folds[0].term.back().type == f32 && std::ranges::any_of(product.factors, is_integer) &&
+         nest.points(product.depth) <= most_terms_of_one_kernel;
+}
 
 Offers offer_products(const Nest& nest, const Target& target) { return Products(nest, target).offers(); }
 

@@ -17,12 +17,13 @@ endfunction()
 primjit_add_gpu_test(runtime 0 0 GpuEngine.*:GpuFailure*:PlantedFault.*)
 primjit_add_gpu_test(architectures 0 0 Architectures.*:-*Large*)
 primjit_add_gpu_test(kernels 0 0 KernelTest.*)
+primjit_add_gpu_test(narrow 0 0 NarrowTest.*:-*Large*)
 primjit_add_gpu_test(small 0 0 *.Small*/gpu)
 primjit_add_gpu_test(random 0 3 RandomTest.*)
 primjit_add_gpu_test(sm_75 2 1 RandomTest.*:ReorderTest.SmallConversions*)
 # Each kernel takes NVRTC a tenth of a second or more, so the rest is left to `make test-full`.
 primjit_add_gpu_test(all 0 30 *Test.*/gpu:*Large*:Accuracy.*:-*.Small*:KernelTest.* CONFIGURATIONS full)
-primjit_add_gpu_test(sm_80 1 5 RandomTest.*:KernelTest.* CONFIGURATIONS full)
+primjit_add_gpu_test(sm_80 1 5 RandomTest.*:KernelTest.*:NarrowTest.*:-*Large* CONFIGURATIONS full)
 
 if(PRIMJIT_BUILD_COMMAND)
   # The library has no attention and no rnn, which leaves the second half of one workload.

@@ -52,6 +52,15 @@ Problem implicit_product(DataType type) {
           {.post_ops = {relu()}}};
 }
 
+Problem narrow_product(DataType weights, std::int64_t rows, std::int64_t depth, std::int64_t group) {
+  const Quantization along_the_sum{Arg::weights, group > 0 ? 3 : 2, group > 0 ? Dims{group, 1} : Dims{}};
+  return {Matmul{.src = {{rows, depth}, bf16},
+                 .weights = {{depth, 4096}, weights, "any"},
+                 .dst = {{rows, 4096}, bf16}},
+          {.scales = {along_the_sum},
+           .zero_points = {{Arg::weights, along_the_sum.mask, along_the_sum.groups, weights}}}};
+}
+
 TEST(Architectures, EachBuildsEveryFamilyThatItClaims) {
   for (const std::string_view architecture : architectures) {
     std::set<std::string> expected{"fma", "mma"};
@@ -70,6 +79,11 @@ TEST(Architectures, TheLargestTilesFitTheirRegisters) {
     EXPECT_EQ(build(problem, "sm_90a", ":128x256"), (std::set<std::string>{"mma", "wgmma"}));
 }
 
+TEST(Architectures, DecodingKernelsFitTheirRegisters) {
+  for (const Problem& problem : {narrow_product(u4, 4096, 4096, 32), narrow_product(s8, 4096, 28672, 0)})
+    EXPECT_EQ(build(problem, "sm_90a", ":mma:"), std::set<std::string>{"mma"});
+}
+
 TEST(Architectures, LargeSetOfTunedKernelsHasNoSpills) {
   Problem tf32 = product(f32, f32);
   tf32.attributes.math_mode = MathMode::tf32;
@@ -77,7 +91,8 @@ TEST(Architectures, LargeSetOfTunedKernelsHasNoSpills) {
     for (const Problem& problem :
          {product(f16, f16), product(bf16, f32, 4096, 4096, "ab"), product(s8, s8),
           product(f32, f32, 4096, 4096, "ab"), product(f64, f64), tf32, product(bf16, bf16, 16),
-          product(f16, f16, 4096, 24), implicit_product(f16)})
+          product(f16, f16, 4096, 24), implicit_product(f16), narrow_product(u4, 4096, 4096, 128),
+          narrow_product(s8, 16, 4096, 0)})
       EXPECT_FALSE(build(problem, architecture, "ma:").empty());
   }
 }

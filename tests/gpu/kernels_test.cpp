@@ -1,47 +1,10 @@
 // Problems that reach each GPU kernel in each of its ways.
 
-#include <set>
-
-#include "tests/support/fixtures.hpp"
-#include "tests/support/shapes.hpp"
+#include "tests/gpu/kernels.hpp"
 
 namespace primjit::test {
 namespace {
 
-MemoryDesc typed(const MemoryDesc& desc, DataType type) {
-  return MemoryDesc::from_layout(desc.dims(), type, desc.layout());
-}
-
-template <class Product> Product in_types(Product op, DataType src, DataType weights, DataType dst) {
-  op.src = typed(op.src, src);
-  op.weights = typed(op.weights, weights);
-  op.dst = typed(op.dst, dst);
-  return op;
-}
-
-class KernelTest : public IsaTest {
- protected:
-  // Checks every candidate, among which must be one that starts with each of the `wanted`, as "mma:64x64"
-  // would after its back end and without its architecture. Those that the device cannot have are not asked
-  // for.
-  void check_with(const Problem& problem, std::initializer_list<std::string_view> wanted) const {
-    check(problem);
-    const int version = gpu_info(engine.index()).compute_capability;
-    std::set<std::string> names;
-    for (const PrimitiveDesc& desc : candidates(describe(problem))) {
-      std::string name = desc.impl_info_str().substr(std::string_view("nvptx:").size());
-      const std::size_t target = name.find(":sm_");
-      names.insert(name.erase(target, name.find(':', target + 1) - target));
-    }
-    for (const std::string_view start : wanted) {
-      if ((start.starts_with("wgmma") && version != 90) || (start.starts_with("mma") && version < 80))
-        continue;
-      const auto found = names.lower_bound(std::string(start));
-      EXPECT_TRUE(found != names.end() && found->starts_with(start))
-          << start << " is not among " << testing::PrintToString(names);
-    }
-  }
-};
 INSTANTIATE_TEST_SUITE_P(, KernelTest, each_isa(), isa_name);
 
 TEST_P(KernelTest, EveryTileHasTailsOnEverySide) {

@@ -10,31 +10,20 @@ namespace {
 using TypesTest = IsaTest;
 INSTANTIATE_TEST_SUITE_P(, TypesTest, each_isa(), isa_name);
 
-template <class Op> Op typed(Op op, DataType src, DataType weights, DataType dst) {
-  const auto retype = [](MemoryDesc& desc, DataType type) {
-    desc = desc.format() == Format::any ? MemoryDesc(desc.dims(), type, "any")
-                                        : MemoryDesc::from_layout(desc.dims(), type, desc.layout());
-  };
-  retype(op.src, src);
-  retype(op.weights, weights);
-  retype(op.dst, dst);
-  return op;
-}
-
 TEST_P(TypesTest, SmallIntegerProductsDoNotSaturateOnTheWay) {
-  check({.operation = typed(matmul(1, 2, 1), u8, s8, s32),
+  check({.operation = in_types(matmul(1, 2, 1), u8, s8, s32),
          .values = {{Arg::src, {255, 255}}, {Arg::weights, {127, 127}}}},
         {64770});
   const ConvolutionShape shape{.src = {1, 3, 5, 5}, .kernel = {5, 5}, .bias = false};
-  check({.operation = typed(convolution(shape), s8, s8, s8),
+  check({.operation = in_types(convolution(shape), s8, s8, s8),
          .values = {{Arg::src, Values(75, 1)}, {Arg::weights, Values(75, 1)}}},
         {75});
 }
 
 TEST_P(TypesTest, IntegerResultMakesNoDetourThroughF32) {
-  Problem problem{
-      .operation = typed(convolution({.src = {1, 8192, 1, 1}, .kernel = {1, 1}, .bias = false}), s8, s8, s32),
-      .values = {{Arg::src, Values(8192, 50)}, {Arg::weights, Values(8192, -128)}}};
+  Problem problem{.operation = in_types(
+                      convolution({.src = {1, 8192, 1, 1}, .kernel = {1, 1}, .bias = false}), s8, s8, s32),
+                  .values = {{Arg::src, Values(8192, 50)}, {Arg::weights, Values(8192, -128)}}};
   problem.values[Arg::weights][0] = -87;
   check(problem, {-52426750});
   problem.attributes.post_ops = {binary(BinaryAlgorithm::add, {{1}, s32}), sum()};
@@ -47,14 +36,14 @@ TEST_P(TypesTest, LargeIntegerSumSaturatesOnlyAtTheEnd) {
   Values weights(depth, 127);
   weights.resize(2 * depth, 127);
   for (int k = depth / 2; k < depth; ++k) weights[2 * k] = -127;
-  check({.operation = typed(matmul(1, depth, 2), u8, s8, s32),
+  check({.operation = in_types(matmul(1, depth, 2), u8, s8, s32),
          .values = {{Arg::src, Values(depth, 255)}, {Arg::weights, weights}}},
         {0, 0x1p31L - 1});
 }
 
 TEST_P(TypesTest, SmallNanStaysInItsRowOfNarrowFloats) {
   for (const DataType type : {bf16, f16}) {
-    Problem problem{.operation = typed(matmul(4, 33, 19), type, type, type),
+    Problem problem{.operation = in_types(matmul(4, 33, 19), type, type, type),
                     .values = {{Arg::src, Values(33, 1)}}};
     problem.values[Arg::src].resize(4 * 33, NAN);
     check(problem);
@@ -80,7 +69,7 @@ TEST_P(TypesTest, EveryForwardPassTakesQuantizedBytes) {
 }
 
 TEST_P(TypesTest, SmallScalesAndZeroPointsGiveTheKnownResult) {
-  Matmul op = typed(matmul(1, 2, 2), u8, s8, u8);
+  Matmul op = in_types(matmul(1, 2, 2), u8, s8, u8);
   op.bias = tensor({2});
   // (1, 2) times ((1, -4), (2, 8)), plus (1, -20), relu, and back to bytes.
   check({.operation = op,
@@ -101,7 +90,7 @@ TEST_P(TypesTest, SmallScalesAndZeroPointsGiveTheKnownResult) {
 TEST_P(TypesTest, PaddingStandsForZeroAndNotForTheZeroPoint) {
   const ConvolutionShape shape{.src = {1, 1, 2}, .kernel = {3}, .padding = {1}, .bias = false};
   check(
-      {.operation = typed(convolution(shape), u8, s8, s32),
+      {.operation = in_types(convolution(shape), u8, s8, s32),
        .attributes = {.zero_points = {{Arg::src}}},
        .values = {{Arg::src, {101, 102}}, {zero_points_arg(Arg::src), {100}}, {Arg::weights, {1, 10, 100}}}},
       {210, 21});
@@ -113,8 +102,8 @@ TEST_P(TypesTest, NarrowWeightsHaveScalesForGroupsAlongTheSum) {
     const Attributes attributes{.scales = {{Arg::weights, 3, {32, 1}, f16}},
                                 .zero_points = {{Arg::weights, 3, {16, 1}, weights}}};
     const char* tag = facts_of(weights).lowest < 0 ? "any" : "ba";
-    check({typed(matmul(3, 77, 35, {.weights = tag}), f32, weights, f32), attributes});
-    check({typed(matmul(3, 77, 35, {.weights = tag}), s8, weights, bf16), attributes});
+    check({in_types(matmul(3, 77, 35, {.weights = tag}), f32, weights, f32), attributes});
+    check({in_types(matmul(3, 77, 35, {.weights = tag}), s8, weights, bf16), attributes});
   }
 }
 

@@ -84,6 +84,10 @@ Pooling pooling(PoolingAlgorithm algorithm, ConvolutionShape shape, const std::s
   return {op.src, op.dst, algorithm, shape.kernel, op.strides, op.dilation, op.padding, op.padding_end};
 }
 
+MemoryDesc typed(const MemoryDesc& desc, DataType type) {
+  return MemoryDesc::from_layout(desc.dims(), type, desc.layout());
+}
+
 const std::vector<EltwisePostOp>& eltwise_functions() {
   using enum EltwiseAlgorithm;
   static const std::vector<EltwisePostOp> functions = {{relu},

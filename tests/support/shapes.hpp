@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// Short ways to state f32 problems.
+// Short ways to state problems, which are in f32 unless in_types changes that.
 namespace primjit::test {
 
 MemoryDesc tensor(const Dims& dims, std::string_view tag = "ax");
@@ -40,6 +40,16 @@ Convolution convolution(const ConvolutionShape& shape, const Tags& tags = {"axb"
 Deconvolution transposed(const Convolution& op, const Tags& tags = {"axb", "any", "axb"});
 // The shape's outputs, groups and bias mean nothing here.
 Pooling pooling(PoolingAlgorithm algorithm, ConvolutionShape shape, const std::string& tag = "axb");
+
+// The same dimensions and layout, which may be "any".
+MemoryDesc typed(const MemoryDesc& desc, DataType type);
+// The bias keeps its type.
+template <class Product> Product in_types(Product op, DataType src, DataType weights, DataType dst) {
+  op.src = typed(op.src, src);
+  op.weights = typed(op.weights, weights);
+  op.dst = typed(op.dst, dst);
+  return op;
+}
 
 // Every eltwise function, some of them with several parameters.
 const std::vector<EltwisePostOp>& eltwise_functions();

@@ -80,11 +80,11 @@ template <class P> struct TensorCores : CoreLayout {
     }
   }
 
-  template <int Down, int Along>
+  template <int Down, int Along, int Terms = P::A::depth>
   INLINE static void multiply(const char* tile_a, const char* tile_b, int top, int left,
-                              T (&totals)[Down * Along * 16]) {
+                              T (&totals)[Down * Along * 16], int first_k = 0) {
 #pragma unroll
-    for (int k = 0; k < P::A::depth; k += 2 * P::A::chunk) {
+    for (int k = first_k; k < first_k + Terms; k += 2 * P::A::chunk) {
       u32 a[Down][4];
 #pragma unroll
       for (int down = 0; down < Down; ++down) read<typename P::A>(tile_a, top, down * 16, k, a[down]);
@@ -101,11 +101,38 @@ template <class P> struct TensorCores : CoreLayout {
       }
     }
   }
+
+  // Each run of P::scaled_terms terms is summed from zero, and then multiplied by scale(row, k), where the
+  // row is one of P::scaled_factor's tile.
+  template <int Down, int Along, class Scale>
+  INLINE static void multiply_scaled(const char* tile_a, const char* tile_b, int top, int left,
+                                     T (&totals)[Down * Along * 16], const Scale& scale) {
+    const int lane = threadIdx.x % 32;
+    constexpr bool down_rows = P::scaled_factor == 0;
+#pragma unroll 1
+    for (int k = 0; k < P::A::depth; k += P::scaled_terms) {
+      // A thread has 2 rows and 8 columns of each slab.
+      T scales[down_rows ? Down * 2 : Along * 8];
+#pragma unroll
+      for (int i = 0; i < sizeof scales / sizeof(T); ++i)
+        scales[i] =
+            scale(down_rows ? top + row(lane, 0) + i * 8 : left + column(lane, 0) + i / 2 * 8 + i % 2, k);
+      T sums[Down * Along * 16] = {};
+      multiply<Down, Along, P::scaled_terms>(tile_a, tile_b, top, left, sums, k);
+#pragma unroll
+      for (int i = 0; i < Down * Along * 16; ++i) {
+        const int which = down_rows ? i / 16 / Along * 2 + i / 2 % 2 : i / 4 % (Along * 4) * 2 + i % 2;
+        totals[i] = op::fma(sums[i], scales[which], totals[i]);
+      }
+    }
+  }
 };
 
-// The tiles of P::stages stretches of the sum are in shared memory or on their way there.
-template <class P, class Units, class GetA, class GetB, class Finish>
-INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const Finish& finish) {
+// The tiles of P::stages stretches of the sum are in shared memory or on their way there. With
+// get_scale(batch, row, k), one factor has scales for groups along the sum.
+template <class P, class Units, class GetA, class GetB, class Finish, class GetScale = bool>
+INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const Finish& finish,
+                                     const GetScale& get_scale = false) {
   using A = typename P::A;
   using B = typename P::B;
   using T = typename P::Total;
@@ -144,9 +171,10 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
     end(step);
   }
   // A long chain of f32 would drift, so it starts from zero again every 512 terms. Tensor cores add up many
-  // terms at once, which keeps their chains short.
-  constexpr int stretch = 512 / A::depth;
-  constexpr bool is_blocked = is<Units, OrdinaryUnits<P>> && is<T, f32> && Task<P>::split_tiles > stretch;
+  // terms at once, so their chains may be longer. Scaled groups start from zero anyway.
+  constexpr bool is_scaled = !is<GetScale, bool>;
+  constexpr int stretch = (is<Units, OrdinaryUnits<P>> ? 512 : 16384) / A::depth;
+  constexpr bool is_blocked = !is_scaled && is<T, f32> && Task<P>::split_tiles > stretch;
   T totals[down * along * 16] = {};
   T stretches[down * along * 16] = {};
 #pragma unroll 1
@@ -154,7 +182,16 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
     if constexpr (is_async) asm volatile("cp.async.wait_group %0;" ::"n"(P::stages - 2) : "memory");
     __syncthreads();  // This step's tile is whole, and the last step's is free.
     start(step + P::stages - 1);
-    Units::template multiply<down, along>(tile_of(step), tile_of(step) + A::bytes, top, left, totals);
+    const char* tile = tile_of(step);
+    if constexpr (is_scaled) {
+      const auto scale = [&](int row, int k) INLINE {
+        return get_scale(task.batch, (P::scaled_factor == 0 ? task.m : task.n) + row,
+                         task.k + static_cast<Index>(step) * A::depth + k);
+      };
+      Units::template multiply_scaled<down, along>(tile, tile + A::bytes, top, left, totals, scale);
+    } else {
+      Units::template multiply<down, along>(tile, tile + A::bytes, top, left, totals);
+    }
     end(step + P::stages - 1);
     if (is_blocked && step % stretch == stretch - 1) {
 #pragma unroll
