@@ -5,7 +5,7 @@ primjit_add_part(primjit_primitives
   binary.cpp concat.cpp convolution.cpp eltwise.cpp inner_product.cpp lrn.cpp matmul.cpp normalization.cpp
   pooling.cpp prelu.cpp reduction.cpp reorder.cpp resampling.cpp shuffle.cpp softmax.cpp sum.cpp
   drivers/breakdown.cpp drivers/contraction.cpp drivers/contraction_code.cpp drivers/contraction_offers.cpp
-  drivers/estimate.cpp drivers/fold.cpp drivers/grid.cpp drivers/interpret.cpp drivers/loops.cpp
+  drivers/decoding.cpp drivers/estimate.cpp drivers/fold.cpp drivers/grid.cpp drivers/interpret.cpp drivers/loops.cpp
   drivers/loops_schedule.cpp drivers/map.cpp
   drivers/nest.cpp drivers/obstacle.cpp drivers/parts.cpp drivers/product.cpp drivers/recorded.cpp
   drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp drivers/words.cpp

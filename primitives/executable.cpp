@@ -8,6 +8,7 @@
 #include "runtime/fail.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/layout.hpp"
+#include "runtime/run_sums.hpp"
 #include "runtime/scratch.hpp"
 
 namespace primjit::detail {
@@ -69,7 +70,9 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
   for (int slot = 0; slot < std::ssize(tensors); ++slot) {
     needed[slot] = needs_buffer(plan, slot);
     stored[slot] = plan.writes(slot);
-    if (stored[slot] && tensors[slot].arg && has_padding(tensors[slot].desc)) padded_outputs.push_back(slot);
+    const MemoryDesc& layout = tensors[slot].desc;
+    if (stored[slot] && tensors[slot].arg && (has_padding(layout) || has_run_sums(layout)))
+      padded_outputs.push_back(slot);
   }
   for (const Stage& stage : plan.stages) {
     for (const Access& load : stage.loads) loaded[load.tensor] = true;
@@ -126,7 +129,10 @@ void Executable::run(Buffers& buffers, const Stream& stream) const {
     driver->run({buffers.slots.data(), scratch.data(), executor});
   }
   // No kernel writes padding, but another tensor may have had the buffer since its handle was set.
-  for (const int slot : padded_outputs) zero_padding(tensors[slot].desc, buffers.slots[slot]);
+  for (const int slot : padded_outputs) {
+    zero_padding(tensors[slot].desc, buffers.slots[slot]);
+    write_run_sums(tensors[slot].desc, buffers.slots[slot], executor);
+  }
 }
 
 }  // namespace primjit::detail

@@ -37,16 +37,6 @@ bool is_narrow(const Stage& stage) {
   return stage.points(true) > 0 && side_by_side > outputs && outputs < 16;
 }
 
-// The stage in f32, if it sums products of bytes so few that f32 holds every total exactly, and goes on in
-// f32.
-std::optional<Stage> in_floats(const Plan& plan, const Stage& stage) {
-  if (!stage.is_contraction() || stage.folds[0].term->type != s32 || stage.stores[0].value->type != f32)
-    return {};
-  // A byte less its zero point is at most 511 in magnitude.
-  if (stage.points(true) * 511 * 511 > 0x1p24) return {};
-  return IntegerProduct(plan, stage).stage;
-}
-
 // A contraction with few results has too few tiles for the threads, which can share chunks of its sum
 // instead.
 void offer_split_contraction(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {

@@ -6,6 +6,7 @@
 
 #include "runtime/fail.hpp"
 #include "runtime/layout.hpp"
+#include "runtime/run_sums.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -145,7 +146,8 @@ void resolve_weights(MemoryDesc& desc, const Dims& order, std::size_t output_dim
     block_dims.push_back(dim);
     block_sizes.push_back(size);
   }
-  desc = dense_desc(desc.dims(), desc.type(), order, block_dims, block_sizes, Format::packed);
+  desc = with_room_for_run_sums(
+      dense_desc(desc.dims(), desc.type(), order, block_dims, block_sizes, Format::packed));
 }
 
 Dims row_major(std::size_t rank) {

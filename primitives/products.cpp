@@ -21,15 +21,12 @@ DataType product_type(const ProductPass& pass, const Attributes& attributes) {
 }
 
 int terms_per_word(const ProductPass& pass, const Attributes& attributes) {
-  const auto needs_decoding = [](const Quantization& each) {
-    return each.tensor == Arg::weights || (each.tensor == Arg::src && each.mask != 0);
-  };
-  const auto has_groups = [](const Quantization& each) { return !each.groups.empty(); };
-  if (!pass.from().desc || std::ranges::any_of(attributes.zero_points, needs_decoding) ||
-      std::ranges::any_of(attributes.scales, has_groups))
-    return 1;
+  if (!pass.from().desc) return 1;
   const DataType data = pass.from().type();
   const DataType weights = pass.weights.type();
+  if (bits_of(weights) == 4) return 8;
+  const auto has_groups = [](const Quantization& each) { return !each.groups.empty(); };
+  if (std::ranges::any_of(attributes.scales, has_groups)) return 1;
   if (data == bf16 && weights == bf16) return attributes.zero_points.empty() ? 2 : 1;
   return (data == s8 || data == u8) && (weights == s8 || weights == u8) ? 4 : 1;
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "jit/x64/accumulators.hpp"
 #include "jit/x64/epilogue.hpp"
 #include "runtime/arithmetic.hpp"
 
@@ -30,81 +31,87 @@ class ContractGenerator {
         depth_(spec.depth),
         left_(spec.tile.operands[1]),
         right_(spec.tile.operands[2]),
-        how_(spec.multiplier),
-        left_bytes_(size_of_element(left_.type)),
-        right_bytes_(size_of_element(right_.type)),
         tile_(tile_of(spec)),
         e_(spec.tile.isa),
         pointers_(e_, tile_),
         epilogue_(e_, tile_, pointers_),
-        rows_(spec.tile.rows + how_.extra_rows()),
-        vectors_(static_cast<int>(ceil_div(spec.tile.columns, depth_.in_lanes ? 1 : e_.lanes()))) {
-    for (int row = 0; row < tile_.rows; ++row) {
-      for (int column = 0; column < spec.tile.columns; column += e_.lanes()) {
-        const int count = std::min(e_.lanes(), spec.tile.columns - column);
-        cells_.push_back({row, column, count, accumulator(0, row, column / e_.lanes()).getIdx()});
-      }
-    }
-    spill_bytes_ = epilogue_.stack_bytes(static_cast<int>(cells_.size()));
-  }
+        cells_(Accumulators::cells_of(spec)),
+        spill_bytes_(epilogue_.stack_bytes(static_cast<int>(cells_.size()))),
+        totals_(e_, spec, pointers_, spill_bytes_) {}
 
   std::shared_ptr<const Code> generate() {
-    const int64_t stack = spill_bytes_ + std::ssize(spec_.taps) * tap_frame_bytes;
-    Xbyak::Label next_tile;
+    const int64_t stack =
+        loop_frames() + std::ssize(spec_.taps) * tap_frame_bytes + (depth_.group > 0 ? 8 : 0);
+    const bool aligns = totals_.stack_bytes() > 0;
+    if (aligns) {
+      e_.push(e_.rbp);
+      e_.mov(e_.rbp, e_.rsp);
+    }
     e_.advance(e_.rsp, -stack);
+    if (aligns) e_.and_(e_.rsp, static_cast<std::uint32_t>(-e_.vector_bytes()));
     e_.xor_(reg::row_tile, reg::row_tile);
+    totals_.read_run_sums([this](const Body& body) { over_taps(0, false, body); });
     if (spec_.prefetch_period > 0) e_.mov(ahead_, e_.ptr[reg::pass + offsetof(Pass, prefetch)]);
+    Xbyak::Label next_tile;
     e_.L(next_tile);
     begin_tile();
-    sum_taps(0);
-    merge_accumulators();
-    if (how_.has_zero_point) subtract_zero_point();
+    sum_tile();
+    totals_.merge();
     finish_tile();
     // Each tile prefetches the terms after those of the tile before, so that a few cover them all.
-    if (spec_.prefetch_period > 0) e_.advance(ahead_, depth_.right.innermost_stride() * right_bytes_);
+    if (spec_.prefetch_period > 0) e_.advance(ahead_, right_.bytes_of(depth_.right.innermost_stride()));
     e_.inc(reg::row_tile);
     e_.cmp(reg::row_tile, e_.ptr[reg::run + offsetof(Run, row_tiles)]);
     e_.jb(next_tile);
-    e_.advance(e_.rsp, stack);
+    aligns ? e_.leave() : e_.advance(e_.rsp, stack);
     e_.vzeroupper();
     e_.ret();
     return e_.finish();
   }
 
  private:
-  // For each tap loop, the stack holds the two pointers and the count.
+  using Body = std::function<void()>;
+
+  // For each tap loop, the stack holds the two pointers and the count. The count of groups follows.
   static constexpr int tap_frame_bytes = 24;
-
-  // One multiply-add for each accumulator.
-  struct Term {
-    int position;
-    int lanes;  // Where they lie along the depth.
-    int left_bytes;
-    bool upper = false;  // Which half of a word that is widened.
-  };
-
-  const Vector& accumulator(int chain, int row, int vector) const {
-    return e_.vector((chain * rows_ + row) * vectors_ + vector);
-  }
+  int loop_frames() const { return spill_bytes_ + totals_.stack_bytes(); }
+  Xbyak::RegExp frame_of(std::size_t level) const { return e_.rsp + loop_frames() + level * tap_frame_bytes; }
 
   void begin_tile() {
     if (spec_.prefetch_result) {
       const Operand& result = spec_.tile.operands[0];
-      const int64_t size = bits_of(result.type) / 8;
       pointers_.point_at(reg::pointer, 0);
       for (const Cell& cell : cells_) {
-        if (cell.column * size % cache_line != 0) continue;
-        e_.prefetchw(e_.at(reg::pointer, (result.rows.at(cell.row) + result.columns.at(cell.column)) * size));
+        if (result.bytes_of(cell.column) % cache_line != 0) continue;
+        e_.prefetchw(
+            e_.at(reg::pointer, result.bytes_of(result.rows.at(cell.row) + result.columns.at(cell.column))));
       }
     }
-    pointers_.point_at(left_pointer_, 1);
-    pointers_.point_at(right_pointer_, 2);
-    for (int i = 0; i < spec_.chains * rows_ * vectors_; ++i) e_.set(e_.vector(i), 0);
+    pointers_.point_at(reg::left, 1);
+    pointers_.point_at(reg::right, 2);
+    totals_.begin_tile();
   }
 
-  void sum_taps(std::size_t level) {
-    if (level == spec_.taps.size()) return sum_depth();
-    const Xbyak::RegExp frame = e_.rsp + spill_bytes_ + level * tap_frame_bytes;
+  void sum_tile() {
+    const auto sum = [this](bool moves_signs) {
+      moves_signs_ = moves_signs;
+      over_taps(0, has_loop(), [this] { sum_depth(); });
+    };
+    if (!spec_.multiplier.may_move_signs()) return sum(false);
+    Xbyak::Label large;
+    Xbyak::Label done;
+    totals_.jump_if_signs_move(large);
+    sum(false);
+    e_.jmp(done);
+    e_.L(large);
+    sum(true);
+    e_.L(done);
+  }
+
+  // A body that does not loop leaves the pointers and the counter alone.
+  void over_taps(std::size_t level, bool body_loops, const Body& body) {
+    if (level == spec_.taps.size()) return body();
+    const Xbyak::RegExp frame = frame_of(level);
     Xbyak::Label next;
     Xbyak::Label done;
     e_.mov(counter_, e_.ptr[reg::run + offsetof(Run, tap_counts) + level * sizeof(int64_t)]);
@@ -112,32 +119,62 @@ class ContractGenerator {
       e_.test(counter_, counter_);
       e_.jz(done);
     }
-    // An innermost loop with a fixed, short depth keeps its state in registers.
-    const bool plain = level + 1 == spec_.taps.size() && !has_loop();
+    const bool saves = level + 1 < spec_.taps.size() || body_loops;
     e_.L(next);
-    if (!plain) {
-      e_.mov(e_.ptr[frame], left_pointer_);
-      e_.mov(e_.ptr[frame + 8], right_pointer_);
+    if (saves) {
+      e_.mov(e_.ptr[frame], reg::left);
+      e_.mov(e_.ptr[frame + 8], reg::right);
       e_.mov(e_.ptr[frame + 16], counter_);
     }
-    sum_taps(level + 1);
-    if (!plain) {
-      e_.mov(left_pointer_, e_.ptr[frame]);
-      e_.mov(right_pointer_, e_.ptr[frame + 8]);
+    over_taps(level + 1, body_loops, body);
+    if (saves) {
+      e_.mov(reg::left, e_.ptr[frame]);
+      e_.mov(reg::right, e_.ptr[frame + 8]);
       e_.mov(counter_, e_.ptr[frame + 16]);
     }
-    e_.advance(left_pointer_, spec_.taps[level].left_stride * left_bytes_);
-    e_.advance(right_pointer_, spec_.taps[level].right_stride * right_bytes_);
+    e_.advance(reg::left, left_.bytes_of(spec_.taps[level].left_stride));
+    e_.advance(reg::right, right_.bytes_of(spec_.taps[level].right_stride));
     e_.dec(counter_);
     e_.jnz(next);
     e_.L(done);
   }
 
-  bool has_loop() const { return depth_.in_passes || depth_.steps > 1; }
+  bool has_loop() const { return depth_.in_passes || depth_.steps > 1 || depth_.group > 0; }
+
+  // As many turns as the counter says, which is not 0.
+  void sum_turns() {
+    Xbyak::Label next;
+    e_.align_loop();
+    e_.L(next);
+    multiply(depth_.unroll, false);
+    e_.advance(reg::left, left_.bytes_of(depth_.left.at(depth_.unroll)));
+    e_.advance(reg::right, right_.bytes_of(depth_.right.at(depth_.unroll)));
+    e_.dec(counter_);
+    e_.jnz(next);
+  }
+
+  void sum_group(int terms) {
+    totals_.begin_group();
+    if (terms >= depth_.unroll) {
+      e_.mov(counter_, terms / depth_.unroll);
+      sum_turns();
+    }
+    multiply(terms % depth_.unroll, false);
+    totals_.end_group();
+  }
+
+  void sum_groups() {
+    const Xbyak::Address groups = e_.qword[frame_of(spec_.taps.size())];
+    Xbyak::Label next;
+    e_.mov(groups, counter_);
+    e_.L(next);
+    sum_group(depth_.group);
+    e_.dec(groups);
+    e_.jnz(next);
+  }
 
   void sum_depth() {
     if (!has_loop()) return multiply(static_cast<int>(depth_.steps) * depth_.unroll + depth_.remainder, true);
-    Xbyak::Label next;
     Xbyak::Label rest;
     Xbyak::Label done;
     if (depth_.in_passes) {
@@ -147,17 +184,11 @@ class ContractGenerator {
     } else {
       e_.mov(counter_, depth_.steps);
     }
-    e_.align_loop();
-    e_.L(next);
-    multiply(depth_.unroll, false);
-    e_.advance(left_pointer_, depth_.left.at(depth_.unroll) * left_bytes_);
-    e_.advance(right_pointer_, depth_.right.at(depth_.unroll) * right_bytes_);
-    e_.dec(counter_);
-    e_.jnz(next);
+    depth_.group > 0 ? sum_groups() : sum_turns();
     e_.L(rest);
     if (depth_.remainder == 0) return;
     if (depth_.in_passes) jump_if(offsetof(Pass, remainder), false, done);
-    multiply(depth_.remainder, true);
+    depth_.group > 0 ? sum_group(depth_.remainder) : multiply(depth_.remainder, true);
     e_.L(done);
   }
 
@@ -167,108 +198,23 @@ class ContractGenerator {
   }
 
   void multiply(int terms, bool ends_depth) {
-    const int stride = depth_.in_lanes ? e_.lanes() : 1;
-    for (int term = 0; term < terms; term += stride) {
+    totals_.multiply(terms, ends_depth, moves_signs_, [this](int term) {
       if (spec_.prefetch_period > 0 && term % spec_.prefetch_period == 0) prefetch(term);
-      const bool is_cut = ends_depth && term + 1 == terms && depth_.last_terms > 0;
-      Term step{term, std::min(stride, terms - term),
-                is_cut ? static_cast<int>(depth_.last_terms * left_bytes_) : word_bytes};
-      multiply_once(step, term / stride % spec_.chains);
-      step.upper = true;
-      if (how_.widens() && step.left_bytes > left_bytes_) multiply_once(step, term / stride % spec_.chains);
-    }
+    });
   }
 
   void prefetch(int term) {
     for (int column = 0; column < spec_.tile.columns; column += cache_line / word_bytes) {
-      const int64_t offset = (depth_.right.at(term) + right_.columns.at(column)) * right_bytes_;
-      if (std::in_range<std::int32_t>(offset)) e_.prefetcht1(e_.ptr[right_pointer_ + ahead_ + offset]);
+      const int64_t offset = right_.bytes_of(depth_.right.at(term) + right_.columns.at(column));
+      if (std::in_range<std::int32_t>(offset)) e_.prefetcht1(e_.ptr[reg::right + ahead_ + offset]);
     }
-  }
-
-  void load_left(const Vector& to, int row, const Term& term) {
-    if (depth_.in_lanes)
-      return e_.load(to, left_pointer_, {f32, depth_.left, term.position, term.lanes, left_.rows.at(row)});
-    if (row == tile_.rows) {
-      e_.broadcast_ones(to, term.left_bytes);
-    } else {
-      e_.broadcast_word(to, left_pointer_, (left_.rows.at(row) + depth_.left.at(term.position)) * left_bytes_,
-                        term.left_bytes);
-    }
-    if (how_.widens()) e_.widen_half(to, how_.left, term.upper);
-  }
-
-  Lanes right_lanes(int vector, const Term& term) const {
-    if (depth_.in_lanes) return {f32, depth_.right, term.position, term.lanes, right_.columns.at(vector)};
-    const int column = vector * e_.lanes();
-    const int used = std::min(e_.lanes(), spec_.tile.columns - column);
-    return {right_.type, right_.columns, column, used, depth_.right.at(term.position)};
-  }
-
-  void load_right(const Vector& to, const Lanes& lanes, const Term& term) {
-    e_.load(to, right_pointer_, lanes);
-    if (how_.widens()) e_.widen_half(to, how_.right, term.upper);
-  }
-
-  // The shorter side of the tile is held in registers, and the longer streams through the spare one.
-  void multiply_once(const Term& term, int chain) {
-    const auto held = [this](int i) -> const Vector& { return e_.vector(e_.register_count() - 2 - i); };
-    const Vector& extra = held(std::min(rows_, vectors_));
-    if (vectors_ <= rows_) {
-      for (int j = 0; j < vectors_; ++j) load_right(held(j), right_lanes(j, term), term);
-      for (int i = 0; i < rows_; ++i) {
-        load_left(e_.spare(), i, term);
-        for (int j = 0; j < vectors_; ++j)
-          e_.add_product(how_, accumulator(chain, i, j), e_.spare(), held(j), extra);
-      }
-      return;
-    }
-    for (int i = 0; i < rows_; ++i) load_left(held(i), i, term);
-    for (int j = 0; j < vectors_; ++j) {
-      const Lanes lanes = right_lanes(j, term);
-      if (rows_ == 1 && how_.terms() == 1 && right_.type == f32 && lanes.contiguous_from(0) == e_.lanes()) {
-        e_.vfmadd231ps(accumulator(chain, 0, j), held(0), e_.at(right_pointer_, lanes.bytes[0]));
-        continue;
-      }
-      load_right(e_.spare(), lanes, term);
-      for (int i = 0; i < rows_; ++i)
-        e_.add_product(how_, accumulator(chain, i, j), held(i), e_.spare(), extra);
-    }
-  }
-
-  void add_to(const Vector& total, const Xbyak::Operand& more) {
-    how_.is_integer() ? e_.vpaddd(total, total, more) : e_.vaddps(total, total, more);
   }
 
   void emit_epilogue() {
-    if (how_.is_integer() && !stores_totals(spec_)) {
+    if (spec_.multiplier.is_integer() && !stores_totals(spec_)) {
       for (const Cell& cell : cells_) e_.vcvtdq2ps(e_.vector(cell.reg), e_.vector(cell.reg));
     }
     epilogue_.emit(cells_);
-  }
-
-  void merge_accumulators() {
-    for (int row = 0; row < rows_; ++row) {
-      std::vector<Vector> sums;
-      for (int j = 0; j < vectors_; ++j) {
-        const Vector& sum = sums.emplace_back(accumulator(0, row, j));
-        for (int chain = 1; chain < spec_.chains; ++chain) add_to(sum, accumulator(chain, row, j));
-      }
-      if (depth_.in_lanes) e_.join_lanes(Op::add, sums, e_.spare());
-    }
-  }
-
-  void subtract_zero_point() {
-    const Vector& zero_point = e_.vector(e_.register_count() - 2);
-    pointers_.point_at(reg::pointer, spec_.zero_point);
-    e_.load(zero_point, reg::pointer, {tile_.operands[spec_.zero_point].type, {}, 0, e_.lanes(), 0});
-    e_.vcvtps2dq(zero_point, zero_point);
-    for (int j = 0; j < vectors_; ++j) {
-      const Vector& excess = accumulator(0, tile_.rows, j);
-      e_.vpmulld(excess, excess, zero_point);
-      for (int row = 0; row < tile_.rows; ++row)
-        e_.vpsubd(accumulator(0, row, j), accumulator(0, row, j), excess);
-    }
   }
 
   // Each pass sums from zero and adds the earlier ones at its end, which keeps long sums accurate.
@@ -282,7 +228,7 @@ class ContractGenerator {
     e_.add(reg::pointer, e_.ptr[reg::pass + offsetof(Pass, partials)]);
     jump_if(offsetof(Pass, first), true, summed);
     for (std::size_t i = 0; i < cells_.size(); ++i) {
-      add_to(e_.vector(cells_[i].reg), partial(i));
+      totals_.add_to(e_.vector(cells_[i].reg), partial(i));
     }
     e_.L(summed);
     jump_if(offsetof(Pass, last), true, last);
@@ -293,8 +239,6 @@ class ContractGenerator {
     e_.L(done);
   }
 
-  const Xbyak::Reg64 left_pointer_{Xbyak::Operand::RAX};
-  const Xbyak::Reg64 right_pointer_{Xbyak::Operand::RCX};
   const Xbyak::Reg64 ahead_ = reg::column_tile;
   const Xbyak::Reg64 counter_ = reg::pointer;
 
@@ -302,17 +246,14 @@ class ContractGenerator {
   const ContractSpec::Depth& depth_;
   const Operand& left_;
   const Operand& right_;
-  const Multiplier& how_;
-  int64_t left_bytes_;
-  int64_t right_bytes_;
   TileSpec tile_;
   Emitter e_;
   Pointers pointers_;
   Epilogue epilogue_;
-  int rows_;
-  int vectors_;  // Accumulators in a row.
   std::vector<Cell> cells_;
   int spill_bytes_;
+  Accumulators totals_;
+  bool moves_signs_ = false;  // In the loops that are being emitted.
 };
 
 }  // namespace

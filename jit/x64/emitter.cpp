@@ -14,12 +14,6 @@ namespace {
 
 constexpr int nearest_even = 0x08;  // Of vroundps and vrndscaleps, with no exception for being inexact.
 
-std::array<std::uint32_t, 16> all_lanes(std::uint32_t each) {
-  std::array<std::uint32_t, 16> values{};
-  values.fill(each);
-  return values;
-}
-
 bool holds(const Emitter::Source& source, const Vector& reg) {
   return source.reg && source.reg->getIdx() == reg.getIdx();
 }
@@ -41,6 +35,12 @@ Xbyak::Address Emitter::at(const Xbyak::Reg64& base, std::int64_t offset) {
 
 void Emitter::advance(const Xbyak::Reg64& pointer, std::int64_t bytes) {
   if (bytes != 0) lea(pointer, at(pointer, bytes));
+}
+
+Emitter::Pattern Emitter::all_lanes(std::uint32_t each) {
+  Pattern values{};
+  values.fill(each);
+  return values;
 }
 
 Xbyak::Address Emitter::pooled(const Pattern& values) {
@@ -152,6 +152,10 @@ void Emitter::multiply_add(const Vector& to, Source a, Source b, const Source& c
 void Emitter::select(const Vector& to, Op comparison, std::array<Source, 4> operands) {
   auto& [a, b, chosen, otherwise] = operands;
   const bool mirrored = !a.reg;
+  const auto is_zero = [](const Source& x) { return !x.reg && std::bit_cast<std::uint32_t>(x.value) == 0; };
+  // vmaxps does just that, for NaN too.
+  if (comparison == Op::less && is_zero(a) && is_zero(otherwise) && b.reg && holds(chosen, *b.reg))
+    return vmaxps(to, *b.reg, bits(0));
   if (mirrored) std::swap(a, b);
   int predicate = comparison == Op::equal  ? equal_to
                   : comparison == Op::less ? (mirrored ? greater_than : less_than)

@@ -20,14 +20,23 @@ struct Lanes {
   // `count` elements along `steps` from index `first`, all moved by `offset` elements.
   Lanes(DataType element_type, const Steps& steps, std::int64_t first, int element_count,
         std::int64_t offset);
+  Lanes(const Operand& operand, const Steps& steps, std::int64_t first, int element_count,
+        std::int64_t offset);
+  // The same along the operand's columns.
+  Lanes(const Operand& operand, std::int64_t first, int element_count, std::int64_t offset)
+      : Lanes(operand, operand.columns, first, element_count, offset) {}
 
+  std::int64_t byte(int lane) const { return bits[lane] >> 3; }
+  int size() const { return element_bits(type) / 8; }
   // How many elements from `lane` on follow each other in memory.
   int contiguous_from(int lane) const;
+  // The bytes or words that hold the element of every `step`th lane.
+  Lanes containers(DataType container, int step) const;
 
   DataType type;
-  int size;  // Of an element, in bytes.
+  bool in_words = false;
   int count;
-  std::array<std::int64_t, 16> bytes{};  // Each one's offset from the base.
+  std::array<std::int64_t, 16> bits{};  // Each one's offset from the base.
 };
 
 // Gives Xbyak plain memory to assemble in, which never becomes executable. It is a base of the
@@ -60,13 +69,16 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // Until the next call, constants are kept in these registers, of which there are none or at least two.
   // That is for straight code which uses each many times, where reading it from memory would be the limit.
   void lend(std::uint32_t registers);
+  // A constant in every lane, in a lent register or else in memory. Good for the next instruction only.
+  const Xbyak::Operand& bits(std::uint32_t each);
   void set(const Vector& to, float value);
   void align_loop();
 
   // Converts to f32. Of memory, nothing but the given elements is read, and other lanes hold zeros, or copies
   // where all the elements are one. Contiguous f32 leaves spare() alone.
   void load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
-  // Converts from f32, after elementary.hpp's `saturate`. It may destroy the value.
+  // Converts from f32, after elementary.hpp's `saturate`. It may destroy the value. Elements of 4 bits come
+  // in whole bytes.
   void store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value);
   // Converts up to 4 elements into each 128-bit part; the parts after the last hold zeros.
   void load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> parts);
@@ -89,9 +101,18 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void broadcast_ones(const Vector& to, int bytes);
   // Keeps every other term of each word, in a type twice as wide.
   void widen_half(const Vector& words, DataType type, bool upper);
-  // For words, or for halves if the multiplier widens. Overwrites `extra` if that counts an extra register.
+  // Turns whole numbers in f32 into s16, in both halves of each word.
+  void to_halves(const Vector& values);
+  // Leaves the magnitudes of s8 weights, and the masks that make a left byte signed and complement it where
+  // the weight is negative.
+  void split_signs(const Vector& weights, const Vector& masks, DataType left);
+  void sign_bits(const Xbyak::Reg32& to, const Vector& from);
+  // For words, or for halves if the multiplier widens. With run sums the first factor is the unsigned one.
+  // Without a dot product, bytes overwrite `extra`, which may be a factor.
   void add_product(const Multiplier& how, const Vector& total, const Vector& left, const Vector& right,
                    const Vector& extra);
+  // Converts a value as store() does, into element `field` of each word. The first clears the others.
+  void insert_field(const Vector& words, const Vector& value, DataType type, int field);
 
   // Within each 128-bit part, element j of vector i changes places with element i of vector j.
   // The registers are renamed as needed, `extra` among them.
@@ -120,14 +141,13 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
 
   bool wide() const { return isa_ == Isa::avx512; }
   using Pattern = std::array<std::uint32_t, 16>;
+  static Pattern all_lanes(std::uint32_t each);
   Xbyak::Address pooled(const Pattern& values);
   Xbyak::Address pooled(std::uint32_t each);
   // A lent register that holds the constant, if there are any.
   std::optional<Vector> held(const Pattern& values);
-  // That register or else the pool. Good for the next instruction only.
-  const Xbyak::Operand& bits(std::uint32_t each);
   const Xbyak::Operand& constant(float value) { return bits(std::bit_cast<std::uint32_t>(value)); }
-  // That register or else `otherwise`.
+  // The lent register or else `otherwise`.
   Vector in_register(const Pattern& values, const Vector& otherwise);
 
   Vector in_register(const Source& source);
@@ -147,6 +167,10 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void scatter_part(const Xbyak::Reg64& base, const Lanes& to, int first, const Vector& from);
   void widen(const Vector& to, const Xbyak::Operand& from, DataType type, bool masked = false);
   void narrow(const Vector& value, DataType type);
+  void round_to_bf16(const Vector& value);
+  void extract_field(const Vector& words, DataType type, int first_bit);
+  void load_nibbles(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
+  void store_nibbles(const Xbyak::Reg64& base, const Lanes& to, const Vector& value);
 
   Isa isa_;
   std::array<Vector, 32> vectors_;  // Made once, as Xbyak's operands are slow to construct.

@@ -16,14 +16,14 @@ Xbyak::Xmm low_part(const Vector& v) { return Xbyak::Xmm(v.getIdx()); }
 // Calls visit(offset in memory, bytes, position in units of that size) for each piece of the part
 // that starts at lane `first`.
 template <class Visit> void for_each_piece(const Lanes& lanes, int first, const Visit& visit) {
-  const int end = std::min(lanes.count, first + part_bytes / lanes.size);
+  const int end = std::min(lanes.count, first + part_bytes / lanes.size());
   for (int lane = first; lane < end;) {
-    const int position = (lane - first) * lanes.size;
-    const unsigned available = std::min(lanes.contiguous_from(lane), end - lane) * lanes.size;
+    const int position = (lane - first) * lanes.size();
+    const unsigned available = std::min(lanes.contiguous_from(lane), end - lane) * lanes.size();
     const int bytes =
         std::min<int>(std::bit_floor(available), position == 0 ? part_bytes : position & -position);
-    visit(lanes.bytes[lane], bytes, static_cast<std::uint8_t>(position / bytes));
-    lane += bytes / lanes.size;
+    visit(lanes.byte(lane), bytes, static_cast<std::uint8_t>(position / bytes));
+    lane += bytes / lanes.size();
   }
 }
 
@@ -31,14 +31,28 @@ template <class Visit> void for_each_piece(const Lanes& lanes, int first, const 
 
 Lanes::Lanes(DataType element_type, const Steps& steps, std::int64_t first, int element_count,
              std::int64_t offset)
-    : type(element_type), size(size_of_element(type)), count(element_count) {
-  for (int lane = 0; lane < count; ++lane) bytes[lane] = (offset + steps.at(first + lane)) * size;
+    : type(element_type), count(element_count) {
+  const int width = element_bits(type);
+  for (int lane = 0; lane < count; ++lane) bits[lane] = (offset + steps.at(first + lane)) * width;
+}
+
+Lanes::Lanes(const Operand& operand, const Steps& steps, std::int64_t first, int element_count,
+             std::int64_t offset)
+    : Lanes(operand.type, steps, first, element_count, offset) {
+  in_words = operand.in_words;
 }
 
 int Lanes::contiguous_from(int lane) const {
+  const int width = element_bits(type);
   int end = lane + 1;
-  while (end < count && bytes[end] == bytes[end - 1] + size) ++end;
+  while (end < count && bits[end] == bits[end - 1] + width) ++end;
   return end - lane;
+}
+
+Lanes Lanes::containers(DataType container, int step) const {
+  Lanes whole(container, {}, 0, (count + step - 1) / step, 0);
+  for (int lane = 0; lane < count; lane += step) whole.bits[lane / step] = bits[lane] & -bits_of(container);
+  return whole;
 }
 
 Vector Emitter::sized(const Xbyak::Operand& v, int bytes) const {
@@ -103,6 +117,16 @@ void Emitter::widen(const Vector& to, const Xbyak::Operand& from, DataType type,
   vcvtdq2ps(to, to);
 }
 
+// Adds half a unit less one, and one more if the part that is kept is odd. The instruction that does this
+// flushes subnormals.
+void Emitter::round_to_bf16(const Vector& value) {
+  vpsrld(spare(), value, 16);
+  vandps(spare(), spare(), bits(1));
+  vpaddd(value, value, spare());
+  vpaddd(value, value, bits(0x7fff));
+  vpsrld(value, value, 16);
+}
+
 // Leaves the converted elements side by side at the low end of the register.
 void Emitter::narrow(const Vector& value, DataType type) {
   const int size = bits_of(type) / 8;
@@ -113,8 +137,6 @@ void Emitter::narrow(const Vector& value, DataType type) {
     vcvtps2dq(value, value);
     return vxorps(value, value, spare());
   }
-  // bf16 adds half a unit less one, and one more if the part that is kept is odd. The instruction that does
-  // this flushes subnormals.
   if (type == bf16 && wide()) {
     vptestmd(k1, value, bits(0x10000));
     vpaddd(value, value, bits(0x7fff));
@@ -124,11 +146,7 @@ void Emitter::narrow(const Vector& value, DataType type) {
     return vpermw(value, in_register(upper_halves, spare()), value);
   }
   if (type == bf16) {
-    vpsrld(spare(), value, 16);
-    vandps(spare(), spare(), bits(1));
-    vpaddd(value, value, spare());
-    vpaddd(value, value, bits(0x7fff));
-    vpsrld(value, value, 16);
+    round_to_bf16(value);
   } else {
     vcvtps2dq(value, value);
   }
@@ -143,25 +161,53 @@ void Emitter::narrow(const Vector& value, DataType type) {
 void Emitter::load_indices(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
   Pattern steps{};
   for (int lane = 0; lane < from.count; ++lane)
-    steps[lane] = std::bit_cast<std::uint32_t>(static_cast<float>(from.bytes[lane] - from.bytes[0]));
-  lea(r11, at(base, from.bytes[0]));
+    steps[lane] = std::bit_cast<std::uint32_t>(static_cast<float>(from.byte(lane) - from.byte(0)));
+  lea(r11, at(base, from.byte(0)));
   vmovd(low_part(to), r11d);
   vpbroadcastd(to, low_part(to));
   vcvtdq2ps(to, to);
   if (steps != decltype(steps){}) vaddps(to, to, pooled(steps));
 }
 
+void Emitter::load_nibbles(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
+  const bool in_pairs = from.bits[0] % 8 == 0 && from.contiguous_from(0) == from.count;
+  const Xbyak::Xmm low = low_part(to);
+  gather_part(to, base, from.containers(u8, in_pairs ? 2 : 1), 0);
+  if (in_pairs) vpunpcklbw(low, low, low);
+  vpmovzxbd(to, low);
+  Pattern shifts = all_lanes(32);
+  for (int lane = 0; lane < from.count; ++lane) shifts[lane] = 28 - (from.bits[lane] & 4);
+  vpsllvd(to, to, pooled(shifts));
+  extract_field(to, from.type, 28);
+}
+
+void Emitter::store_nibbles(const Xbyak::Reg64& base, const Lanes& to, const Vector& value) {
+  const Xbyak::Xmm low = low_part(value);
+  narrow(value, s8);
+  if (to.type == s4) vandps(low, low, pooled(0x0f0f0f0f));
+  vpmaddubsw(low, low, pooled(0x10011001));
+  vpackuswb(low, low, low);
+  scatter_part(base, to.containers(u8, 2), 0, value);
+}
+
 void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
   if (from.type == index_type) return load_indices(to, base, from);
+  const std::span places = std::span(from.bits).first(from.count);
+  const auto first_bit = static_cast<int>(from.bits[0] & 31);
+  if (from.in_words &&
+      std::ranges::all_of(places, [&](std::int64_t bit) { return (bit & 31) == first_bit; })) {
+    load(to, base, from.containers(f32, 1));
+    return extract_field(to, from.type, first_bit);
+  }
+  if (from.size() == 0) return load_nibbles(to, base, from);
   const bool contiguous = from.contiguous_from(0) == from.count;
   const bool is_f32 = from.type == f32;
   if (contiguous && from.count == lanes()) {
-    const Xbyak::Address address = at(base, from.bytes[0]);
+    const Xbyak::Address address = at(base, from.byte(0));
     return is_f32 ? vmovups(to, address) : widen(to, address, from.type);
   }
-  if (from.count > 1 &&
-      std::ranges::count(std::span(from.bytes).first(from.count), from.bytes[0]) == from.count) {
-    if (is_f32) return vbroadcastss(to, at(base, from.bytes[0]));
+  if (from.count > 1 && std::ranges::count(places, places[0]) == from.count) {
+    if (is_f32) return vbroadcastss(to, at(base, from.byte(0)));
     Lanes one = from;
     one.count = 1;
     load_parts(to, base, {&one, 1});
@@ -169,32 +215,32 @@ void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from
   }
   if (wide() && contiguous && !is_f32 && from.count > 4) {
     mask_lanes(from.count);
-    return widen(to, at(base, from.bytes[0]), from.type, true);
+    return widen(to, at(base, from.byte(0)), from.type, true);
   }
   if (is_f32 && contiguous && from.count > 2 && from.count != 4) {
     if (wide()) {
       mask_lanes(from.count);
-      return vmovups(to | k1 | T_z, at(base, from.bytes[0]));
+      return vmovups(to | k1 | T_z, at(base, from.byte(0)));
     }
     Pattern mask{};
     std::fill_n(mask.begin(), from.count, ~0U);
     vmovups(to, pooled(mask));
-    return vmaskmovps(to, to, at(base, from.bytes[0]));
+    return vmaskmovps(to, to, at(base, from.byte(0)));
   }
-  const int per_part = part_bytes / from.size;
+  const int per_part = part_bytes / from.size();
   gather_part(to, base, from, 0);
   for (int first = per_part; first < from.count; first += per_part) {
     gather_part(spare(), base, from, first);
     insert_part(to, low_part(spare()), first / per_part);
   }
-  if (!is_f32) widen(to, sized(to, lanes() * from.size), from.type);
+  if (!is_f32) widen(to, sized(to, lanes() * from.size()), from.type);
 }
 
 void Emitter::load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> parts) {
   for (int part = 0; part < std::ssize(parts); ++part) {
     const Lanes& from = parts[part];
     if (part > 0 && from.type == f32 && from.contiguous_from(0) == 4) {
-      insert_part(to, at(base, from.bytes[0]), part);
+      insert_part(to, at(base, from.byte(0)), part);
       continue;
     }
     const Xbyak::Xmm target = low_part(part == 0 ? to : spare());
@@ -207,7 +253,7 @@ void Emitter::load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<c
 void Emitter::store_parts(const Xbyak::Reg64& base, std::span<const Lanes> parts, const Vector& value) {
   for (int part = 0; part < std::ssize(parts); ++part) {
     if (part > 0 && parts[part].contiguous_from(0) == 4) {
-      extract_part(at(base, parts[part].bytes[0]), value, part);
+      extract_part(at(base, parts[part].byte(0)), value, part);
       continue;
     }
     if (part > 0) extract_part(low_part(spare()), value, part);
@@ -217,16 +263,17 @@ void Emitter::store_parts(const Xbyak::Reg64& base, std::span<const Lanes> parts
 
 // AVX2's masked store is left out: it takes some forty micro-operations on AMD's cores.
 void Emitter::store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value) {
+  if (to.size() == 0) return store_nibbles(base, to, value);
   if (to.type != f32) narrow(value, to.type);
-  const int bytes = to.count * to.size;
+  const int bytes = to.count * to.size();
   if (to.contiguous_from(0) == to.count) {
-    if (bytes == 32 || bytes == 64) return vmovups(at(base, to.bytes[0]), sized(value, bytes));
-    if (wide() && to.size == 4 && bytes > part_bytes) {
+    if (bytes == 32 || bytes == 64) return vmovups(at(base, to.byte(0)), sized(value, bytes));
+    if (wide() && to.size() == 4 && bytes > part_bytes) {
       mask_lanes(to.count);
-      return vmovups(at(base, to.bytes[0]) | k1, value);
+      return vmovups(at(base, to.byte(0)) | k1, value);
     }
   }
-  const int per_part = part_bytes / to.size;
+  const int per_part = part_bytes / to.size();
   scatter_part(base, to, 0, value);
   for (int first = per_part; first < to.count; first += per_part) {
     extract_part(low_part(spare()), value, first / per_part);

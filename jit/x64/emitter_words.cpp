@@ -1,4 +1,4 @@
-// Products of 32-bit words, each of which holds one, two or four terms.
+// Work on 32-bit words that hold several elements: taking them apart, filling them, and multiplying them.
 
 #include "jit/x64/emitter.hpp"
 
@@ -24,14 +24,70 @@ void Emitter::widen_half(const Vector& words, DataType type, bool upper) {
   vpsraw(words, words, 8);
 }
 
+void Emitter::extract_field(const Vector& words, DataType type, int first_bit) {
+  if (type == bf16) return widen_half(words, type, first_bit > 0);
+  const int width = bits_of(type);
+  if (width == 4 && wide()) {  // A permutation looks at the low 4 bits alone.
+    Pattern values{};
+    for (int i = 0; i < 16; ++i)
+      values[i] = std::bit_cast<std::uint32_t>(static_cast<float>(type == s4 ? (i ^ 8) - 8 : i));
+    if (first_bit > 0) vpsrld(words, words, first_bit);
+    const Xbyak::Zmm whole(words.getIdx());
+    return vpermps(whole, whole, pooled(values));
+  }
+  const int above = 32 - width - first_bit;
+  if (lowest(type) < 0) {
+    if (above > 0) vpslld(words, words, above);
+    vpsrad(words, words, 32 - width);
+  } else {
+    if (first_bit > 0) vpsrld(words, words, first_bit);
+    if (above > 0) vandps(words, words, bits((1U << width) - 1));
+  }
+  vcvtdq2ps(words, words);
+}
+
+void Emitter::insert_field(const Vector& words, const Vector& value, DataType type, int field) {
+  const int width = bits_of(type);
+  type == bf16 ? round_to_bf16(value) : vcvtps2dq(value, value);
+  if (type != bf16 && lowest(type) < 0) vandps(value, value, bits((1U << width) - 1));
+  if (field == 0) return vmovaps(words, value);
+  vpslld(value, value, field * width);
+  vorps(words, words, value);
+}
+
+void Emitter::to_halves(const Vector& values) {
+  vcvtps2dq(values, values);
+  vpshuflw(values, values, 0xa0);
+  vpshufhw(values, values, 0xa0);
+}
+
+// A shuffle of bytes gives 0 where the index is negative.
+void Emitter::split_signs(const Vector& weights, const Vector& masks, DataType left) {
+  vpshufb(masks, in_register(all_lanes(~0U), masks), weights);
+  vxorps(masks, masks, bits(left == u8 ? 0x7f7f7f7f : ~0U));
+  vpabsb(weights, weights);
+}
+
+void Emitter::sign_bits(const Xbyak::Reg32& to, const Vector& from) {
+  if (!wide()) return vmovmskps(to, from);
+  vpmovd2m(k1, from);
+  kmovw(to, k1);
+}
+
 void Emitter::add_product(const Multiplier& how, const Vector& total, const Vector& left, const Vector& right,
                           const Vector& extra) {
   const Xbyak::PreferredEncoding encoding = wide() ? Xbyak::EvexEncoding : Xbyak::VexEncoding;
   if (!how.is_integer()) return how.has_dot ? vdpbf16ps(total, left, right) : vfmadd231ps(total, left, right);
-  if (!how.widens())
-    return how.left == u8 ? vpdpbusd(total, left, right, encoding) : vpdpbusd(total, right, left, encoding);
-  if (how.has_dot) return vpdpwssd(total, left, right, encoding);
-  vpmaddwd(extra, left, right);
+  if (how.has_dot) {
+    if (how.widens()) return vpdpwssd(total, left, right, encoding);
+    return how.right == s8 ? vpdpbusd(total, left, right, encoding) : vpdpbusd(total, right, left, encoding);
+  }
+  if (how.widens()) {
+    vpmaddwd(extra, left, right);
+  } else {
+    vpmaddubsw(extra, left, right);
+    vpmaddwd(extra, extra, bits(0x00010001));
+  }
   vpaddd(total, total, extra);
 }
 

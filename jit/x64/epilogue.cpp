@@ -28,7 +28,10 @@ Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, Pointers& pointers)
   if (evaluator_.peak() >= e_.register_count())
     fail(Status::unimplemented, "x64: the epilogue needs {} registers", evaluator_.peak());
   const Operand& result = spec.operands[0];
-  if (result.lies_across() && spec.rows > 1 && spec.columns > 1) {
+  if (result.in_words) {
+    rows_in_word_ = elements_in_word(result.type);
+    rows_across_ = std::clamp((e_.register_count() - 2) / evaluator_.peak(), 1, 4);
+  } else if (result.lies_across() && spec.rows > 1 && spec.columns > 1) {
     const int rows = std::min(4, (e_.register_count() - 1) / evaluator_.peak());
     if (result.type == f32 || (result.interleaves(spec.rows) && spec.rows <= rows)) rows_across_ = rows;
   }
@@ -36,7 +39,7 @@ Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, Pointers& pointers)
 
 Lanes Epilogue::lanes_of(int operand, const Cell& cell) const {
   const Operand& layout = spec_.operands[operand];
-  return {layout.type, layout.columns, cell.column, cell.count, layout.rows.at(cell.row)};
+  return {layout, cell.column, cell.count, layout.rows.at(cell.row)};
 }
 
 // A long program is one chain of dependent steps, so several cells must go through it side by side.
@@ -45,7 +48,8 @@ int Epilogue::cells_to_spill(int cells) const {
   if (!evaluator_.has_input()) return 0;
   const int side_by_side =
       rows_across_ > 0 ? rows_across_ : std::min(cells, evaluator_.program().size() > 16 ? 4 : 1);
-  const int wanted = std::max(side_by_side * (evaluator_.peak() - 1), rows_across_ > 0 ? 4 : 0);
+  const int wanted = std::max(side_by_side * (evaluator_.peak() - 1), rows_across_ > 0 ? 4 : 0) +
+                     (rows_in_word_ > 0 ? 1 : 0);
   return std::clamp(wanted - (e_.register_count() - 1 - cells), 0, cells);
 }
 
@@ -55,12 +59,23 @@ void Epilogue::emit_group(std::span<Cell> group, FreeRegisters free) {
   evaluator_.emit(e_, group, free, [this](const Vector& to, int operand, const Cell& cell) {
     e_.load(to, pointers_.of(operand), lanes_of(operand, cell));
   });
-  if (rows_across_ == 0 || group.size() == 1) {
+  if (rows_in_word_ > 0) {
+    store_in_words(group);
+  } else if (rows_across_ == 0 || group.size() == 1) {
     for (const Cell& cell : group) e_.store(pointers_.of(0), lanes_of(0, cell), e_.vector(cell.reg));
   } else if (std::ssize(group) == spec_.rows && spec_.operands[0].interleaves(spec_.rows)) {
     store_interleaved(group, free);
   } else {
     store_across(group, free);
+  }
+}
+
+void Epilogue::store_in_words(std::span<const Cell> group) {
+  for (const Cell& cell : group) {
+    const int field = cell.row % rows_in_word_;
+    e_.insert_field(e_.vector(word_), e_.vector(cell.reg), spec_.operands[0].type, field);
+    if (field + 1 == rows_in_word_ || cell.row + 1 == spec_.rows)
+      e_.store(pointers_.of(0), lanes_of(0, cell).containers(f32, 1), e_.vector(word_));
   }
 }
 
@@ -106,6 +121,7 @@ void Epilogue::emit(std::vector<Cell> cells) {
       e_.vmovups(parked(i), e_.vector(cells[i].reg));
     }
   }
+  if (rows_in_word_ > 0) word_ = free.take();
   for (int first = 0, end = 0; first < count; first = end) {
     const auto needs = [&](int i) { return evaluator_.peak() - (i < kept ? 1 : 0); };
     const auto joins = [&](int i) {

@@ -29,6 +29,7 @@ class Epilogue {
  private:
   int cells_to_spill(int cells) const;
   void emit_group(std::span<Cell> group, FreeRegisters free);
+  void store_in_words(std::span<const Cell> group);
   void store_across(std::span<const Cell> group, FreeRegisters free);
   void store_interleaved(std::span<const Cell> group, FreeRegisters free);
   Lanes lanes_of(int operand, const Cell& cell) const;
@@ -37,7 +38,9 @@ class Epilogue {
   const TileSpec& spec_;
   Pointers& pointers_;
   Evaluator evaluator_;
-  int rows_across_ = 0;  // If the result is stored transposed, how many rows at a time.
+  int rows_across_ = 0;   // If the result is stored transposed, how many rows at a time.
+  int rows_in_word_ = 0;  // If it is stored in whole words, which are filled in register `word_`.
+  int word_ = nowhere;
 };
 
 }  // namespace primjit::detail::x64

@@ -43,8 +43,7 @@ std::shared_ptr<const Code> Folder::generate() {
 
 void Folder::move_pointers(const FoldSpec::Loop& loop, std::int64_t terms) {
   for (const int operand : operands_) {
-    e_.advance(pointers_.of(operand),
-               loop.steps[operand].at(terms) * size_of_element(tile_.operands[operand].type));
+    e_.advance(pointers_.of(operand), tile_.operands[operand].bytes_of(loop.steps[operand].at(terms)));
   }
 }
 
@@ -99,7 +98,7 @@ void Folder::emit_loop(std::size_t level) {
   }
   for (const int operand : operands_) {
     if (!loop.steps[operand].moves()) continue;
-    e_.mov(e_.r11, loop.steps[operand].stride * size_of_element(tile_.operands[operand].type));
+    e_.mov(e_.r11, tile_.operands[operand].bytes_of(loop.steps[operand].stride));
     e_.imul(e_.r11, taps);
     e_.sub(pointers_.of(operand), e_.r11);
   }

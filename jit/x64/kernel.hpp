@@ -20,12 +20,18 @@ namespace primjit::detail::x64 {
 constexpr int lanes_of(Isa isa) { return isa == Isa::avx512 ? 16 : 8; }
 constexpr int registers_of(Isa isa) { return isa == Isa::avx512 ? 32 : 16; }
 
-// Whether kernels can load and store this type. They compute in f32.
-inline bool supports(DataType type) { return type == s32 || (value_type(type) == f32 && bits_of(type) >= 8); }
+// Whether kernels can load and store this type. They compute in f32. A tile of a 4-bit type starts at a byte.
+inline bool supports(DataType type) { return type == s32 || value_type(type) == f32; }
 
 // The type of an operand that is an index: it has no memory, and its address is its value.
 inline constexpr DataType index_type = undef;
-inline int size_of_element(DataType type) { return type == index_type ? 1 : bits_of(type) / 8; }
+// As bits_of, but inline, because drivers ask between kernel calls.
+constexpr int element_bits(DataType type) {
+  if (type == f32 || type == s32) return 32;
+  if (type == f16 || type == bf16 || type == s16 || type == u16) return 16;
+  return type == s4 || type == u4 ? 4 : 8;
+}
+constexpr int elements_in_word(DataType type) { return 8 * word_bytes / element_bits(type); }
 
 inline constexpr int max_operands = 12 + 2 * max_post_ops;
 inline constexpr int max_term_operands = 8;  // A fold keeps a pointer to each in a register.
@@ -37,7 +43,10 @@ struct Operand {
   Steps rows = {};
   Steps columns = {};
   std::int64_t layer_stride = 0;
+  // Each tile starts at a word of narrow elements, and every word that it touches may be moved whole.
+  bool in_words = false;
 
+  std::int64_t bytes_of(std::int64_t elements) const { return elements * element_bits(type) / 8; }
   // Whether it is contiguous down the tile and not along the lanes, so that it is best transposed.
   bool lies_across() const {
     return rows.innermost_stride() == 1 && columns.innermost_stride() > 1 && type != index_type;
@@ -99,8 +108,8 @@ struct WindowSpec {
 
 // The tile's values are sums of products. Operand 1, the left, varies with the row, and operand 2,
 // the right, with the column. Both move with the depth, and with up to max_taps loops around it.
-// The depth counts words. A right operand of another type than f32 has one term to a word, and is converted
-// as it is loaded.
+// The depth counts the words of the multiplier. Beside a left operand of f32, the right one may have any
+// type, and is decoded as it is loaded.
 struct ContractSpec {
   static constexpr char generator = 'c';
 
@@ -111,13 +120,16 @@ struct ContractSpec {
   struct Depth {
     Steps left;
     Steps right;
-    int unroll = 1;          // Terms in one step of the loop; a multiple of both periods.
-    std::int64_t steps = 0;  // Unless `in_passes`.
+    int unroll = 1;          // Terms in one turn of the loop; a multiple of both periods.
+    std::int64_t steps = 0;  // Turns, or groups if there are any. Unless `in_passes`.
     int remainder = 0;       // Terms after the steps, at the end of the depth.
     bool in_passes = false;  // The depth is cut into passes, with partial sums between them.
     // The lanes lie along the depth, where both operands must be contiguous. At most 4 columns.
     bool in_lanes = false;
     int last_terms = 0;  // In the remainder's last word, unless it is whole.
+    int group = 0;  // Terms that share the multiplier's right scale and zero point; a multiple of `unroll`.
+    std::int64_t zero_point_stride = 0;  // From group to group.
+    std::int64_t scale_stride = 0;
   };
 
   TileSpec tile;
@@ -127,7 +139,6 @@ struct ContractSpec {
   int prefetch_period = 0;     // The right operand is prefetched every so many terms; 0 for never.
   bool prefetch_result = false;
   Multiplier multiplier = {};
-  int zero_point = 0;  // Its operand, if the multiplier has one.
 };
 
 // Layers of a grid of tiles; for `contract`, one run of tiles, each below the one before.
@@ -146,6 +157,7 @@ struct Pass {
   std::byte* partials = nullptr;  // partial_bytes() for each tile of the run.
   bool first = true;
   bool last = true;
+  bool starts_depth = true;
   bool remainder = true;  // The pass reaches the end of the depth.
 };
 
@@ -155,12 +167,6 @@ using Kernel = void (*)(const Run* run, const std::uintptr_t* bases, const Pass*
 constexpr std::int64_t partial_bytes(Isa isa, std::int64_t rows, std::int64_t columns) {
   const int lanes = lanes_of(isa);
   return rows * ((columns + lanes - 1) / lanes) * lanes * std::int64_t{sizeof(float)};
-}
-
-// The registers that a contraction needs for `rows` by `vectors` accumulators in each chain.
-inline int contract_registers(int rows, int vectors, int chains, const Multiplier& multiplier) {
-  rows += multiplier.extra_rows();
-  return rows * vectors * chains + (rows < vectors ? rows : vectors) + 1 + multiplier.extra_registers();
 }
 
 // The most vector registers that a program needs at once for one vector of values.

@@ -22,7 +22,7 @@ void Pointers::point_at(const Reg64& to, int operand) {
   e_.add(to, e_.ptr[reg::run + offsetof(Run, offsets) + operand * sizeof(std::int64_t)]);
   const auto add_tiles = [&](const Reg64& tile, std::int64_t elements) {
     if (elements == 0) return;
-    e_.mov(e_.r11, elements * size_of_element(layout.type));
+    e_.mov(e_.r11, layout.bytes_of(elements));
     e_.imul(e_.r11, tile);
     e_.add(to, e_.r11);
   };
@@ -67,7 +67,7 @@ void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::
         emit_tile();
         for (const int operand : resident_) {
           const Operand& layout = spec_.operands[operand];
-          e_.advance(of(operand), layout.columns.at(spec_.columns) * size_of_element(layout.type));
+          e_.advance(of(operand), layout.bytes_of(layout.columns.at(spec_.columns)));
         }
       });
     });

@@ -49,27 +49,26 @@ class ContractionDriver final : public Driver {
     const int64_t first_column = (s_.columns_outer ? task / inner % outer : task % inner) * s_.column_block;
     const Range columns{first_column, std::min(s_.column_block, columns_ - first_column)};
 
-    Addresses origins;
-    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) origins[v] = p_.nest.views[v].origin(slots);
-    add_point(p_.nest, p_.batch, task / inner / outer, origins.data());
-    const std::uintptr_t left = origins[Product::left];
-    const std::uintptr_t right = origins[Product::right];
+    Addresses starts;
+    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) starts[v] = p_.nest.views[v].origin(slots);
+    add_point(p_.nest, p_.batch, task / inner / outer, starts.data());
 
+    Addresses origins;
     int64_t used = 0;  // Bytes of partial sums.
     for (int64_t index = 0; index < s_.passes; ++index) {
       const int64_t first_term = index / s_.tap_passes * s_.depth_block;
       const Range depth{first_term, std::min(s_.depth_block, depth_ - first_term)};
       const Box block = s_.block(p_, row_block, index % s_.tap_passes);
       if (index % s_.tap_passes == 0) {
-        origins[Product::left] = left + p_.nest.views[Product::left].bytes_at(p_.depth, depth.first);
-        origins[Product::right] = right + p_.nest.views[Product::right].bytes_at(p_.depth, depth.first);
-        if (s_.packs_right)
-          origins[Product::right] = code_.pack(origins[Product::right], depth, columns, scratch);
+        for (std::size_t v = 0; v < p_.nest.views.size(); ++v)
+          origins[v] = starts[v] + (depth.first == 0 ? 0 : p_.nest.views[v].bytes_at(p_.depth, depth.first));
+        if (s_.packs_right) origins[Product::right] = code_.pack(origins, depth, columns, scratch);
       }
-      x64::Pass pass{.steps = p_.whole_steps(depth.count, s_.unroll, depth.first + depth.count == depth_),
+      x64::Pass pass{.steps = p_.whole_steps(depth.count, s_.step(), depth.first + depth.count == depth_),
                      .partials = scratch + s_.packed_bytes,
                      .first = index == 0,
                      .last = index + 1 == s_.passes,
+                     .starts_depth = depth.first == 0,
                      .remainder = depth.first + depth.count == depth_};
       if (s_.total_bytes > 0 && index > 0) pass.first = fold(index, pass.partials, used);
       for_each_chunk(block,
@@ -166,7 +165,7 @@ class ContractionDriver final : public Driver {
   void run_chunk(std::span<const Strip> chunk, Range columns, const Addresses& origins, x64::Pass& pass,
                  const Call& call) const {
     const int64_t end = columns.first + columns.count;
-    const int64_t term_bytes = right_.steps[p_.depth].innermost_stride() * right_.element_bytes;
+    const int64_t term_bytes = right_.bytes_of(right_.steps[p_.depth].innermost_stride());
     Addresses bases;
     for (int64_t column = columns.first; column < end; column += s_.tile_columns) {
       const int64_t width = std::min<int64_t>(s_.tile_columns, end - column);

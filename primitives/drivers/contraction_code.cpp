@@ -1,6 +1,8 @@
 #include "primitives/drivers/contraction_code.hpp"
 
+#include "primitives/drivers/decoding.hpp"
 #include "primitives/drivers/map.hpp"
+#include "runtime/fail.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -12,7 +14,8 @@ View packed_view(const Product& p, const Schedule& s) {
   int64_t stride = s.depth_block * s.tile_columns;
   for (std::size_t t = p.taps.size(); t-- > 0; stride *= p.nest.extent(p.taps[t]))
     view.steps[p.taps[t]].stride = stride;
-  view.steps[p.column] = {stride, {{s.tile_columns, 1}}};
+  view.steps[p.column] =
+      p.nest.extent(p.column) > s.tile_columns ? Steps{stride, {{s.tile_columns, 1}}} : Steps{1};
   return view;
 }
 
@@ -37,22 +40,26 @@ std::size_t ContractionCode::bytes() const {
 
 x64::ContractSpec ContractionCode::spec(std::size_t along, int height, int width) const {
   const bool in_passes = s_.passes > 1;
-  const int64_t steps = p_.whole_steps(depth_, s_.unroll, true);
+  const int64_t steps = p_.whole_steps(depth_, s_.step(), true);
+  const auto group_stride = [&](int view) { return view == 0 ? 0 : p_.steps(view, p_.depth).stride; };
   x64::ContractSpec spec{.tile = p_.nest.tile(s_.isa, p_.rows[along], height, p_.column, width),
                          .depth = {.left = p_.steps(Product::left, p_.depth),
                                    .right = right_.steps[p_.depth],
                                    .unroll = s_.unroll,
                                    .steps = in_passes ? 0 : steps,
-                                   .remainder = static_cast<int>(depth_ - steps * s_.unroll),
+                                   .remainder = static_cast<int>(depth_ - steps * s_.step()),
                                    .in_passes = in_passes,
                                    .in_lanes = p_.form == Form::dot,
-                                   .last_terms = p_.last_terms},
+                                   .last_terms = p_.last_terms,
+                                   .group = s_.group,
+                                   .zero_point_stride = group_stride(s_.multiplier.right_zero_point),
+                                   .scale_stride = group_stride(s_.multiplier.right_scale)},
                          .chains = s_.chains(p_, height, width),
                          .prefetch_period = s_.prefetch_period,
                          .prefetch_result = s_.prefetch_result,
-                         .multiplier = p_.multiplier,
-                         .zero_point = p_.zero_point};
+                         .multiplier = s_.multiplier};
   spec.tile.operands[Product::right].type = right_.type;
+  spec.tile.operands[Product::right].in_words = right_.in_words;
   spec.tile.operands[Product::right].columns = s_.packs_right ? Steps{1} : right_.steps[p_.column];
   for (const int tap : p_.taps)
     spec.taps.push_back({p_.steps(Product::left, tap).stride, right_.steps[tap].stride});
@@ -97,28 +104,43 @@ std::size_t ContractionCode::packer_index(int64_t depth, int64_t columns) const 
 }
 
 void ContractionCode::make_packers() {
+  Nest whole{p_.nest.axes, {right_}, {}, {}};
+  const auto read = [&](int view) {
+    packed_from_.push_back(view);
+    View& source = whole.views.emplace_back(p_.nest.views[view]);
+    source.offset = 0;
+    return source.slot = static_cast<int>(packed_from_.size());
+  };
+  read(Product::right);
+  x64::Multiplier applied;
+  if (p_.multiplier.right_zero_point != s_.multiplier.right_zero_point)
+    applied.right_zero_point = read(p_.multiplier.right_zero_point);
+  if (p_.multiplier.right_scale != s_.multiplier.right_scale)
+    applied.right_scale = read(p_.multiplier.right_scale);
+  whole.epilogue = decoding_of(applied);
+  for (Axis& axis : whole.axes) axis = {axis.reduction ? axis.extent : 1, false};
   for (const int64_t depth : {s_.depth_block, depth_ % s_.depth_block}) {
     for (const int64_t columns : {std::min(s_.column_block, columns_), columns_ % s_.column_block}) {
       if (depth == 0 || columns == 0) continue;
-      Nest nest{p_.nest.axes,
-                {right_, p_.nest.views[Product::right]},
-                {},
-                {{.op = Op::load, .type = f32, .immediate = 1}}};
-      nest.views[1].slot = 1;
-      nest.views[1].offset = 0;
-      for (Axis& axis : nest.axes) axis = {axis.reduction ? axis.extent : 1, false};
+      Nest nest = whole;
       nest.axes[p_.depth].extent = depth;
       nest.axes[p_.column].extent = columns;
       simplify(nest);
-      packers_[packer_index(depth, columns)] = map_step(std::move(nest), {.isa = s_.isa}).build();
+      const std::optional<Step> step = map_step(std::move(nest), {.isa = s_.isa});
+      if (!step) fail(Status::unimplemented, "x64: a block of 4-bit weights does not start at a byte");
+      packers_[packer_index(depth, columns)] = step->build();
     }
   }
 }
 
-std::uintptr_t ContractionCode::pack(std::uintptr_t origin, Range depth, Range columns,
+std::uintptr_t ContractionCode::pack(const Addresses& origins, Range depth, Range columns,
                                      std::byte* scratch) const {
-  const std::uintptr_t source = origin + p_.nest.views[Product::right].bytes_at(p_.column, columns.first);
-  std::array<void*, 2> slots{scratch, reinterpret_cast<void*>(source)};
+  std::array<void*, 4> slots{scratch};
+  for (std::size_t i = 0; i < packed_from_.size(); ++i) {
+    const int view = packed_from_[i];
+    slots[i + 1] =
+        reinterpret_cast<void*>(origins[view] + p_.nest.views[view].bytes_at(p_.column, columns.first));
+  }
   packers_[packer_index(depth.count, columns.count)]->run({.slots = slots.data()});
   return reinterpret_cast<std::uintptr_t>(scratch) - right_.bytes_at(p_.column, columns.first);
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "primitives/drivers/kernel_set.hpp"
+#include "primitives/drivers/recorded.hpp"
 #include "primitives/drivers/schedule.hpp"
 
 namespace primjit::detail {
@@ -23,9 +24,9 @@ class ContractionCode {
   }
   // The right operand as the kernels read it: packed, if the schedule says so.
   const View& right() const { return right_; }
-  // Packs a block of the right operand, whose column 0 and first term lie at `origin`. Returns the
-  // origin of right() that puts the block at the start of `scratch`.
-  std::uintptr_t pack(std::uintptr_t origin, Range depth, Range columns, std::byte* scratch) const;
+  // Packs a block of the right operand, whose column 0 and first term lie at the views' `origins`. Returns
+  // the origin of right() that puts the block at the start of `scratch`.
+  std::uintptr_t pack(const Addresses& origins, Range depth, Range columns, std::byte* scratch) const;
   std::size_t bytes() const;
 
  private:
@@ -43,6 +44,8 @@ class ContractionCode {
   int64_t columns_;
   int64_t depth_;
   View right_;
+  std::vector<int>
+      packed_from_;  // The views that packing reads: the right operand, its zero points and scales.
   KernelSet code_;
   std::vector<KernelPair> kernels_;
   std::array<std::unique_ptr<const Driver>, 4> packers_;  // For whole and last blocks of depth and columns.

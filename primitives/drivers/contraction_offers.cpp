@@ -21,7 +21,7 @@ constexpr std::array forms{FormChoice{Form::direct, "direct", 3},
 // Large enough to keep many threads busy, and small enough to stay in L3.
 constexpr double slab_bytes = 8 << 20;
 
-// What the x86 generators cannot convert, such as a 4-bit type, is left to LLVM. Returns why neither can.
+// What the x86 generators cannot convert, such as f64, is left to LLVM. Returns why neither can.
 std::string add_copies(const Plan& plan, const std::vector<Stage>& stages, const Target& target,
                        std::vector<Step>& steps) {
   for (const Stage& stage : stages) {
@@ -92,10 +92,11 @@ void offer_form(const Plan& plan, const Stage& stage, const FormChoice& choice,
   schedules.resize(std::min(schedules.size(), choice.tilings));
   for (const Schedule& schedule : schedules) {
     std::vector<Step> steps = before;
-    steps.push_back({.seconds = schedule.seconds,
-                     .rank = rank(schedule),
-                     .scratch_bytes = schedule.threads * schedule.worker_bytes(),
-                     .build = [product, schedule] { return build_contraction(product, schedule); }});
+    steps.push_back(
+        {.seconds = schedule.seconds,
+         .rank = rank(schedule),
+         .scratch_bytes = schedule.threads * schedule.worker_bytes() + (product->reads_past ? cache_line : 0),
+         .build = [product, schedule] { return build_contraction(product, schedule); }});
     steps.insert(steps.end(), after.begin(), after.end());
     Step step = in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
                             std::move(steps), staging.plan, plan.tensors.size());
@@ -138,14 +139,14 @@ void offer_integers(const Plan& plan, const Stage& stage, std::span<const x64::M
 
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
   const std::vector<x64::Multiplier> multipliers = word_multipliers(plan, stage, target.isa);
-  if (!multipliers.empty() && multipliers[0].is_integer())
-    return offer_integers(plan, stage, multipliers, target, offers);
-  if (declines(plan, stage, target, offers)) return;
   const std::size_t before = offers.steps.size();
-  offer_words(plan, stage, multipliers, target, offers);
-  // Where words serve, the direct form gains nothing from converting to f32.
-  for (const FormChoice& choice : std::span(forms).subspan(offers.steps.size() > before ? 1 : 0))
-    offer_form(plan, stage, choice, {}, target, offers);
+  const bool bytes = !multipliers.empty() && multipliers[0].is_integer();
+  if (bytes) offer_integers(plan, stage, multipliers, target, offers);
+  if (offers.steps.size() > before) return;
+  const std::optional<Stage> exact = in_floats(plan, stage);
+  if ((bytes && !exact) || declines(plan, exact ? *exact : stage, target, offers)) return;
+  if (!bytes) offer_words(plan, stage, multipliers, target, offers);
+  for (const FormChoice& choice : forms) offer_form(plan, exact ? *exact : stage, choice, {}, target, offers);
 }
 
 }  // namespace primjit::detail

@@ -12,11 +12,25 @@ constexpr double f32_bytes = sizeof(float);
 
 double count(const Product& p, const std::vector<int>& axes) { return static_cast<double>(p.points(axes)); }
 
-// The operations of one step, in multiply-adds. Widening and adding have other units beside those.
-double step_operations(const x64::Multiplier& how, Isa isa, int height, int vectors) {
+// The operations that make f32 of one vector of the right operand.
+double decoding_operations(const Product& p, Isa isa) {
+  const View& right = p.nest.views[Product::right];
+  const double zero_point = p.multiplier.right_zero_point != 0 ? 1 : 0;
+  if (right.has_nibbles()) return zero_point + (!right.in_words ? 5 : isa == Isa::avx512 ? 2 : 3);
+  return zero_point + (right.type == f32 ? 0 : has_infinity(right.type) ? 1 : 2);
+}
+
+// The operations of one step, in multiply-adds. With 256 bits, the others have more units to go to.
+double step_operations(const Product& p, const Schedule& s, int height, int vectors) {
+  const x64::Multiplier& how = s.multiplier;
+  const double other = s.isa == Isa::avx512 ? 1 : 0.4;
   const double cells = (height + how.extra_rows()) * vectors;
-  if (how.widens()) return 2 * (cells * (1 + 0.4 * how.extra_registers()) + 0.3 * (height + vectors));
-  return how.left == bf16 && dot_products_of(isa).bf16_is_slow ? 3 * cells : cells;
+  const double additions = how.is_integer() && !how.has_dot ? other * cells : 0;
+  if (how.widens()) return 2 * (cells + additions + other * (height + vectors));
+  if (how.may_move_signs()) return 2 * cells + 1.5 * additions;
+  if (how.terms() > 1) return how.left == bf16 && dot_products_of(s.isa).bf16_is_slow ? 3 * cells : cells;
+  return cells + (s.packs_right ? 0 : other * vectors * decoding_operations(p, s.isa)) +
+         (s.group > 0 ? 3 * cells / s.group : 0);
 }
 
 // One step of a tile's sum is bound by its multiply-adds, its loads, their latency or the L2 cache.
@@ -24,10 +38,11 @@ double step_cycles(const Product& p, const Schedule& s, int height, int width) {
   const int lanes = x64::lanes_of(s.isa);
   const int vectors = p.vectors_in(width, s.isa);
   const int loads = height + vectors + (p.form != Form::dot && width % lanes != 0 ? 1 : 0);
+  const double streamed =
+      vectors * (s.packs_right ? 1 : p.nest.views[Product::right].element_bytes() / f32_bytes);
   const double bound = std::max(
-      {std::max<double>(step_operations(p.multiplier, s.isa, height, vectors), loads) /
-           machine::vector_operations_per_cycle,
-       machine::multiply_add_latency / s.chains(p, height, width), vectors / machine::l2_vectors_per_cycle});
+      {std::max<double>(step_operations(p, s, height, vectors), loads) / machine::vector_operations_per_cycle,
+       machine::multiply_add_latency / s.chains(p, height, width), streamed / machine::l2_vectors_per_cycle});
   // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
   const double friction =
       0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 8, 0);
@@ -56,7 +71,8 @@ double tile_cycles(const Product& p, const Schedule& s, int height, int width, d
 
 double packing_cycles(const Product& p, const Schedule& s, double elements) {
   if (!s.packs_right) return 0;
-  if (p.steps(Product::right, p.column).innermost_stride() == 1) return elements * machine::copy_cycles;
+  if (p.steps(Product::right, p.column).innermost_stride() == 1 || p.nest.views[Product::right].in_words)
+    return elements * machine::copy_cycles;
   const bool transposes = p.steps(Product::right, p.depth).innermost_stride() == 1;
   return elements * (transposes ? machine::transpose_cycles : machine::gather_cycles);
 }
@@ -99,12 +115,10 @@ void estimate(const Product& p, double kernel_cycles, Schedule& s) {
   const double others = count(p, p.batch) * count(p, p.rows) * (depth + columns);
   const double packing = packing_cycles(p, s, right);
   // Where traffic is the limit, the last term still puts the better kernel first.
-  s.cycles =
-      std::max(
-          kernel_cycles + packing,
-          machine::stream_cycles(right * static_cast<double>(p.nest.views[Product::right].element_bytes) +
-                                 others * f32_bytes)) +
-      kernel_cycles / 1000;
+  s.cycles = std::max(kernel_cycles + packing,
+                      machine::stream_cycles(right * p.nest.views[Product::right].element_bytes() +
+                                             others * f32_bytes)) +
+             kernel_cycles / 1000;
   const double all_threads = s.cycles + packing * static_cast<double>(s.row_blocks - 1);
   double imbalance = static_cast<double>(round_up(s.tasks, s.threads)) / static_cast<double>(s.tasks);
   if (s.tasks == s.threads && s.column_blocks > 1)

@@ -196,13 +196,16 @@ std::unique_ptr<const Driver> build(const std::shared_ptr<const Grid>& grid, dou
 double bytes_of(const Nest& nest) {
   double sum = 0;
   for (const View& view : nest.views) {
-    auto bytes = static_cast<double>(view.slot == View::no_slot ? 0 : view.element_bytes);
+    double bytes = view.slot == View::no_slot ? 0 : view.element_bytes();
     for (int axis = 0; axis < std::ssize(nest.axes); ++axis) {
       const Window* window = nest.window_on(axis);
       const int64_t extent = window != nullptr && axis == window->tap_axis
                                  ? std::min(window->stride, nest.extent(axis))
                                  : nest.extent(axis);
-      if (view.steps[axis].moves()) bytes *= static_cast<double>(extent);
+      const Steps& steps = view.steps[axis];
+      if (steps.moves())
+        bytes *=
+            static_cast<double>(steps.innermost_stride() == 0 ? ceil_div(extent, steps.period()) : extent);
     }
     sum += bytes;
   }
@@ -245,12 +248,12 @@ double vectors_along(const Nest& nest, int axis, int lanes) {
 
 double access_cycles(const Nest& nest, int view, int axis, int lanes) {
   const Steps& steps = nest.views[view].steps[axis];
-  const double conversion = nest.views[view].type == f32 ? 0 : 1;
+  const double conversion = nest.views[view].type == f32 ? 0 : nest.views[view].has_nibbles() ? 3 : 1;
   const int64_t used = std::min<int64_t>(lanes, nest.extent(axis));
   if (!steps.moves() || nest.views[view].slot == View::no_slot) return 0.5 + conversion;
-  const int64_t piece = steps.innermost_stride() != 1 ? 1
-                        : steps.blocks.empty()        ? lanes
-                                                      : steps.blocks[0].size;
+  const int64_t piece = steps.innermost_stride() != 1 && steps.innermost_stride() != 0 ? 1
+                        : steps.blocks.empty()                                         ? lanes
+                                                                                       : steps.blocks[0].size;
   return conversion +
          (piece >= used ? 0.5 : 1.25 * static_cast<double>(ceil_div(used, std::min<int64_t>(piece, 4))));
 }

@@ -1,6 +1,8 @@
 #include "primitives/drivers/map.hpp"
 
 #include <algorithm>
+#include <bitset>
+#include <cmath>
 
 #include "primitives/drivers/grid.hpp"
 #include "primitives/drivers/machine.hpp"
@@ -15,18 +17,57 @@ struct Orientation {
   int row = 0;
   int turned = 0;       // The load that is transposed; 0 for none.
   bool across = false;  // That load or the store lies across the lanes.
-  double cycles = 0;
+  double cycles = 0;    // Infinite if there is no such tile.
+  std::bitset<x64::max_operands> in_words = {};
+  int row_grain = 1;  // A tile is a multiple of these, or has the whole axis.
+  int column_grain = 1;
 };
+
+bool has_grain(const Nest& nest, int axis, int grain) {
+  return nest.extent(axis) <= grain || nest.fits(axis, grain);
+}
+
+// Whether a view is best moved as words that run down the rows, one in each lane.
+bool moves_in_words(const Nest& nest, int v, const Orientation& o) {
+  const View& view = nest.views[v];
+  if (view.slot == View::no_slot || view.type == f16 || view.type == boolean) return false;
+  const int count = x64::elements_in_word(view.type);
+  return count > 1 && nest.fills_words(v, o.row) && has_grain(nest, o.row, count) &&
+         (view.has_nibbles() || view.steps[o.column].innermost_stride() == count);
+}
+
+// Whether every tile of a 4-bit view starts at a byte, and its stores write whole ones.
+bool keeps_pairs(const Nest& nest, int v, Orientation& o) {
+  const View& view = nest.views[v];
+  if (v > 0 && view.strides_off(2) == 0) return view.offset % 2 == 0;
+  if (nest.is_grouped(v, o.column, 2)) {
+    o.column_grain = 2;
+    return has_grain(nest, o.column, 2) && (v > 0 || nest.extent(o.column) % 2 == 0);
+  }
+  o.row_grain = std::max(o.row_grain, 2);
+  return v > 0 && nest.is_grouped(v, o.row, 2) && has_grain(nest, o.row, 2);
+}
 
 Orientation orient(const Nest& nest, int column, int row, Isa isa) {
   const int lanes = x64::lanes_of(isa);
   const auto rows = static_cast<int>(std::min<int64_t>(nest.extent(row), 16));
+  const auto used_lanes = static_cast<double>(std::min<int64_t>(lanes, nest.extent(column)));
   Orientation o{column, row};
   double cycles = machine::program_cycles(nest.epilogue) + 0.5;
   for (int v = 0; v < std::ssize(nest.views); ++v) {
     const View& view = nest.views[v];
+    if (moves_in_words(nest, v, o)) {
+      const int count = x64::elements_in_word(view.type);
+      o.in_words.set(v);
+      o.across = true;
+      o.row_grain = std::max(o.row_grain, count);
+      cycles +=
+          1.5 + (view.steps[column].innermost_stride() == count ? 0 : used_lanes / (v == 0 ? count : 1));
+      continue;
+    }
+    if (view.has_nibbles() && !keeps_pairs(nest, v, o)) cycles = INFINITY;
     const x64::Operand operand{view.type, view.steps[row], view.steps[column]};
-    const bool turns = operand.lies_across() && rows > 1 && nest.extent(column) > 1 &&
+    const bool turns = operand.lies_across() && rows > 1 && nest.extent(column) > 1 && !view.has_nibbles() &&
                        (v == 0 ? view.type == f32 || operand.interleaves(rows) : o.turned == 0);
     if (!turns) {
       cycles += access_cycles(nest, v, column, lanes);
@@ -35,9 +76,7 @@ Orientation orient(const Nest& nest, int column, int row, Isa isa) {
     o.turned = v;
     o.across = true;
     const double per_element = machine::transpose_cycles * (v == 0 ? 1.25 : 1) * 4 / std::min(rows, 4);
-    cycles += operand.interleaves(rows)
-                  ? rows + 1
-                  : per_element * static_cast<double>(std::min<int64_t>(lanes, nest.extent(column)));
+    cycles += operand.interleaves(rows) ? rows + 1 : per_element * used_lanes;
   }
   o.cycles = cycles * vectors_along(nest, column, lanes);
   for (int axis = 0; axis < std::ssize(nest.axes); ++axis)
@@ -77,10 +116,27 @@ void make_source(Nest& nest, int view) {
       nest.epilogue, [&](const Expr& x) { return x->op == Op::load && x->immediate == 1 ? source : x; }));
 }
 
+// A plain copy of narrow elements that both sides keep together is one of words.
+void copy_words(Nest& nest) {
+  if (nest.views.size() != 2 || nest.epilogue.size() != 1 || nest.epilogue[0].op != Op::load) return;
+  const DataType type = nest.views[0].type;
+  if (type != nest.views[1].type || type == boolean || x64::elements_in_word(type) == 1) return;
+  for (int axis = 0; axis < std::ssize(nest.axes); ++axis) {
+    if (!nest.fills_words(0, axis) || !nest.fills_words(1, axis)) continue;
+    nest.view_as_words(0, axis);
+    nest.view_as_words(1, axis);
+    nest.axes[axis].extent = ceil_div(nest.extent(axis), x64::elements_in_word(type));
+    return simplify(nest);
+  }
+}
+
 }  // namespace
 
-Step map_step(Nest nest, const Target& target) {
+std::optional<Step> map_step(Nest nest, const Target& target) {
+  copy_words(nest);
   const Orientation o = best_orientation(nest, target.isa);
+  if (std::isinf(o.cycles)) return std::nullopt;
+  for (std::size_t v = 0; v < nest.views.size(); ++v) nest.views[v].in_words = o.in_words[v];
   if (o.turned > 0) make_source(nest, o.turned);
 
   // A transposed tile is a whole cache line both ways. Any other has vectors enough to hide their latency.
@@ -90,14 +146,24 @@ Step map_step(Nest nest, const Target& target) {
   if (const int64_t period = nest.period(o.column);
       columns < std::min<int64_t>(8, nest.extent(o.column)) && period <= 96)
     columns = static_cast<int>(std::min(period, nest.extent(o.column)));
+  // The transpose generator can fill one vector of words at a time.
+  if (o.turned > 0 && o.in_words[0]) columns = fitting_tile(nest, o.column, lanes, 8);
+  if (columns % o.column_grain != 0 && columns < nest.extent(o.column)) columns = o.column_grain;
   const bool whole_rows = columns == nest.extent(o.column) || nest.period(o.column) > 1;
-  const int rows = fitting_tile(nest, o.row, o.across ? 16 : whole_rows ? 4 : 1, 4);
+  int rows = fitting_tile(nest, o.row,
+                          o.across     ? 16
+                          : whole_rows ? 4
+                                       : o.row_grain,
+                          std::max(o.row_grain, 4));
+  if (rows % o.row_grain != 0 && rows < nest.extent(o.row)) rows = o.row_grain;
+  const double waste =
+      std::max(static_cast<double>(std::min<int64_t>(lanes, nest.extent(o.column))) / columns, 1.0);
 
   Grid grid{std::move(nest), target.isa, {o.row, rows}, {o.column, columns}};
   grid.others = grid.nest.axes_by_distance(0, false);
   std::erase_if(grid.others, [&](int axis) { return axis == o.row || axis == o.column; });
   if (o.across && rows > 4) grid.widest_task = 128;
-  grid.cycles = o.cycles;
+  grid.cycles = o.cycles * waste;
   grid.algorithm = o.turned > 0 ? "transpose" : "sweep";
   grid.kernel_for = [turns = o.turned > 0](KernelSet& code, x64::TileSpec tile) {
     return turns ? code.get(x64::TransposeSpec{std::move(tile)}) : code.get(x64::SweepSpec{std::move(tile)});
@@ -110,10 +176,13 @@ void offer_sweeps(const Plan& plan, const Stage& stage, const Target& target, Of
   const auto separable = [&](const Access& access) { return is_separable(plan, stage, access); };
   if (obstacle.empty() && !(std::ranges::all_of(stage.loads, separable) && separable(stage.stores[0].access)))
     obstacle = "an index crosses the blocks of a layout";
-  if (!obstacle.empty())
-    return offers.declined.push_back({fmt::format("x64:sweep:{}", to_string(target.isa)), obstacle});
-  if (stage.folds.empty()) return offers.steps.push_back(map_step(lower(plan, stage), target));
-  offer_fold(lower(plan, stage), target, offers);
+  if (obstacle.empty()) {
+    if (!stage.folds.empty()) return offer_fold(lower(plan, stage), target, offers);
+    if (std::optional<Step> step = map_step(lower(plan, stage), target))
+      return offers.steps.push_back(std::move(*step));
+    obstacle = "the two elements of a byte would fall into different tiles";
+  }
+  offers.declined.push_back({fmt::format("x64:sweep:{}", to_string(target.isa)), obstacle});
 }
 
 }  // namespace primjit::detail

@@ -40,10 +40,24 @@ Steps steps_of(const Layout& layout, std::size_t dim, int64_t extent) {
 View view_of(const Plan& plan, const Stage& stage, const Access& access) {
   const MemoryDesc& desc = desc_of(plan, access);
   const Layout& layout = desc.layout();
-  View view{access.tensor, desc.type(), bits_of(desc.type()) / 8, layout.offset,
-            std::vector<Steps>(stage.axes.size())};
+  View view{access.tensor, desc.type(), layout.offset, std::vector<Steps>(stage.axes.size())};
+  if (!layout.block_dims.empty() && x64::supports(view.type)) {
+    const auto dim = static_cast<std::size_t>(layout.block_dims[layout.block_dims.size() - 1]);
+    const auto moves = [&](const Index::Term& term) { return stage.axes[term.axis].extent > 1; };
+    view.padded = layout.block_sizes[layout.block_sizes.size() - 1] % x64::elements_in_word(view.type) == 0 &&
+                  std::ranges::count_if(access.indices[dim].terms, moves) <= 1 &&
+                  stage.range_of(access.indices[dim]).second + 1 == desc.dims()[dim];
+  }
   for (std::size_t dim = 0; dim < desc.rank(); ++dim) {
     if (desc.dims()[dim] == 1) continue;
+    if (const Index& index = access.indices[dim]; index.divisor > 1) {
+      view.offset += index.constant / index.divisor * layout.strides[dim];
+      for (const Index::Term& term : index.terms) {
+        if (stage.axes[term.axis].extent > index.divisor)
+          view.steps[term.axis] = {layout.strides[dim], {{index.divisor, 0}}};
+      }
+      continue;
+    }
     const int64_t block = block_of(layout, dim);
     view.offset += access.indices[dim].constant / block * layout.strides[dim];
     for (const auto [axis, coefficient] : access.indices[dim].terms) {
@@ -58,7 +72,7 @@ View view_of(const Plan& plan, const Stage& stage, const Access& access) {
 }
 
 View view_of(const Stage& stage, const Index& index) {
-  View view{View::no_slot, x64::index_type, 1, index.constant, std::vector<Steps>(stage.axes.size())};
+  View view{View::no_slot, x64::index_type, index.constant, std::vector<Steps>(stage.axes.size())};
   for (const auto [axis, coefficient] : index.terms)
     view.steps[axis].stride += stage.axes[axis].extent > 1 ? coefficient : 0;
   return view;
@@ -93,6 +107,15 @@ bool continues(const Nest& nest, int inner, int outer) {
          });
 }
 
+// Whether the stored value is an integer of a type whose range the store's includes.
+bool is_in_range(const Plan& plan, const Stage& stage, const Store& store) {
+  if (store.value->op != Op::load) return false;
+  const DataType from = desc_of(plan, stage.loads[static_cast<std::size_t>(store.value->immediate)]).type();
+  const DataType to = desc_of(plan, store.access).type();
+  return !has_infinity(from) && !has_infinity(to) && lowest(from) >= lowest(to) &&
+         highest(from) <= highest(to);
+}
+
 }  // namespace
 
 // Both ends of the range fall as the position grows, each when one more tap crosses a border.
@@ -108,6 +131,14 @@ Span span_at(const Window& window, int64_t taps, int64_t position) {
   const int64_t end = first_tap_from(window.limit);
   return {{first, end - first},
           std::min(positions_until_change(0, first), positions_until_change(window.limit, end))};
+}
+
+int View::strides_off(int count) const {
+  const auto is_off = [&](int64_t stride) { return stride % count != 0; };
+  std::ptrdiff_t found = std::ranges::count_if(steps, is_off, &Steps::stride);
+  for (const Steps& along : steps)
+    found += std::ranges::count_if(along.blocks, is_off, &Steps::Block::stride);
+  return static_cast<int>(found);
 }
 
 const Window* Nest::window_on(int axis) const {
@@ -167,10 +198,40 @@ int64_t Nest::period(int axis) const {
   return period;
 }
 
+bool Nest::is_grouped(int view, int axis, int count) const {
+  const Steps& along = views[view].steps[axis];
+  if (along.innermost_stride() != 1 || views[view].offset % count != 0) return false;
+  return (along.blocks.empty() || along.blocks[0].size % count == 0) && views[view].strides_off(count) == 1;
+}
+
+bool Nest::fills_words(int view, int axis) const {
+  const int count = x64::elements_in_word(views[view].type);
+  return is_grouped(view, axis, count) && (extent(axis) % count == 0 || views[view].padded);
+}
+
+void Nest::view_as_words(int view, int axis) {
+  View& words = views[view];
+  const int count = x64::elements_in_word(words.type);
+  Steps& along = words.steps[axis];
+  if (along.blocks.empty()) {
+    along.stride = extent(axis) > count ? count : 0;
+  } else if (along.blocks[0].size == count) {
+    along.blocks.erase(along.blocks.begin());
+  } else {
+    along.blocks[0] = {along.blocks[0].size / count, count};
+  }
+  for (Steps& steps : words.steps) {
+    steps.stride /= count;
+    for (Steps::Block& block : steps.blocks) block.stride /= count;
+  }
+  words.offset /= count;
+  words.type = f32;
+}
+
 x64::TileSpec Nest::tile(Isa isa, int row_axis, int rows, int column_axis, int columns) const {
   x64::TileSpec spec{isa, rows, columns, {}, epilogue};
   for (const View& view : views)
-    spec.operands.push_back({view.type, view.steps[row_axis], view.steps[column_axis]});
+    spec.operands.push_back({view.type, view.steps[row_axis], view.steps[column_axis], 0, view.in_words});
   return spec;
 }
 
@@ -187,6 +248,14 @@ bool is_separable(const Plan& plan, const Stage& stage, const Access& access) {
     if (may_leave(stage, access.indices[dim], desc.dims()[dim])) return false;
   }
   return true;
+}
+
+bool is_in_groups(const MemoryDesc& desc, const Access& access, std::size_t dim) {
+  const Index& index = access.indices[dim];
+  if (index.terms.size() != 1 || index.terms[0].coefficient != 1) return false;
+  const auto uses_axis = [&](const Index& any) { return any.uses(index.terms[0].axis); };
+  return index.constant % index.divisor == 0 && block_of(desc.layout(), dim) == 1 &&
+         std::ranges::count_if(access.indices, uses_axis) == 1;
 }
 
 bool sums_nothing(const Plan& plan, const Stage& stage) {
@@ -228,7 +297,9 @@ Nest lower(const Plan& plan, const Stage& stage) {
   Nest nest{stage.axes,
             {view_of(plan, stage, store.access)},
             windows_of(plan, stage).value_or(std::vector<Window>()),
-            on_views(stage, copies_bits ? store.value : saturate(cast(store.value, f32), type))};
+            on_views(stage, copies_bits || is_in_range(plan, stage, store)
+                                ? store.value
+                                : saturate(cast(store.value, f32), type))};
   const bool empty = sums_nothing(plan, stage);
   for (int i = 0; i < std::ssize(stage.loads); ++i) {
     const Access& load = stage.loads[i];
@@ -237,7 +308,7 @@ Nest lower(const Plan& plan, const Stage& stage) {
                                 : view_of(plan, stage, load));
   }
   for (const Index& index : stage.indices) nest.views.push_back(view_of(stage, index));
-  if (copies_bits && nest.views[0].element_bytes == 2) {
+  if (copies_bits && bits_of(type) == 16) {
     nest.views[0].type = nest.views[static_cast<std::size_t>(nest.epilogue[0].immediate)].type = u16;
   }
   for (const auto& [combiner, term] : stage.folds) {

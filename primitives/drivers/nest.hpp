@@ -19,17 +19,22 @@ struct View {
 
   int slot = 0;
   DataType type = f32;
-  std::int64_t element_bytes = sizeof(float);
   std::int64_t offset = 0;
   std::vector<Steps> steps = {};
+  bool padded = false;    // Its last word ends in padding.
+  bool in_words = false;  // As in x64::Operand.
 
-  std::int64_t bytes_at(int axis, std::int64_t position) const {
-    return steps[axis].at(position) * element_bytes;
-  }
-  std::uintptr_t origin(void* const* slots) const { return base(slot, slots) + offset * element_bytes; }
+  // 4-bit elements come in pairs.
+  std::int64_t bytes_of(std::int64_t elements) const { return elements * x64::element_bits(type) >> 3; }
+  double element_bytes() const { return x64::element_bits(type) / 8.0; }
+  bool has_nibbles() const { return x64::element_bits(type) == 4; }
+  std::int64_t bytes_at(int axis, std::int64_t position) const { return bytes_of(steps[axis].at(position)); }
+  std::uintptr_t origin(void* const* slots) const { return base(slot, slots) + bytes_of(offset); }
   static std::uintptr_t base(int slot, void* const* slots) {
     return slot == no_slot ? 0 : reinterpret_cast<std::uintptr_t>(slots[slot]);
   }
+  // How many of its strides are not a multiple of `count`.
+  int strides_off(int count) const;
   // How far its neighbours along an axis are; furthest of all if it does not move.
   std::int64_t distance(int axis) const {
     return steps[axis].moves() ? std::abs(steps[axis].innermost_stride()) : INT64_MAX;
@@ -85,11 +90,21 @@ struct Nest {
   std::int64_t even_run(int axis, std::int64_t first, std::int64_t tile) const;
   std::int64_t period(int axis) const;
 
+  // Whether neighbours along the axis lie in groups of `count`, each at a multiple of that in memory.
+  bool is_grouped(int view, int axis, int count) const;
+  // Whether they make whole words in that way, to the end of the axis.
+  bool fills_words(int view, int axis) const;
+  // Makes such a view one of its words, typed f32, which kernels move unchanged. The axis then counts words.
+  void view_as_words(int view, int axis);
+
   x64::TileSpec tile(Isa isa, int row_axis, int rows, int column_axis, int columns) const;
 };
 
 // Whether the access has a View: a block must not be crossed by a sum of axes.
 bool is_separable(const Plan& plan, const Stage& stage, const Access& access);
+
+// Whether a divided index is one axis in equal groups, which a View treats as a block that does not move.
+bool is_in_groups(const MemoryDesc& desc, const Access& access, std::size_t dim);
 
 // An empty sum of products reads nothing, and its factors' strides may mean nothing.
 bool sums_nothing(const Plan& plan, const Stage& stage);

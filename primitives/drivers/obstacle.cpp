@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "primitives/drivers/nest.hpp"
@@ -12,14 +13,23 @@ namespace {
 
 std::string name_of(const Tensor& tensor) { return tensor.arg ? to_string(*tensor.arg) : "a scratch tensor"; }
 
-std::string type_obstacle(const Tensor& tensor, const Access& access) {
-  if (!x64::supports(tensor.desc.type())) {
-    return fmt::format("{} has type {}; kernels load and store f32, s32 and the types of 8 and 16 bits",
-                       name_of(tensor), to_string(tensor.desc.type()));
+std::string type_obstacle(const Tensor& tensor, const Stage& stage, const Access& access, bool is_product) {
+  const DataType type = tensor.desc.type();
+  if (!x64::supports(type)) {
+    return fmt::format("{} has type {}; kernels load and store f32, s32 and the types of up to 16 bits",
+                       name_of(tensor), to_string(type));
   }
-  const bool divides =
-      std::ranges::any_of(access.indices, [](const Index& index) { return index.divisor > 1; });
-  return divides ? fmt::format("an index of {} is divided", name_of(tensor)) : "";
+  const bool is_map = stage.folds.empty();
+  if (bits_of(type) == 4 && !is_map && !is_product)
+    return fmt::format("{} has type {}, which only maps and products take", name_of(tensor), to_string(type));
+  for (std::size_t dim = 0; dim < tensor.desc.rank(); ++dim) {
+    const int64_t divisor = access.indices[dim].divisor;
+    if (divisor == 1 || tensor.desc.dims()[dim] == 1) continue;
+    if (!is_in_groups(tensor.desc, access, dim) ||
+        !(is_map || (is_product && std::has_single_bit<std::uint64_t>(divisor))))
+      return fmt::format("an index of {} is divided", name_of(tensor));
+  }
+  return "";
 }
 
 std::string reach_obstacle(const Tensor& tensor, const Stage& stage, const Access& access) {
@@ -60,7 +70,7 @@ std::string x64_obstacle(const Plan& plan, const Stage& stage, Isa isa, bool con
   const Program epilogue = flatten(store.value);
   const bool empty = sums_nothing(plan, stage);
   const auto check = [&](const Access& access, bool converted) {
-    if (!converted) note(type_obstacle(plan.tensors[access.tensor], access));
+    if (!converted) note(type_obstacle(plan.tensors[access.tensor], stage, access, converts_factors));
     if (!empty) note(reach_obstacle(plan.tensors[access.tensor], stage, access));
   };
   check(store.access, false);

@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include "primitives/drivers/decoding.hpp"
 #include "primitives/drivers/words.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/layout.hpp"
@@ -29,14 +30,17 @@ class Stager {
         stage_(staged_.staging.stage),
         left_factor_(form == Form::transposed ? 1 : 0) {}
 
-  StagedProduct run() {
-    // Packing converts the right operand, a block at a time.
+  // With `decodes`, the right factor keeps its zero points and scales.
+  StagedProduct run(bool decodes) {
+    Product& p = staged_.product;
     for (const int which : {0, 1}) {
       const int load = stage_.factor(which);
-      const DataType type = plan_.tensors[stage_.loads[load].tensor].desc.type();
-      const bool plain = stage_.folds[0].term->operands[which]->op == Op::load;
-      if (terms_ == 1 && (!plain || (which == left_factor_ ? type != f32 : !x64::supports(type))))
-        staged_.staging.convert_factor(which, nearness_for(load));
+      const DataType type = desc_of(load).type();
+      const bool plain = Factor(stage_, which).is_plain();
+      const bool stays = which == left_factor_
+                             ? plain && type == f32
+                             : x64::supports(type) && (decodes || (plain && bits_of(type) > 4));
+      if (terms_ == 1 && !stays) staged_.staging.convert_factor(which, nearness_for(load));
     }
     if (!is_walkable(plan_, stage_, stage_.stores[0].access))
       staged_.staging.copy_store(0, nearness_for(-1), true);
@@ -44,38 +48,91 @@ class Stager {
       if (!is_walkable(plan_, stage_, stage_.loads[load])) copy(load);
     }
     assign_roles();
-    if (!staged_.obstacle.empty()) return std::move(staged_);
-    if (terms_ > 1) {
-      gather_words();
-      return std::move(staged_);
-    }
-    const Product& p = staged_.product;
-    const bool awkward = p.form == Form::direct && (p.left_crosses_lines() || has_short_lines());
-    if ((awkward && skips_elements()) || left_needs_copy()) {
-      copy(left());
-      assign_roles();
-    }
+    if (staged_.obstacle.empty()) widen_odd_nibbles();
+    if (staged_.obstacle.empty()) terms_ > 1 ? gather_words() : gather_floats();
+    if (staged_.obstacle.empty() && !find_group(p))
+      staged_.obstacle = "needs zero points that are the same along the sum";
     return std::move(staged_);
   }
 
  private:
   int left() const { return stage_.factor(left_factor_); }
   int right() const { return stage_.factor(1 - left_factor_); }
+  const MemoryDesc& desc_of(int load) const { return plan_.tensors[stage_.loads[load].tensor].desc; }
   void copy(int load) {
     staged_.staging.copy_load(load, nearness_for(load), terms_ == 1 || (load != left() && load != right()));
+  }
+
+  // A load's view, once those of the factors have been moved to their places.
+  int view_of(int load) const {
+    const auto swapped = [](int view, int a, int b) { return view == a ? b : view == b ? a : view; };
+    if (load == Factor::none) return 0;
+    const auto first = [&](int view) { return swapped(view, Product::left, 1 + left()); };
+    return swapped(first(1 + load), Product::right, first(1 + right()));
+  }
+
+  // Beside the factors, kernels read a 4-bit type only in pairs of columns.
+  void widen_odd_nibbles() {
+    const Product& p = staged_.product;
+    for (int load = 0; load < std::ssize(stage_.loads); ++load) {
+      if (load == left() || load == right() || bits_of(desc_of(load).type()) != 4) continue;
+      if (p.nest.is_grouped(view_of(load), p.column, 2)) continue;
+      copy(load);
+      assign_roles();
+    }
+  }
+
+  // Whether a word of the right operand has terms of one column, and the next word those of the next column.
+  bool right_has_panel_words() const {
+    const Product& p = staged_.product;
+    const DataType type = p.nest.views[Product::right].type;
+    const int count = x64::elements_in_word(type);
+    return count > 1 && type != f16 && p.form != Form::dot && p.nest.fills_words(Product::right, p.depth) &&
+           (p.nest.extent(p.column) == 1 || p.steps(Product::right, p.column).innermost_stride() == count);
+  }
+
+  void gather_floats() {
+    Product& p = staged_.product;
+    const auto splits_bytes = [&] {
+      return p.nest.views[Product::right].has_nibbles() && !right_has_panel_words() &&
+             !p.nest.is_grouped(Product::right, p.column, 2);
+    };
+    const DataType type = desc_of(right()).type();
+    if (splits_bytes() && staged_.staging.copy_in_words(right(), nearness_for(right()), type)) assign_roles();
+    if (splits_bytes()) {
+      copy(right());
+      assign_roles();
+    }
+    if (!staged_.obstacle.empty()) return;
+    const bool awkward = p.form == Form::direct && (p.left_crosses_lines() || has_short_lines());
+    if ((awkward && skips_elements()) || left_needs_copy()) {
+      copy(left());
+      assign_roles();
+    }
+    if (splits_bytes()) staged_.obstacle = "needs 4-bit weights in whole bytes";
+    p.nest.views[Product::right].in_words = right_has_panel_words();
   }
 
   // Copies each factor whose terms do not lie side by side. The right one's copy has panels of words.
   void gather_words() {
     Product& p = staged_.product;
     const Steps& along_depth = p.steps(Product::left, p.depth);
+    // Where zeros follow the weights, a copy with room after it spares cutting a word at every short tap.
+    const bool reads_past = p.multiplier.is_integer() && p.multiplier.right_zero_point == 0 &&
+                            !p.taps.empty() && p.nest.extent(p.depth) < 32 &&
+                            p.nest.extent(p.depth) % terms_ != 0 && right_is_argument();
     if (along_depth.stride != 1 || !along_depth.blocks.empty() || p.splits_a_tap(Product::left) ||
-        (has_short_lines() && skips_elements())) {
+        (has_short_lines() && skips_elements()) || (reads_past && p.nest.views[Product::right].padded)) {
       copy(left());
       assign_roles();
     }
-    if (!staged_.obstacle.empty() || count_words(p, right_is_padded())) return;
-    if (staged_.staging.copy_in_words(right(), nearness_for(right()), terms_)) {
+    if (!staged_.obstacle.empty()) return;
+    if (desc_of(right()).type() == p.multiplier.right && count_words(p, right_is_argument())) {
+      p.reads_past = reads_past && !plan_.tensors[stage_.loads[left()].tensor].arg;
+      if (p.reads_past) p.last_terms = 0;
+      return add_run_sums(p, desc_of(right()));
+    }
+    if (staged_.staging.copy_in_words(right(), nearness_for(right()), p.multiplier.right)) {
       assign_roles();
       // The copy's padding holds anything, which a bf16 factor of 0 would not hide.
       if (!staged_.obstacle.empty() || count_words(p, p.multiplier.is_integer())) return;
@@ -83,18 +140,7 @@ class Stager {
     staged_.obstacle = fmt::format("needs a sum whose terms lie {} to a word", terms_);
   }
 
-  // Whether the depth ends where the right operand's innermost dimension does, before a block's padding.
-  bool right_is_padded() const {
-    const Access& access = stage_.loads[right()];
-    const auto& [arg, desc] = plan_.tensors[access.tensor];
-    const Layout& layout = desc.layout();
-    const std::size_t blocks = layout.block_dims.size();
-    if (!arg || blocks == 0 || layout.block_sizes[blocks - 1] % terms_ != 0) return false;
-    const int64_t dim = layout.block_dims[blocks - 1];
-    const auto [low, high] = stage_.range_of(access.indices[dim]);
-    return high + 1 == desc.dims()[dim] &&
-           high + 1 - low == staged_.product.nest.extent(staged_.product.depth);
-  }
+  bool right_is_argument() const { return plan_.tensors[stage_.loads[right()].tensor].arg.has_value(); }
 
   // The copy of the left operand is contiguous along the depth, any other along the lanes.
   Staging::Nearness nearness_for(int load) const {
@@ -148,12 +194,11 @@ class Stager {
     Nest& nest = p.nest;
     nest.swap_views(Product::left, 1 + left());
     nest.swap_views(Product::right, right() == 0 ? 1 + left() : 1 + right());
-    if (p.multiplier.has_zero_point) {
-      const Access& load =
-          stage_.loads[static_cast<std::size_t>(stage_.folds[0].term->operands[0]->operands[1]->immediate)];
-      p.zero_point =
-          static_cast<int>(std::ranges::find(nest.views, load.tensor, &View::slot) - nest.views.begin());
-    }
+    const Factor weights(stage_, 1 - left_factor_);
+    p.multiplier.left_zero_point = view_of(Factor(stage_, left_factor_).zero_point);
+    p.multiplier.right_zero_point = view_of(weights.zero_point);
+    p.multiplier.right_scale = view_of(weights.scale);
+    p.multiplier.run_sums = 0;
     std::vector<int> parallel;
     for (int axis = 0; axis < std::ssize(nest.axes); ++axis)
       (nest.axes[axis].reduction ? p.taps : parallel).push_back(axis);
@@ -174,8 +219,9 @@ class Stager {
     };
     p.depth = take(p.taps, true, [&](int axis) -> int64_t {
       if (nest.window_on(axis) != nullptr) return -1;
-      return terms_ > 1 && p.steps(Product::left, axis).innermost_stride() == 1 ? INT64_MAX
-                                                                                : nest.extent(axis);
+      const View& narrow = nest.views[terms_ > 1 ? Product::left : Product::right];
+      const bool has_words = terms_ > 1 || narrow.has_nibbles() || (narrow.type != f32 && narrow.padded);
+      return has_words && narrow.steps[axis].innermost_stride() == 1 ? INT64_MAX : nest.extent(axis);
     });
     p.column = take(parallel, false, [&](int axis) -> int64_t {
       if (nest.moves(Product::left, axis) || nest.window_on(axis) != nullptr) return -1;
@@ -196,10 +242,10 @@ class Stager {
     }
     const auto contiguous = [&](int view) {
       return p.steps(view, p.depth).stride == 1 && p.steps(view, p.depth).blocks.empty() &&
-             !p.splits_a_tap(view) && p.nest.views[view].type == f32;
+             !p.splits_a_tap(view);
     };
     if (p.form == Form::dot && !(contiguous(Product::left) && contiguous(Product::right))) {
-      return "needs f32 weights, and both factors contiguous along the sum";
+      return "needs both factors contiguous along the sum";
     }
     return {};
   }
@@ -231,13 +277,18 @@ int Product::vectors_in(int columns, Isa isa) const {
 
 bool Product::right_is_contiguous(int lanes) const {
   const Steps& along = steps(right, column);
+  const int apart = nest.views[right].in_words ? x64::elements_in_word(nest.views[right].type) : 1;
   return nest.extent(column) == 1 ||
-         (along.innermost_stride() == 1 && (along.blocks.empty() || along.blocks[0].size % lanes == 0));
+         (along.innermost_stride() == apart && (along.blocks.empty() || along.blocks[0].size % lanes == 0));
 }
 
 StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form,
                             const x64::Multiplier& multiplier) {
-  return Stager(plan, stage, form, multiplier).run();
+  if (form == Form::direct && has_views_to_decode(plan, stage)) {
+    StagedProduct staged = Stager(plan, stage, form, multiplier).run(true);
+    if (staged.obstacle.empty() || multiplier.terms() > 1) return staged;
+  }
+  return Stager(plan, stage, form, multiplier).run(false);
 }
 
 }  // namespace primjit::detail

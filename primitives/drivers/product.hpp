@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -37,16 +38,21 @@ struct Product {
   // With several terms to a word, the depth counts words, and the last may have fewer terms: 0 if it has not.
   x64::Multiplier multiplier = {};
   int last_terms = 0;
-  int zero_point = 0;  // Its view, if the multiplier has one.
+  int group = 0;            // Terms that share the right operand's zero point and scale; 0 if all do.
+  bool reads_past = false;  // Whole words of the left operand are read, though the last has fewer terms.
 
   const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
   std::int64_t left_bytes(int axis) const {
-    return steps(left, axis).innermost_stride() * nest.views[left].element_bytes;
+    return nest.views[left].bytes_of(steps(left, axis).innermost_stride());
+  }
+  // Of the factors' blocks along the depth.
+  std::int64_t depth_period() const {
+    return std::max(steps(left, depth).period(), steps(right, depth).period());
   }
   // Of the depth loop, over a stretch that ends the depth or does not. A last word that is cut is left to the
   // remainder.
-  std::int64_t whole_steps(std::int64_t words, int unroll, bool ends_depth) const {
-    return (words - (ends_depth && last_terms > 0 ? 1 : 0)) / unroll;
+  std::int64_t whole_steps(std::int64_t words, int step, bool ends_depth) const {
+    return (words - (ends_depth && last_terms > 0 ? 1 : 0)) / step;
   }
   std::int64_t points(const std::vector<int>& axes) const;
   // Whether the view is blocked along a tap, whose loop has one stride.
@@ -66,7 +72,8 @@ struct StagedProduct {
   std::string obstacle = {};  // If not empty, why the stage cannot take this form.
 };
 
-// Only the direct form takes words of several terms.
+// Only the direct form takes words of several terms, or decodes weights with their zero points and scales.
+// Of the multiplier, the types and `has_dot` count.
 StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form,
                             const x64::Multiplier& multiplier = {});
 

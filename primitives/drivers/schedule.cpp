@@ -27,7 +27,9 @@ class Scheduler {
         s_{.isa = target.isa,
            .tile_rows = tile_rows,
            .tile_columns = tile_columns,
-           .may_chain = !target.deterministic},
+           .may_chain = !target.deterministic,
+           .multiplier = product.multiplier,
+           .group = product.group},
         lanes_(x64::lanes_of(target.isa)),
         rows_(p_.points(p_.rows)),
         columns_(p_.nest.extent(p_.column)),
@@ -39,6 +41,10 @@ class Scheduler {
 
   Schedule run() {
     s_.packs_right = should_pack();
+    if (s_.packs_right && p_.multiplier.terms() == 1) {
+      s_.multiplier = {};
+      s_.group = 0;
+    }
     block_depth();
     const double kernel_cycles = kernel_cycles_of(p_, s_);
     s_.threads = machine::threads_for(kernel_cycles, target_.threads);
@@ -53,26 +59,29 @@ class Scheduler {
   // Packing is for operands that vectors cannot load or that have another type, and for rows so far apart
   // that they would fall into a few cache sets and pages, if enough tiles share the cost.
   bool should_pack() const {
-    if (p_.form == Form::dot || depth_ == 0) return false;
-    // For a few rows it costs less to convert whole vectors as they are loaded.
-    if (p_.nest.views[Product::right].type != f32 && (rows_ > 4 * s_.tile_rows || columns_ % lanes_ != 0))
-      return true;
+    if (p_.form == Form::dot || depth_ == 0 || p_.multiplier.run_sums != 0) return false;
+    // For a few rows it costs less to decode whole vectors as they are loaded.
+    const View& right = p_.nest.views[Product::right];
+    if (right.type != f32 && rows_ > 4 * s_.tile_rows) return true;
     const Steps& along_depth = p_.steps(Product::right, p_.depth);
     if (!p_.right_is_contiguous(lanes_) || along_depth.period() > longest_depth_period ||
         p_.splits_a_tap(Product::right))
       return true;
-    const int64_t row_bytes = std::abs(along_depth.innermost_stride()) * f32_bytes;
+    const int64_t row_bytes =
+        right.bytes_of(std::abs(right.in_words ? along_depth.stride : along_depth.innermost_stride()));
     const int64_t span = depth_ * row_bytes;
     return row_bytes > 512 && rows_ >= (span > 2 * l2_ ? 3 : 24) && span > 2 * l1_;
   }
 
   // None of this may depend on the threads, since it decides how each sum is rounded.
   void block_depth() {
-    const int64_t period = p_.nest.period(p_.depth);
     const int in_place =
         static_cast<int>(std::max(p_.steps(Product::left, p_.depth).period(),
                                   s_.packs_right ? 1 : p_.steps(Product::right, p_.depth).period()));
-    s_.unroll = p_.form == Form::dot ? 2 * lanes_ : std::max<int>(in_place, depth_ >= 128 ? 8 : 4);
+    s_.unroll =
+        p_.form == Form::dot
+            ? 2 * lanes_
+            : std::max<int>(in_place, depth_ >= 128 || p_.nest.views[Product::right].has_nibbles() ? 8 : 4);
     // With few rows, packing is the main cost, and it streams best from a shallow, wide block.
     const bool shallow = s_.packs_right && p_.steps(Product::right, p_.column).innermost_stride() == 1;
     int64_t terms = shallow ? std::clamp<int64_t>(4 * rows_, 64, 1024) : 1024;
@@ -80,7 +89,8 @@ class Scheduler {
     if (p_.left_crosses_lines()) terms = std::min(terms, std::max<int64_t>(128, 64 * taps_));
     if (depth_ * taps_ > very_long_sum) terms = std::min<int64_t>(terms, 256);
     if (p_.form == Form::dot) terms *= lanes_ / 2;
-    const int64_t grain = std::max<int64_t>({s_.unroll, power_of_two_above(period), 16});
+    const int64_t grain =
+        std::lcm(std::max<int64_t>({s_.unroll, p_.depth_period(), 16}), std::max(p_.group, 1));
     s_.depth_block = depth_ == 0 ? 1 : std::min(depth_, even_block(depth_, terms / taps_, grain));
     // Taps are cut only where the shortest depth block leaves a pass far too long.
     int64_t room = std::max<int64_t>((depth_ * taps_ > very_long_sum ? terms : 2048) / s_.depth_block, 1);
@@ -139,7 +149,7 @@ class Scheduler {
   // multiple of a large power of two share their cache sets, and so take as much room as that.
   void size_chunks() {
     const int64_t stride =
-        p_.steps(Product::left, p_.rows.back()).stride * p_.nest.views[Product::left].element_bytes;
+        p_.nest.views[Product::left].bytes_of(p_.steps(Product::left, p_.rows.back()).stride);
     const int64_t row_bytes = std::max(s_.depth_block * f32_bytes, std::min(stride & -stride, l2_ / 8));
     s_.chunk_rows = std::clamp<int64_t>(l2_ * 3 / 8 / row_bytes / s_.tile_rows, 1, 40) * s_.tile_rows;
   }
@@ -224,7 +234,7 @@ int Schedule::chains(const Product& product, int rows, int columns) const {
   const int vectors = product.vectors_in(columns, isa);
   int count = 1;
   while (may_chain && count < (product.form == Form::dot ? 2 : 4) && rows * vectors * count < 8 &&
-         x64::contract_registers(rows, vectors, 2 * count, product.multiplier) <= x64::registers_of(isa)) {
+         multiplier.registers(rows, vectors, 2 * count) <= x64::registers_of(isa)) {
     count *= 2;
   }
   return count;
@@ -244,8 +254,9 @@ std::vector<Schedule> schedules_for(const Product& product, const Target& target
     // Past a dozen rows there is no load left to save.
     auto height = static_cast<int>(std::min<int64_t>(most_rows, 12));
     const int used = product.vectors_in(width, target.isa);
-    while (x64::contract_registers(height, used, 1, product.multiplier) > x64::registers_of(target.isa))
+    while (height > 0 && product.multiplier.registers(height, used, 1) > x64::registers_of(target.isa))
       --height;
+    if (height == 0) break;
     if (product.rows.size() == 1 && height < most_rows)
       height = height_along(product, product.rows[0], height);
     if (width == columns || product.nest.fits(product.column, width)) {

@@ -25,6 +25,10 @@ struct Schedule {
   int tile_columns = 1;
   bool may_chain = false;  // Small tiles may split their sums, which then depend on the tiling.
 
+  // The product's, less the zero points and scales that packing has applied.
+  x64::Multiplier multiplier = {};
+  int group = 0;
+
   int unroll = 1;
   int64_t depth_block = 0;
   std::array<int64_t, x64::max_taps> tap_blocks{};
@@ -52,6 +56,7 @@ struct Schedule {
   double cycles = 0;  // On one thread.
   double seconds = 0;
 
+  int step() const { return group > 0 ? group : unroll; }  // The terms in one of a pass's steps.
   int64_t worker_bytes() const { return packed_bytes + partial_bytes + total_bytes; }
   // The rows of a task, with the taps of one of its passes.
   Box block(const Product& product, int64_t row_block, int64_t tap_pass) const;

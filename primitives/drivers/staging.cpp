@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/split.hpp"
+#include "jit/x64/kernel.hpp"
 #include "runtime/layout.hpp"
 
 namespace primjit::detail {
@@ -104,7 +105,7 @@ void Staging::copy_load(int load, const Nearness& nearness, bool widens) {
   if (copy.stage.points(false) > 0) before.push_back(std::move(copy.stage));
 }
 
-bool Staging::copy_in_words(int load, const Nearness& nearness, int terms) {
+bool Staging::copy_in_words(int load, const Nearness& nearness, DataType type) {
   Access& access = stage.loads[load];
   Copy copy = lay_out(*this, access, nearness, false);
   // Of the axes of the sum, it must be the one along which the other factor is nearest.
@@ -122,9 +123,8 @@ bool Staging::copy_in_words(int load, const Nearness& nearness, int terms) {
     order.push_back(std::ssize(order));
   }
   if (!along) return false;
-  const DataType type = plan.tensors[access.tensor].desc.type();
-  copy.scratch.tensor = copy.replacement.tensor =
-      plan.add_tensor(std::nullopt, dense_desc(copy.dims, type, order, {*along}, {terms}));
+  copy.scratch.tensor = copy.replacement.tensor = plan.add_tensor(
+      std::nullopt, dense_desc(copy.dims, type, order, {*along}, {x64::elements_in_word(type)}));
   const Expr value = element(plan, copy.stage, copy.original);
   copy.stage.stores.push_back({copy.scratch, value});
   access = copy.replacement;

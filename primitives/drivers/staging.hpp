@@ -17,9 +17,9 @@ struct Staging {
 
   // With `widens`, the copy is f32 if that holds the tensor's type exactly.
   void copy_load(int load, const Nearness& nearness, bool widens);
-  // Keeps the type, and makes an innermost block of `terms` along an axis of the sum.
+  // Makes an innermost block of one word of `type` along an axis of the sum.
   // Does nothing, and returns false, if there is none.
-  bool copy_in_words(int load, const Nearness& nearness, int terms);
+  bool copy_in_words(int load, const Nearness& nearness, DataType type);
   void copy_store(int store, const Nearness& nearness, bool widens);
   // Makes a contraction's first or second factor a plain load of f32.
   void convert_factor(int which, const Nearness& nearness);

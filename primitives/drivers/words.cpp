@@ -5,57 +5,43 @@
 #include <algorithm>
 
 #include "jit/split.hpp"
+#include "primitives/drivers/decoding.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/cpu.hpp"
+#include "runtime/run_sums.hpp"
 
 namespace primjit::detail {
 namespace {
 
-// Whether it is a load minus a zero point for the whole tensor.
-bool is_less_one_number(const Plan& plan, const Stage& stage, const Expr& factor) {
-  if (factor->op != Op::sub || factor->operands[0]->op != Op::load) return false;
-  const MemoryDesc& desc =
-      plan.tensors[stage.loads[static_cast<std::size_t>(factor->operands[1]->immediate)].tensor].desc;
-  return desc.element_count() == 1 && x64::supports(desc.type());
-}
-
-// Returns whether `terms` divides all of them.
-bool divide(Steps& steps, int terms) {
-  bool whole = steps.stride % terms == 0;
-  steps.stride /= terms;
-  for (Steps::Block& block : steps.blocks) {
-    whole = whole && block.stride % terms == 0;
-    block.stride /= terms;
-  }
-  return whole;
+const MemoryDesc& desc_of(const Plan& plan, const Stage& stage, int load) {
+  return plan.tensors[stage.loads[load].tensor].desc;
 }
 
 }  // namespace
 
 std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& stage, Isa isa) {
-  const Expr& term = stage.folds[0].term;
-  const Expr& left = term->operands[0];
-  const bool has_zero_point = term->type == s32 && is_less_one_number(plan, stage, left);
-  if ((left->op != Op::load && !has_zero_point) || term->operands[1]->op != Op::load ||
-      sums_nothing(plan, stage))
-    return {};
-  const auto type_of = [&](int which) {
-    return plan.tensors[stage.loads[stage.factor(which)].tensor].desc.type();
-  };
-  const x64::Multiplier plain{type_of(0), type_of(1), false, has_zero_point};
-  const auto is_byte = [](DataType type) { return type == s8 || type == u8; };
-  const bool bytes = term->type == s32 && is_byte(plain.left) && is_byte(plain.right);
-  if (!bytes && !(term->type == f32 && plain.left == bf16 && plain.right == bf16)) return {};
+  const Factor left(stage, 0);
+  const Factor right(stage, 1);
+  if (sums_nothing(plan, stage)) return {};
+  x64::Multiplier plain{desc_of(plan, stage, left.stored).type(), desc_of(plan, stage, right.stored).type()};
+  const DataType type = stage.folds[0].term->type;
+  const auto is_byte = [](DataType each) { return each == s8 || each == u8; };
+  if (type == s32 && bits_of(plain.right) == 4) plain.right = s8;  // By a copy.
+  const bool bytes =
+      type == s32 && is_byte(plain.left) && is_byte(plain.right) && has_views_to_decode(plan, stage) &&
+      (left.zero_point == Factor::none || desc_of(plan, stage, left.zero_point).element_count() == 1);
+  const bool halves =
+      type == f32 && plain.left == bf16 && plain.right == bf16 && left.is_plain() && right.is_plain();
+  if (!bytes && !halves) return {};
   const DotProducts dots = dot_products_of(isa);
   if (!(bytes ? dots.bytes : dots.bf16)) return {plain};
-  return {{plain.left, plain.right, true, has_zero_point}, plain};
+  return {{plain.left, plain.right, true}, plain};
 }
 
 std::string target_name(const x64::Multiplier& multiplier, Isa isa) {
-  return fmt::format("{}{}", to_string(isa),
-                     !multiplier.has_dot       ? ""
-                     : multiplier.is_integer() ? "_vnni"
-                                               : "_bf16");
+  if (multiplier.is_integer()) return fmt::format("{}{}", to_string(isa), multiplier.has_dot ? "_vnni" : "");
+  if (multiplier.terms() == 1) return std::string(to_string(isa));
+  return fmt::format("{}_{}", to_string(isa), multiplier.has_dot ? "bf16" : "pairs");
 }
 
 IntegerProduct::IntegerProduct(const Plan& original, const Stage& contraction)
@@ -93,37 +79,44 @@ IntegerProduct::IntegerProduct(const Plan& original, const Stage& contraction)
   stage = pruned(std::move(stage));
 }
 
-bool count_words(Product& product, bool right_is_padded) {
-  const int terms = product.multiplier.terms();
-  Nest nest = product.nest;
-  View& right = nest.views[Product::right];
-  Steps& left_depth = nest.views[Product::left].steps[product.depth];
-  Steps& right_depth = right.steps[product.depth];
-  const int64_t depth = nest.extent(product.depth);
-  if (left_depth.stride != 1 || !left_depth.blocks.empty() || right_depth.innermost_stride() != 1)
-    return false;
-  if (depth % terms != 0 && !right_is_padded) return false;
+std::optional<Stage> in_floats(const Plan& plan, const Stage& stage) {
+  if (!stage.is_contraction() || stage.folds[0].term->type != s32 || stage.stores[0].value->type != f32)
+    return {};
+  double bound = stage.points(true);
+  // A byte less its zero point is at most 511 in magnitude.
+  for (const int which : {0, 1}) bound *= Factor(stage, which).is_plain() ? 255 : 511;
+  if (bound > 0x1p24) return {};
+  return IntegerProduct(plan, stage).stage;
+}
 
+bool count_words(Product& product, bool may_pad) {
+  const int terms = product.multiplier.terms();
+  Nest& nest = product.nest;
+  Steps& left_depth = nest.views[Product::left].steps[product.depth];
+  const int64_t depth = nest.extent(product.depth);
+  if (left_depth.stride != 1 || !left_depth.blocks.empty() ||
+      !nest.fills_words(Product::right, product.depth) || (depth % terms != 0 && !may_pad))
+    return false;
   left_depth.stride = terms;
-  if (right_depth.blocks.empty()) {
-    right_depth.stride = depth > terms ? terms : 0;
-  } else if (Steps::Block& first = right_depth.blocks[0]; first.size == terms) {
-    right_depth.blocks.erase(right_depth.blocks.begin());
-  } else if (first.size % terms == 0) {
-    first = {first.size / terms, terms};
-  } else {
-    return false;
-  }
-  if (right.offset % terms != 0 ||
-      !std::ranges::all_of(right.steps, [&](Steps& steps) { return divide(steps, terms); }))
-    return false;
-  right.offset /= terms;
-  right.type = f32;  // Which loads and packing move unchanged.
-  right.element_bytes = x64::word_bytes;
+  nest.view_as_words(Product::right, product.depth);
   nest.axes[product.depth].extent = ceil_div(depth, terms);
   product.last_terms = static_cast<int>(depth % terms);
-  product.nest = std::move(nest);
   return true;
+}
+
+void add_run_sums(Product& product, const MemoryDesc& right) {
+  x64::Multiplier& how = product.multiplier;
+  std::vector<View>& views = product.nest.views;
+  const bool needs_none = how.has_dot && how.left == u8 && how.left_zero_point == 0;
+  if (!has_run_sums(right) || needs_none || how.right_zero_point != 0 || views.size() == x64::max_operands)
+    return;
+  const int64_t words = product.nest.extent(product.depth);
+  if (words != rows_in_run(right)) return;
+  View sums = views[Product::right];
+  sums.steps[product.depth] = {};
+  sums.offset += words * panel_outputs;
+  how.run_sums = static_cast<int>(views.size());
+  views.push_back(std::move(sums));
 }
 
 }  // namespace primjit::detail

@@ -25,8 +25,15 @@ struct IntegerProduct {
   std::vector<Stage> after = {};
 };
 
+// The stage in f32, if it sums products of bytes so few that f32 holds every total exactly, and goes on in
+// f32.
+std::optional<Stage> in_floats(const Plan& plan, const Stage& stage);
+
 // Makes the depth count words, and the right operand a view of them. False if they do not lie in whole words.
-// With `right_is_padded`, zeros follow the right operand's last term.
-bool count_words(Product& product, bool right_is_padded);
+// Only with `may_pad` can the last have padding.
+bool count_words(Product& product, bool may_pad);
+
+// Gives a product in words the run sums of its right operand, if there are any and it has a use for them.
+void add_run_sums(Product& product, const MemoryDesc& right);
 
 }  // namespace primjit::detail

@@ -4,6 +4,7 @@
 #include "runtime/arithmetic.hpp"
 #include "runtime/cuda/transfer.hpp"
 #include "runtime/layout.hpp"
+#include "runtime/run_sums.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -51,7 +52,12 @@ void Executable::run_on_gpu(Buffers& buffers, const Stream& stream) const {
   for (const int slot : padded_outputs)
     cuda::zero_padding(tensors[slot].desc, buffers.slots[slot], device, queue);
   for (const auto& [slot, callers, offset] : copies) {
-    if (stored[slot]) cuda::copy(tensors[slot].desc, {buffers.slots[slot], &device}, callers, device, queue);
+    if (!stored[slot]) continue;
+    const MemoryDesc& layout = tensors[slot].desc;
+    cuda::copy(layout, {buffers.slots[slot], &device}, callers, device, queue);
+    if (callers.device != nullptr || !has_run_sums(layout)) continue;
+    stream.wait();
+    write_run_sums(layout, callers.handle, nullptr);
   }
 }
 

@@ -60,7 +60,7 @@ TEST_P(WordsTest, PassesAddUpExactlyAndEndInACutWord) {
 
 TEST_P(WordsTest, ConvolutionsNeedNoCopy) {
   for (const Types& types : all_types) {
-    check_in_place(in_types(convolution({.src = {2, 3, 9, 8},
+    check_in_place(in_types(convolution({.src = {2, 35, 9, 8},
                                          .outputs = 20,
                                          .kernel = {3, 5},
                                          .strides = {2, 1},
@@ -68,8 +68,20 @@ TEST_P(WordsTest, ConvolutionsNeedNoCopy) {
                                          .bias = false}),
                             types));
     check_in_place(in_types(
-        convolution({.src = {1, 12, 6, 7}, .outputs = 36, .kernel = {3, 3}, .groups = 2, .bias = false}),
+        convolution({.src = {1, 24, 6, 7}, .outputs = 36, .kernel = {3, 3}, .groups = 2, .bias = false}),
         types));
+  }
+}
+
+TEST_P(WordsTest, SmallFewChannelsAreReadAsWholeWords) {
+  for (const Types& types : all_types) {
+    for (const int channels : {1, 3, 6}) {
+      const Convolution op = convolution(
+          {.src = {1, channels, 7, 9}, .outputs = 20, .kernel = {3, 3}, .padding = {1, 2}, .bias = false});
+      check({in_types(op, types), {}, Data::full});
+      if (types.src != bf16)
+        check({in_types(op, types), {.zero_points = {{.tensor = Arg::src}}}, Data::full});
+    }
   }
 }
 
@@ -90,7 +102,7 @@ TEST_P(WordsTest, SmallZeroPointOfTheSourceLeavesThePaddingOut) {
       check_in_place(
           in_types(
               convolution(
-                  {.src = {1, 6, 7, 9}, .outputs = 70, .kernel = {3, 3}, .padding = {1, 2}, .bias = false}),
+                  {.src = {1, 34, 7, 9}, .outputs = 70, .kernel = {3, 3}, .padding = {1, 2}, .bias = false}),
               types),
           shifted);
       check({in_types(matmul(2, 5001, 21, {.weights = "ab"}), types), shifted, Data::full});
