@@ -106,6 +106,7 @@ Expr saturate(const Expr& x, DataType storage) {
   if (storage == boolean) return select(abs(x) > 0, 1, 0);
   const auto low = static_cast<double>(lowest(storage));
   const auto high = static_cast<double>(highest(storage));
+  if (bits_of(storage) == 8) return min(low == 0 ? x : select(equal(x, x), x, 0), high);
   return low == 0 ? min(select(x > 0, x, 0), high) : clamp(select(equal(x, x), x, 0), low, high);
 }
 

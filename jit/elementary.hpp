@@ -9,7 +9,8 @@ namespace primjit::detail {
 Program expand_elementary(const Program& program, bool has_scale = false);
 
 // Prepares an f32 value for a narrower storage type, so that converting it needs no special case:
-// integers are clamped and lose NaN, and a bf16's NaN survives rounding.
+// integers are clamped and lose NaN, and a bf16's NaN survives rounding. s8 and u8 are left to saturate
+// from below as integers, with NaN as the lowest.
 Expr saturate(const Expr& x, DataType storage);
 
 }  // namespace primjit::detail

@@ -37,6 +37,7 @@ int operand_count(Op op) {
     case Op::constant:
     case Op::load:
     case Op::index:
+    case Op::kept:
     case Op::reduced: return 0;
     case Op::cast:
     case Op::abs:

@@ -14,6 +14,7 @@ enum class Op : std::uint8_t {
   constant,
   load,     // `immediate` numbers one of the stage's loads, whose element is converted as by cast.
   index,    // `immediate` numbers one of the stage's indices, whose value is converted likewise.
+  kept,     // In an x86 kernel, a value on the stack; `immediate` is the offset of its first column.
   reduced,  // `immediate` numbers one of the stage's reductions.
   // Arithmetic. s64 and u64 saturate, and their division rounds to nearest even, with x / 0 the highest or
   // lowest value and 0 / 0 = 0. s32 wraps, and is used only where it cannot overflow. min and max give NaN

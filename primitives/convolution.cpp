@@ -100,7 +100,7 @@ class Convolver {
     Indices& to = pass_.backward() ? at.src : at.dst;
     add_walks(b, walks, from, to, at.weights);
     const Expr sum = b.sum_of_products(pass_.from(), from, pass_.weights, at.weights);
-    b.store(pass_.to(), to, pass_.biased() ? sum + b.load(pass_.bias, {to[1]}) : sum);
+    b.store(pass_.to(), to, pass_.biased() ? plus_bias(sum, b.load(pass_.bias, {to[1]})) : sum);
     b.end_stage();
   }
 

@@ -62,7 +62,7 @@ Definition define(InnerProduct op, const Attributes& attributes) {
     b.store(pass.src, src, b.sum_of_products(pass.dst, dst, pass.weights, weights));
   } else {
     const Expr sum = b.sum_of_products(pass.src, src, pass.weights, weights);
-    b.store(pass.dst, dst, pass.biased() ? sum + b.load(pass.bias, {dst[1]}) : sum);
+    b.store(pass.dst, dst, pass.biased() ? plus_bias(sum, b.load(pass.bias, {dst[1]})) : sum);
   }
   return {op, b.finish()};
 }

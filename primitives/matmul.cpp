@@ -54,7 +54,7 @@ Plan product(const ProductPass& pass, const Attributes& attributes, double alpha
   src[src.size() - 1] = k;
   weights[weights.size() - 2] = k;
   Expr y = b.sum_of_products(pass.src, src, pass.weights, weights) * alpha;
-  if (pass.biased()) y = y + b.load_broadcast(pass.bias, dst);
+  if (pass.biased()) y = plus_bias(y, b.load_broadcast(pass.bias, dst));
   if (beta != 0) y = add_scaled(y, b.load(pass.dst, dst), beta);
   b.store(pass.dst, dst, y);
   return b.finish();

@@ -27,6 +27,9 @@ DataType product_type(const ProductPass& pass, const Attributes& attributes);
 // Checks and resolves a bias that has a value for each of dst's channels.
 void settle_channel_bias(const ProductPass& pass);
 
+// Rounds once, with the scale of the sum if it has one.
+inline Expr plus_bias(const Expr& sum, const Expr& bias) { return combine(Combiner::sum, bias, sum); }
+
 // A stage that sums diff_dst for each channel, if there is a bias.
 void add_bias_gradient(Builder& builder, const ProductPass& pass);
 

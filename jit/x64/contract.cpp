@@ -6,6 +6,7 @@
 
 #include "jit/x64/accumulators.hpp"
 #include "jit/x64/epilogue.hpp"
+#include "jit/x64/invariants.hpp"
 #include "runtime/arithmetic.hpp"
 
 namespace primjit::detail::x64 {
@@ -31,10 +32,10 @@ class ContractGenerator {
         depth_(spec.depth),
         left_(spec.tile.operands[1]),
         right_(spec.tile.operands[2]),
-        tile_(tile_of(spec)),
+        invariants_(tile_of(spec)),
         e_(spec.tile.isa),
-        pointers_(e_, tile_),
-        epilogue_(e_, tile_, pointers_),
+        pointers_(e_, invariants_.tile()),
+        epilogue_(e_, invariants_.tile(), pointers_, invariants_.stack_bytes()),
         cells_(Accumulators::cells_of(spec)),
         spill_bytes_(epilogue_.stack_bytes(static_cast<int>(cells_.size()))),
         totals_(e_, spec, pointers_, spill_bytes_) {}
@@ -42,14 +43,12 @@ class ContractGenerator {
   std::shared_ptr<const Code> generate() {
     const int64_t stack =
         loop_frames() + std::ssize(spec_.taps) * tap_frame_bytes + (depth_.group > 0 ? 8 : 0);
-    const bool aligns = totals_.stack_bytes() > 0;
-    if (aligns) {
-      e_.push(e_.rbp);
-      e_.mov(e_.rbp, e_.rsp);
-    }
-    e_.advance(e_.rsp, -stack);
-    if (aligns) e_.and_(e_.rsp, static_cast<std::uint32_t>(-e_.vector_bytes()));
+    const bool aligns = loop_frames() > 0;
+    e_.open_frame(stack, aligns);
     e_.xor_(reg::row_tile, reg::row_tile);
+    // A run's tiles have the same columns.
+    invariants_.emit_for_run(e_, pointers_);
+    invariants_.emit_for_tile(e_, pointers_);
     totals_.read_run_sums([this](const Body& body) { over_taps(0, false, body); });
     if (spec_.prefetch_period > 0) e_.mov(ahead_, e_.ptr[reg::pass + offsetof(Pass, prefetch)]);
     Xbyak::Label next_tile;
@@ -63,7 +62,7 @@ class ContractGenerator {
     e_.inc(reg::row_tile);
     e_.cmp(reg::row_tile, e_.ptr[reg::run + offsetof(Run, row_tiles)]);
     e_.jb(next_tile);
-    aligns ? e_.leave() : e_.advance(e_.rsp, stack);
+    e_.close_frame(stack, aligns);
     e_.vzeroupper();
     e_.ret();
     return e_.finish();
@@ -246,7 +245,7 @@ class ContractGenerator {
   const ContractSpec::Depth& depth_;
   const Operand& left_;
   const Operand& right_;
-  TileSpec tile_;
+  Invariants invariants_;
   Emitter e_;
   Pointers pointers_;
   Epilogue epilogue_;

@@ -90,8 +90,24 @@ void Emitter::set(const Vector& to, float value) {
 
 void Emitter::align_loop() { nop(-getSize() % 16); }
 
+void Emitter::open_frame(std::int64_t bytes, bool aligned) {
+  if (!aligned) return advance(rsp, -bytes);
+  mov(r11, rsp);
+  advance(rsp, -bytes - 8);
+  and_(rsp, static_cast<std::uint32_t>(-vector_bytes()));
+  mov(ptr[rsp + bytes], r11);
+}
+
+void Emitter::close_frame(std::int64_t bytes, bool aligned) {
+  aligned ? mov(rsp, ptr[rsp + bytes]) : advance(rsp, bytes);
+}
+
 Vector Emitter::in_register(const Source& source) {
   if (source.reg) return *source.reg;
+  if (source.on_stack) {
+    vmovaps(spare(), ptr[rsp + *source.on_stack]);
+    return spare();
+  }
   if (const auto reg = held(all_lanes(std::bit_cast<std::uint32_t>(source.value)))) return *reg;
   set(spare(), source.value);
   return spare();
@@ -100,6 +116,8 @@ Vector Emitter::in_register(const Source& source) {
 template <class Emit> void Emitter::with_operand(const Source& source, const Emit& emit) {
   if (source.reg) {
     emit(*source.reg);
+  } else if (source.on_stack) {
+    emit(ptr[rsp + *source.on_stack]);
   } else {
     emit(constant(source.value));
   }
@@ -137,7 +155,7 @@ void Emitter::min_or_max(Op op, const Vector& to, Source a, Source b) {
 void Emitter::multiply_add(const Vector& to, Source a, Source b, const Source& c) {
   if (holds(b, to) || !a.reg) std::swap(a, b);
   if (holds(a, to) && !b.reg && c.reg) {
-    vfmadd132ps(to, *c.reg, constant(b.value));
+    with_operand(b, [&](const Xbyak::Operand& factor) { vfmadd132ps(to, *c.reg, factor); });
   } else if (holds(a, to)) {
     const Vector factor = in_register(b);
     with_operand(c, [&](const Xbyak::Operand& addend) { vfmadd213ps(to, factor, addend); });

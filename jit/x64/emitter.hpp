@@ -73,6 +73,9 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   const Xbyak::Operand& bits(std::uint32_t each);
   void set(const Vector& to, float value);
   void align_loop();
+  // Makes room at rsp, which is aligned for vectors if that is wanted.
+  void open_frame(std::int64_t bytes, bool aligned);
+  void close_frame(std::int64_t bytes, bool aligned);
 
   // Converts to f32. Of memory, nothing but the given elements is read, and other lanes hold zeros, or copies
   // where all the elements are one. Contiguous f32 leaves spare() alone.
@@ -80,16 +83,20 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // Converts from f32, after elementary.hpp's `saturate`. It may destroy the value. Elements of 4 bits come
   // in whole bytes.
   void store(const Xbyak::Reg64& base, const Lanes& to, const Vector& value);
+  // The same for 2 or 4 whole vectors of s8 or u8, each contiguous.
+  void store_bytes(const Xbyak::Reg64& base, std::span<const Lanes> to, std::span<const Vector> values);
   // Converts up to 4 elements into each 128-bit part; the parts after the last hold zeros.
   void load_parts(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> parts);
   // The inverse, for f32.
   void store_parts(const Xbyak::Reg64& base, std::span<const Lanes> parts, const Vector& value);
 
-  // An operand of an operation: a register or a constant.
+  // An operand of an operation: a register or a constant, or for arithmetic a vector on the stack.
   struct Source {
     std::optional<Vector> reg = {};
     float value = 0;
+    std::optional<int> on_stack = {};
   };
+  static bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::fma; }
   // `to` may be one of the operands. Lanes from `count` on may hold anything afterwards.
   void compute(const Instruction& step, const Vector& to, std::array<Source, 3> operands, int count = 16);
   // The third operand where the comparison of the first two holds, and elsewhere the fourth.
@@ -167,6 +174,7 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void scatter_part(const Xbyak::Reg64& base, const Lanes& to, int first, const Vector& from);
   void widen(const Vector& to, const Xbyak::Operand& from, DataType type, bool masked = false);
   void narrow(const Vector& value, DataType type);
+  void narrow_to_bytes(std::span<const Vector> values, DataType type);
   void round_to_bf16(const Vector& value);
   void extract_field(const Vector& words, DataType type, int first_bit);
   void load_nibbles(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);

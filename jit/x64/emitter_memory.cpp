@@ -145,17 +145,31 @@ void Emitter::narrow(const Vector& value, DataType type) {
     for (std::uint32_t i = 0; i < 8; ++i) upper_halves[i] = (4 * i + 1) | (4 * i + 3) << 16;
     return vpermw(value, in_register(upper_halves, spare()), value);
   }
-  if (type == bf16) {
-    round_to_bf16(value);
-  } else {
-    vcvtps2dq(value, value);
-  }
-  if (wide()) return size == 2 ? vpmovdw(result, value) : vpmovdb(result, value);
+  if (size == 1) return narrow_to_bytes({&value, 1}, type);
+  type == bf16 ? round_to_bf16(value) : vcvtps2dq(value, value);
+  if (wide()) return vpmovdw(result, value);
   const Xbyak::Xmm upper = low_part(spare());
-  const bool is_signed = lowest(type) < 0 && type != bf16;
   extract_part(upper, value, 1);
-  is_signed ? vpackssdw(result, result, upper) : vpackusdw(result, result, upper);
-  if (size == 1) is_signed ? vpacksswb(result, result, result) : vpackuswb(result, result, result);
+  type == s16 ? vpackssdw(result, result, upper) : vpackusdw(result, result, upper);
+}
+
+// Into the first of 1, 2 or 4 vectors. Packing works within the 128-bit parts, and saturates.
+void Emitter::narrow_to_bytes(std::span<const Vector> values, DataType type) {
+  for (const Vector& value : values) vcvtps2dq(value, value);
+  const bool halves = values.size() == 1 && !wide();
+  const Vector bytes = halves ? low_part(values[0]) : values[0];
+  if (halves) extract_part(low_part(spare()), values[0], 1);
+  vpackssdw(bytes, bytes, halves ? low_part(spare()) : values[1 % values.size()]);
+  if (values.size() == 4) vpackssdw(values[2], values[2], values[3]);
+  const Vector& rest = values.size() == 4 ? values[2] : bytes;
+  type == s8 ? vpacksswb(bytes, bytes, rest) : vpackuswb(bytes, bytes, rest);
+  if (halves) return;
+  Pattern order{};
+  const int parts = lanes() / 4;
+  for (int i = 0; i < lanes(); ++i) order[i] = i % parts * 4 + i / parts;
+  const Vector indices = in_register(order, spare());
+  wide() ? vpermd(Xbyak::Zmm(bytes.getIdx()), Xbyak::Zmm(indices.getIdx()), bytes)
+         : vpermd(Xbyak::Ymm(bytes.getIdx()), Xbyak::Ymm(indices.getIdx()), bytes);
 }
 
 void Emitter::load_indices(const Vector& to, const Xbyak::Reg64& base, const Lanes& from) {
@@ -258,6 +272,31 @@ void Emitter::store_parts(const Xbyak::Reg64& base, std::span<const Lanes> parts
     }
     if (part > 0) extract_part(low_part(spare()), value, part);
     scatter_part(base, parts[part], 0, part > 0 ? spare() : value);
+  }
+}
+
+void Emitter::store_bytes(const Xbyak::Reg64& base, std::span<const Lanes> to,
+                          std::span<const Vector> values) {
+  narrow_to_bytes(values, to[0].type);
+  const int count = static_cast<int>(to.size());
+  // How many vectors from one on lie side by side, up to `most`.
+  const auto joined = [&](int first, int most) {
+    int end = first + 1;
+    while (end - first < most && end < count && to[end].byte(0) == to[end - 1].byte(0) + lanes()) ++end;
+    return end - first;
+  };
+  if (joined(0, count) == count) return vmovups(at(base, to[0].byte(0)), sized(values[0], count * lanes()));
+  const int per_part = part_bytes / lanes();
+  for (int first = 0; first < count; first += per_part) {
+    const Xbyak::Xmm part = low_part(first == 0 ? values[0] : spare());
+    if (joined(first, per_part) == per_part) {
+      const Xbyak::Address address = at(base, to[first].byte(0));
+      first == 0 ? vmovups(address, part) : extract_part(address, values[0], first / per_part);
+      continue;
+    }
+    if (first > 0) extract_part(part, values[0], 1);
+    vmovsd(at(base, to[first].byte(0)), part);
+    vmovhps(at(base, to[first + 1].byte(0)), part);
   }
 }
 

@@ -23,8 +23,12 @@ Lanes interleaved_vector(const Operand& operand, const Cell& cell, int rows, int
           operand.columns.at(cell.column)};
 }
 
-Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, Pointers& pointers)
-    : e_(emitter), spec_(spec), pointers_(pointers), evaluator_(spec.epilogue, spec.isa) {
+Epilogue::Epilogue(Emitter& emitter, const TileSpec& spec, Pointers& pointers, int first_byte)
+    : e_(emitter),
+      spec_(spec),
+      pointers_(pointers),
+      evaluator_(spec.epilogue, spec.isa),
+      first_byte_(first_byte) {
   if (evaluator_.peak() >= e_.register_count())
     fail(Status::unimplemented, "x64: the epilogue needs {} registers", evaluator_.peak());
   const Operand& result = spec.operands[0];
@@ -53,7 +57,7 @@ int Epilogue::cells_to_spill(int cells) const {
   return std::clamp(wanted - (e_.register_count() - 1 - cells), 0, cells);
 }
 
-int Epilogue::stack_bytes(int cells) const { return cells_to_spill(cells) * e_.vector_bytes(); }
+int Epilogue::stack_bytes(int cells) const { return first_byte_ + cells_to_spill(cells) * e_.vector_bytes(); }
 
 void Epilogue::emit_group(std::span<Cell> group, FreeRegisters free) {
   evaluator_.emit(e_, group, free, [this](const Vector& to, int operand, const Cell& cell) {
@@ -62,11 +66,32 @@ void Epilogue::emit_group(std::span<Cell> group, FreeRegisters free) {
   if (rows_in_word_ > 0) {
     store_in_words(group);
   } else if (rows_across_ == 0 || group.size() == 1) {
-    for (const Cell& cell : group) e_.store(pointers_.of(0), lanes_of(0, cell), e_.vector(cell.reg));
+    store_along(group);
   } else if (std::ssize(group) == spec_.rows && spec_.operands[0].interleaves(spec_.rows)) {
     store_interleaved(group, free);
   } else {
     store_across(group, free);
+  }
+}
+
+// Whole vectors of bytes share their packing.
+void Epilogue::store_along(std::span<const Cell> group) {
+  std::vector<Lanes> places;
+  std::vector<Vector> values;
+  for (const Cell& cell : group) {
+    const Lanes to = lanes_of(0, cell);
+    if (to.size() == 1 && to.contiguous_from(0) == e_.lanes()) {
+      places.push_back(to);
+      values.push_back(e_.vector(cell.reg));
+    } else {
+      e_.store(pointers_.of(0), to, e_.vector(cell.reg));
+    }
+  }
+  for (std::size_t first = 0, count = 0; first < places.size(); first += count) {
+    count = std::min<std::size_t>(std::bit_floor(places.size() - first), 4);
+    if (count == 1) return e_.store(pointers_.of(0), places[first], values[first]);
+    e_.store_bytes(pointers_.of(0), std::span(places).subspan(first, count),
+                   std::span(values).subspan(first, count));
   }
 }
 
@@ -113,7 +138,7 @@ void Epilogue::emit(std::vector<Cell> cells) {
   FreeRegisters free(e_);
   const int count = static_cast<int>(cells.size());
   const int kept = evaluator_.has_input() ? count - cells_to_spill(count) : 0;
-  const auto parked = [&](int i) { return e_.ptr[e_.rsp + (i - kept) * e_.vector_bytes()]; };
+  const auto parked = [&](int i) { return e_.ptr[e_.rsp + first_byte_ + (i - kept) * e_.vector_bytes()]; };
   for (int i = 0; i < count && evaluator_.has_input(); ++i) {
     if (i < kept) {
       free.take(cells[i].reg);

@@ -12,10 +12,16 @@ Evaluator::Evaluator(const Program& program, Isa isa)
     : program_(expand_elementary(program, Emitter::has_scale(isa))) {
   const int size = static_cast<int>(program_.size());
   last_use_.assign(size, size);
+  first_use_ = last_use_;
   shared_.assign(size, nowhere);
   for (int i = 0; i < size; ++i) {
     const Reads reads = reads_of(program_[i]);
-    for (int j = 0; j < reads.count; ++j) last_use_[reads.positions[j]] = i;
+    in_memory_.push_back(program_[i].op == Op::kept);
+    for (const int read : std::span(reads.positions).first(reads.count)) {
+      first_use_[read] = std::min(first_use_[read], i);
+      last_use_[read] = i;
+      if (!Emitter::is_arithmetic(program_[i].op)) in_memory_[read] = false;
+    }
     if (program_[i].op == Op::reduced) input_ = i;
   }
   // A value holds its register from its own step, the input from the start, until a step reuses it.
@@ -37,7 +43,37 @@ Evaluator::Reads Evaluator::reads_of(const Instruction& step) const {
 
 bool Evaluator::needs_register(int position) const {
   const Op op = program_[position].op;
-  return (op != Op::constant && !is_comparison(op)) || position + 1 == std::ssize(program_);
+  return (op != Op::constant && !is_comparison(op) && !in_memory_[position]) ||
+         position + 1 == std::ssize(program_);
+}
+
+int Evaluator::decoder_of(int position) const {
+  const int user = last_use_[position];
+  if (user != first_use_[position] || user + 1 >= std::ssize(program_)) return nowhere;
+  const Instruction& step = program_[user];
+  const bool decodes = (step.op == Op::sub || step.op == Op::mul) && step.operands[0] == position &&
+                       !needs_register(step.operands[1]);
+  return decodes ? user : nowhere;
+}
+
+Emitter::Source Evaluator::source_of(const Emitter& e, int position, int reg, const Cell& cell) const {
+  const double immediate = program_[position].immediate;
+  if (reg != nowhere) return {e.vector(reg)};
+  if (program_[position].op != Op::kept) return {.value = static_cast<float>(immediate)};
+  return {.on_stack = static_cast<int>(immediate) + cell.column * word_bytes};
+}
+
+void Evaluator::emit_shared(Emitter& e, int position, int reg, const Cell& cell, const Load& load) const {
+  const Vector& value = e.vector(reg);
+  load(value, static_cast<int>(program_[position].immediate), cell);
+  while ((position = decoder_of(position)) != nowhere) {
+    const Instruction& step = program_[position];
+    e.compute(step, value, {{{value}, source_of(e, step.operands[1], nowhere, cell)}});
+  }
+}
+
+void Evaluator::share(int position, int reg) {
+  for (; position != nowhere; position = decoder_of(position)) shared_[position] = reg;
 }
 
 void Evaluator::emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, const Load& load) const {
@@ -53,10 +89,9 @@ void Evaluator::emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, con
       int result = nowhere;
       for (int i = 0; i < reads.count; ++i) {
         const int operand = reads.positions[i];
-        sources[i].value = static_cast<float>(program_[operand].immediate);
-        if (regs[operand] == nowhere) continue;
-        sources[i].reg = e.vector(regs[operand]);
-        if (last_use_[operand] != position || shared_[operand] != nowhere) continue;
+        sources[i] = source_of(e, operand, regs[operand], cells[c]);
+        if (regs[operand] == nowhere || last_use_[operand] != position || shared_[operand] != nowhere)
+          continue;
         free.release(regs[operand]);
         // A fold's total stays where it is.
         if (result == nowhere || operand == input_) result = regs[operand];
@@ -64,6 +99,8 @@ void Evaluator::emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, con
       const Vector& to = e.vector(regs[position] = result == nowhere ? free.take() : free.take(result));
       if (step.op == Op::load) {
         load(to, static_cast<int>(step.immediate), cells[c]);
+      } else if (step.op == Op::kept) {
+        e.vmovaps(to, e.ptr[e.rsp + static_cast<int>(step.immediate) + cells[c].column * word_bytes]);
       } else if (step.op == Op::constant) {
         e.set(to, static_cast<float>(step.immediate));
       } else if (step.op == Op::select) {

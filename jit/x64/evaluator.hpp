@@ -57,8 +57,10 @@ class Evaluator {
   bool has_input() const { return input_ != nowhere; }
   // The most registers that a cell needs at once, with its own.
   int peak() const { return peak_; }
-  // Says that a load's value is in `reg` for every cell, or with `nowhere` that it no longer is.
-  void share(int position, int reg) { shared_[position] = reg; }
+  // Cells can share a load, with the steps that only decode it by constants and kept values. This emits them.
+  void emit_shared(Emitter& e, int position, int reg, const Cell& cell, const Load& load) const;
+  // Says that their value is in `reg` for every cell, or with `nowhere` that it no longer is.
+  void share(int position, int reg);
   // Each cell's register holds Op::reduced before, if the program has it, and the result after.
   void emit(Emitter& e, std::span<Cell> cells, FreeRegisters& free, const Load& load) const;
 
@@ -71,9 +73,14 @@ class Evaluator {
   };
   Reads reads_of(const Instruction& step) const;
   bool needs_register(int position) const;
+  // The next step that decodes a value, or `nowhere`.
+  int decoder_of(int position) const;
+  Emitter::Source source_of(const Emitter& e, int position, int reg, const Cell& cell) const;
 
   Program program_;
+  std::vector<int> first_use_;
   std::vector<int> last_use_;
+  std::vector<bool> in_memory_;  // Kept values that only arithmetic reads.
   std::vector<int> shared_;
   int input_ = nowhere;  // The position of Op::reduced.
   int peak_ = 1;

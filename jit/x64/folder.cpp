@@ -4,17 +4,32 @@
 #include <cstddef>
 
 namespace primjit::detail::x64 {
+namespace {
 
-Folder::Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain)
+// It may not even exist where there are no terms.
+bool varies_with_terms(const TileSpec& tile, const FoldSpec& fold, int operand) {
+  return tile.operands[operand].trimmed || std::ranges::any_of(fold.loops, [&](const FoldSpec::Loop& loop) {
+           return loop.steps[operand].moves() || (loop.window < 0 && loop.extent == 0);
+         });
+}
+
+}  // namespace
+
+Folder::Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain, bool lanes_are_terms)
     : tile_(tile),
       fold_(fold),
       e_(tile.isa),
-      evaluator_(fold.step, tile.isa),
+      invariants_(tile),
+      evaluator_(lanes_are_terms
+                     ? fold.step
+                     : invariants_.hoist(fold.step,
+                                         [&](int operand) { return varies_with_terms(tile, fold, operand); }),
+                 tile.isa),
       pointers_(e_, tile),
-      epilogue_(e_, tile, pointers_),
+      epilogue_(e_, invariants_.tile(), pointers_, invariants_.stack_bytes()),
       totals_in_chain_(totals_in_chain),
       offsets_(tile.operands.size()) {
-  for (const Instruction& step : fold.step) {
+  for (const Instruction& step : evaluator_.program()) {
     const auto operand = static_cast<int>(step.immediate);
     if (step.op == Op::load && std::ranges::find(operands_, operand) == operands_.end())
       operands_.push_back(operand);
@@ -25,8 +40,12 @@ Op Folder::join_op() const { return op_of(fold_.combiner); }
 
 // The loops' counters and the epilogue are never on the stack at the same time.
 std::shared_ptr<const Code> Folder::generate() {
-  const auto counter_bytes = static_cast<int>(fold_.loops.size() * sizeof(std::int64_t));
-  pointers_.walk_grid(operands_, std::max(counter_bytes, epilogue_.stack_bytes(totals_in_chain_)), [this] {
+  const int counters_end =
+      invariants_.stack_bytes() + static_cast<int>(fold_.loops.size() * sizeof(std::int64_t));
+  std::function<void()> begin;
+  if (invariants_.stack_bytes() > 0) begin = [this] { invariants_.emit_for_run(e_, pointers_); };
+  const auto emit_tile = [this] {
+    invariants_.emit_for_tile(e_, pointers_);
     const auto identity = static_cast<float>(identity_of(fold_.combiner, f32)->immediate);
     for (int i = 0; i < total(fold_.chains, 0); ++i) e_.set(e_.vector(i), identity);
     emit_loop(0);
@@ -37,7 +56,9 @@ std::shared_ptr<const Code> Folder::generate() {
       }
     }
     epilogue_.emit(finish_totals());
-  });
+  };
+  pointers_.walk_grid(operands_, std::max(counters_end, epilogue_.stack_bytes(totals_in_chain_)), emit_tile,
+                      begin);
   return e_.finish();
 }
 
@@ -67,7 +88,7 @@ void Folder::emit_loop(std::size_t level) {
 
   const Xbyak::Address taps =
       e_.qword[reg::run + offsetof(Run, tap_counts) + std::max(loop.window, 0) * sizeof(std::int64_t)];
-  const Xbyak::Address on_stack = e_.qword[e_.rsp + level * sizeof(std::int64_t)];
+  const Xbyak::Address on_stack = e_.qword[e_.rsp + invariants_.stack_bytes() + level * sizeof(std::int64_t)];
   const bool innermost = level + 1 == fold_.loops.size();
   Xbyak::Label next;
   Xbyak::Label done;

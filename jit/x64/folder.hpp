@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/x64/epilogue.hpp"
+#include "jit/x64/invariants.hpp"
 
 namespace primjit::detail::x64 {
 
@@ -14,7 +15,7 @@ namespace primjit::detail::x64 {
 // totals are the first registers, with those of one chain together.
 class Folder {
  public:
-  Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain);
+  Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain, bool lanes_are_terms);
   virtual ~Folder() = default;
 
   std::shared_ptr<const Code> generate();
@@ -36,6 +37,7 @@ class Folder {
   const TileSpec& tile_;
   const FoldSpec& fold_;
   Emitter e_;
+  Invariants invariants_;
   Evaluator evaluator_;
 
  private:

@@ -45,6 +45,7 @@ struct Operand {
   std::int64_t layer_stride = 0;
   // Each tile starts at a word of narrow elements, and every word that it touches may be moved whole.
   bool in_words = false;
+  bool trimmed = false;  // It has elements only at the taps that a run counts.
 
   std::int64_t bytes_of(std::int64_t elements) const { return elements * element_bits(type) / 8; }
   // Whether it is contiguous down the tile and not along the lanes, so that it is best transposed.

@@ -39,13 +39,13 @@ Reg64 Pointers::of(int operand) {
   return reg::pointer;
 }
 
-void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::function<void()>& emit_tile) {
+void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::function<void()>& emit_tile,
+                         const std::function<void()>& begin) {
   walks_grid_ = true;
-  resident_ = std::move(favoured);
   for (int operand = 0; operand < std::ssize(spec_.operands); ++operand) {
-    if (std::ranges::find(resident_, operand) == resident_.end()) resident_.push_back(operand);
+    if (std::ranges::find(favoured, operand) == favoured.end()) favoured.push_back(operand);
   }
-  resident_.resize(std::min(resident_.size(), own_registers.size()));
+  favoured.resize(std::min(favoured.size(), own_registers.size()));
   const auto repeat = [&](const Reg64& counter, std::size_t count, const auto& body) {
     Xbyak::Label next;
     e_.xor_(counter, counter);
@@ -57,8 +57,10 @@ void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::
     e_.jb(next);
   };
 
-  for (std::size_t i = first_preserved; i < resident_.size(); ++i) e_.push(own_registers[i]);
-  e_.advance(e_.rsp, -stack_bytes);
+  for (std::size_t i = first_preserved; i < favoured.size(); ++i) e_.push(own_registers[i]);
+  e_.open_frame(stack_bytes, begin != nullptr);
+  if (begin) begin();
+  resident_ = std::move(favoured);
   repeat(reg::layer, offsetof(Run, layers), [&] {
     repeat(reg::row_tile, offsetof(Run, row_tiles), [&] {
       for (const int operand : resident_) point_at(of(operand), operand);
@@ -72,7 +74,7 @@ void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::
       });
     });
   });
-  e_.advance(e_.rsp, stack_bytes);
+  e_.close_frame(stack_bytes, begin != nullptr);
   for (std::size_t i = resident_.size(); i-- > first_preserved;) e_.pop(own_registers[i]);
   e_.vzeroupper();
   e_.ret();

@@ -32,7 +32,9 @@ class Pointers {
 
   // Emits a whole kernel, which runs emit_tile's code on each tile of a Run, with `stack_bytes` at rsp.
   // The first max_term_operands of `favoured`, and then of the others, have registers of their own.
-  void walk_grid(std::vector<int> favoured, int stack_bytes, const std::function<void()>& emit_tile);
+  // If there is code to `begin` with, rsp is aligned for vectors.
+  void walk_grid(std::vector<int> favoured, int stack_bytes, const std::function<void()>& emit_tile,
+                 const std::function<void()>& begin = {});
 
  private:
   Emitter& e_;

@@ -23,7 +23,7 @@ std::shared_ptr<const Code> generate_map(const TileSpec& tile) {
 // Each of the tile's columns has a vector of totals in each chain. A cell's row is its first term.
 class SweepGenerator final : public Folder {
  public:
-  explicit SweepGenerator(const SweepSpec& spec) : Folder(spec.tile, spec.fold, spec.tile.columns) {}
+  explicit SweepGenerator(const SweepSpec& spec) : Folder(spec.tile, spec.fold, spec.tile.columns, true) {}
 
  private:
   void fold_terms(int terms) override {

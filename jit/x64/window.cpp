@@ -14,7 +14,7 @@ int vectors_in(const TileSpec& tile) { return static_cast<int>(ceil_div(tile.col
 class WindowGenerator final : public Folder {
  public:
   explicit WindowGenerator(const WindowSpec& spec)
-      : Folder(spec.tile, spec.fold, spec.tile.rows * vectors_in(spec.tile)) {
+      : Folder(spec.tile, spec.fold, spec.tile.rows * vectors_in(spec.tile), false) {
     for (int position = 0; position < std::ssize(evaluator_.program()) && tile_.rows > 1; ++position) {
       if (evaluator_.program()[position].op != Op::load) continue;
       const int operand = operand_at(position);
@@ -48,9 +48,11 @@ class WindowGenerator final : public Folder {
     }
   }
 
-  void load_term(const Vector& to, int operand, const Cell& cell, int term) {
-    load(to, operand, tile_.operands[operand].columns, cell.column, cell.count,
-         offset_of(operand, cell, term));
+  Evaluator::Load loads_of(int term) {
+    return [this, term](const Vector& to, int operand, const Cell& cell) {
+      load(to, operand, tile_.operands[operand].columns, cell.column, cell.count,
+           offset_of(operand, cell, term));
+    };
   }
 
   std::int64_t offset_of(int operand, const Cell& cell, int term) const {
@@ -69,7 +71,7 @@ class WindowGenerator final : public Folder {
       for (const int position : fixed_) {
         const int reg =
             held[term - first].emplace_back(free.count() >= evaluator_.peak() ? free.take() : nowhere);
-        if (reg != nowhere) load_term(e_.vector(reg), operand_at(position), cells[0], term);
+        if (reg != nowhere) evaluator_.emit_shared(e_, position, reg, cells[0], loads_of(term));
       }
       for (const Cell& cell : cells)
         uses[sliding_ == nowhere ? term : offset_of(operand_at(sliding_), cell, term)][term].push_back(cell);
@@ -79,13 +81,12 @@ class WindowGenerator final : public Folder {
       if (sliding_ != nowhere) {
         const int reg = group.size() > 1 && rest.count() >= evaluator_.peak() ? rest.take() : nowhere;
         const auto& [term, cells] = *group.begin();
-        if (reg != nowhere) load_term(e_.vector(reg), operand_at(sliding_), cells[0], term);
+        if (reg != nowhere) evaluator_.emit_shared(e_, sliding_, reg, cells[0], loads_of(term));
         evaluator_.share(sliding_, reg);
       }
       for (const auto& [term, cells] : group) {
         for (std::size_t i = 0; i < fixed_.size(); ++i) evaluator_.share(fixed_[i], held[term - first][i]);
-        step(cells, rest,
-             [&](const Vector& to, int operand, const Cell& cell) { load_term(to, operand, cell, term); });
+        step(cells, rest, loads_of(term));
       }
     }
   }

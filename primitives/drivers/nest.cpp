@@ -49,6 +49,7 @@ View view_of(const Plan& plan, const Stage& stage, const Access& access) {
                   stage.range_of(access.indices[dim]).second + 1 == desc.dims()[dim];
   }
   for (std::size_t dim = 0; dim < desc.rank(); ++dim) {
+    view.trimmed |= may_leave(stage, access.indices[dim], desc.dims()[dim]);
     if (desc.dims()[dim] == 1) continue;
     if (const Index& index = access.indices[dim]; index.divisor > 1) {
       view.offset += index.constant / index.divisor * layout.strides[dim];
@@ -231,7 +232,8 @@ void Nest::view_as_words(int view, int axis) {
 x64::TileSpec Nest::tile(Isa isa, int row_axis, int rows, int column_axis, int columns) const {
   x64::TileSpec spec{isa, rows, columns, {}, epilogue};
   for (const View& view : views)
-    spec.operands.push_back({view.type, view.steps[row_axis], view.steps[column_axis], 0, view.in_words});
+    spec.operands.push_back(
+        {view.type, view.steps[row_axis], view.steps[column_axis], 0, view.in_words, view.trimmed});
   return spec;
 }
 

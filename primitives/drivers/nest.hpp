@@ -23,6 +23,7 @@ struct View {
   std::vector<Steps> steps = {};
   bool padded = false;    // Its last word ends in padding.
   bool in_words = false;  // As in x64::Operand.
+  bool trimmed = false;   // Likewise.
 
   // 4-bit elements come in pairs.
   std::int64_t bytes_of(std::int64_t elements) const { return elements * x64::element_bits(type) >> 3; }
