@@ -56,26 +56,33 @@ void Emitter::lend(std::uint32_t registers) {
   for (; registers != 0; registers &= registers - 1) lent_.push_back({std::countr_zero(registers)});
 }
 
-std::optional<Vector> Emitter::held(const Pattern& values) {
+Xbyak::Address Emitter::address_of(const Holding& wanted) {
+  const int* offset = std::get_if<int>(&wanted);
+  return offset != nullptr ? ptr[rsp + *offset] : pooled(std::get<Pattern>(wanted));
+}
+
+std::optional<Vector> Emitter::held(const Holding& wanted) {
   if (lent_.empty()) return std::nullopt;
-  auto found = std::ranges::find(lent_, std::optional(values), &Lent::values);
+  auto found = std::ranges::find(lent_, wanted, &Lent::values);
   if (found == lent_.end()) {
     found = lent_.begin();
-    found->values = values;
-    vmovups(vector(found->reg), pooled(values));
+    found->values = wanted;
+    vmovups(vector(found->reg), address_of(wanted));
   }
   std::rotate(found, found + 1, lent_.end());
   return vector(lent_.back().reg);
 }
 
-const Xbyak::Operand& Emitter::bits(std::uint32_t each) {
-  if (const std::optional<Vector> reg = held(all_lanes(each))) return vector(reg->getIdx());
-  return last_pooled_.emplace(pooled(each));
+const Xbyak::Operand& Emitter::anywhere(const Holding& wanted) {
+  if (const std::optional<Vector> reg = held(wanted)) return vector(reg->getIdx());
+  return last_pooled_.emplace(address_of(wanted));
 }
 
-Vector Emitter::in_register(const Pattern& values, const Vector& otherwise) {
-  if (const std::optional<Vector> reg = held(values)) return *reg;
-  vmovups(otherwise, pooled(values));
+const Xbyak::Operand& Emitter::bits(std::uint32_t each) { return anywhere(all_lanes(each)); }
+
+Vector Emitter::in_register(const Holding& wanted, const Vector& otherwise) {
+  if (const std::optional<Vector> reg = held(wanted)) return *reg;
+  vmovups(otherwise, address_of(wanted));
   return otherwise;
 }
 
@@ -104,10 +111,7 @@ void Emitter::close_frame(std::int64_t bytes, bool aligned) {
 
 Vector Emitter::in_register(const Source& source) {
   if (source.reg) return *source.reg;
-  if (source.on_stack) {
-    vmovaps(spare(), ptr[rsp + *source.on_stack]);
-    return spare();
-  }
+  if (source.on_stack) return in_register(*source.on_stack, spare());
   if (const auto reg = held(all_lanes(std::bit_cast<std::uint32_t>(source.value)))) return *reg;
   set(spare(), source.value);
   return spare();
@@ -117,7 +121,7 @@ template <class Emit> void Emitter::with_operand(const Source& source, const Emi
   if (source.reg) {
     emit(*source.reg);
   } else if (source.on_stack) {
-    emit(ptr[rsp + *source.on_stack]);
+    emit(anywhere(*source.on_stack));
   } else {
     emit(constant(source.value));
   }

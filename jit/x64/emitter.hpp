@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "jit/x64/kernel.hpp"
@@ -50,7 +51,7 @@ class PlainMemory {
 };
 
 // An assembler of position-independent f32 vector code, and the only code that tells AVX2 from
-// AVX-512. It keeps r11 and k1 for itself.
+// AVX-512. It keeps r11 and the mask registers for itself.
 class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
  public:
   explicit Emitter(Isa isa);
@@ -66,8 +67,9 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // The address is good for the next instruction only.
   Xbyak::Address at(const Xbyak::Reg64& base, std::int64_t offset);
   void advance(const Xbyak::Reg64& pointer, std::int64_t bytes);
-  // Until the next call, constants are kept in these registers, of which there are none or at least two.
-  // That is for straight code which uses each many times, where reading it from memory would be the limit.
+  // Until the next call, constants and kept values stay in these registers, of which there are none or at
+  // least two. That is for straight code which uses each many times, where reading it from memory would be
+  // the limit.
   void lend(std::uint32_t registers);
   // A constant in every lane, in a lent register or else in memory. Good for the next instruction only.
   const Xbyak::Operand& bits(std::uint32_t each);
@@ -118,6 +120,11 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // Without a dot product, bytes overwrite `extra`, which may be a factor.
   void add_product(const Multiplier& how, const Vector& total, const Vector& left, const Vector& right,
                    const Vector& extra);
+  // Makes each lane a word of its bytes of up to 4 sets, or of 2 that are `widened` to 16 bits. The rest of
+  // the word is 0. More than two sets overwrite `extra`. A kernel must prepare for this once.
+  void interleave(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> sets, bool widened,
+                  const Vector& extra);
+  void prepare_to_interleave();
   // Converts a value as store() does, into element `field` of each word. The first clears the others.
   void insert_field(const Vector& words, const Vector& value, DataType type, int field);
 
@@ -151,11 +158,14 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   static Pattern all_lanes(std::uint32_t each);
   Xbyak::Address pooled(const Pattern& values);
   Xbyak::Address pooled(std::uint32_t each);
-  // A lent register that holds the constant, if there are any.
-  std::optional<Vector> held(const Pattern& values);
+  // A lent register that holds the constant, or what lies at that offset from rsp, if there are any.
+  using Holding = std::variant<std::monostate, Pattern, int>;
+  std::optional<Vector> held(const Holding& wanted);
+  const Xbyak::Operand& anywhere(const Holding& wanted);
+  Xbyak::Address address_of(const Holding& wanted);
   const Xbyak::Operand& constant(float value) { return bits(std::bit_cast<std::uint32_t>(value)); }
   // The lent register or else `otherwise`.
-  Vector in_register(const Pattern& values, const Vector& otherwise);
+  Vector in_register(const Holding& wanted, const Vector& otherwise);
 
   Vector in_register(const Source& source);
   template <class Emit> void with_operand(const Source& source, const Emit& emit);
@@ -177,6 +187,7 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void narrow_to_bytes(std::span<const Vector> values, DataType type);
   void round_to_bf16(const Vector& value);
   void extract_field(const Vector& words, DataType type, int first_bit);
+  void repeat_in_parts(const Vector& to, const Xbyak::Reg64& base, const Lanes& bytes);
   void load_nibbles(const Vector& to, const Xbyak::Reg64& base, const Lanes& from);
   void store_nibbles(const Xbyak::Reg64& base, const Lanes& to, const Vector& value);
 
@@ -186,7 +197,7 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   std::vector<Pattern> pool_;  // Lies before start_, the first entry last.
   struct Lent {
     int reg;
-    std::optional<Pattern> values = {};
+    Holding values = {};
   };
   std::vector<Lent> lent_;  // The one used last comes last.
   std::optional<Xbyak::Address> last_pooled_;

@@ -56,6 +56,52 @@ void Emitter::insert_field(const Vector& words, const Vector& value, DataType ty
   vorps(words, words, value);
 }
 
+// Masks 2 to 5 pick one byte of each word.
+void Emitter::prepare_to_interleave() {
+  for (int i = 0; i < word_bytes && wide(); ++i) kmovq(Xbyak::Opmask(2 + i), pooled(0x11111111U << i));
+}
+
+// Each 128-bit part gets all the bytes: twice, with AVX2.
+void Emitter::repeat_in_parts(const Vector& to, const Xbyak::Reg64& base, const Lanes& bytes) {
+  const Xbyak::Zmm whole(to.getIdx());
+  if (bytes.contiguous_from(0) == lanes()) {
+    const Xbyak::Address address = at(base, bytes.byte(0));
+    return wide() ? vbroadcasti32x4(whole, address) : vpbroadcastq(to, address);
+  }
+  gather_part(to, base, bytes, 0);
+  wide() ? vshufi32x4(whole, whole, whole, 0) : vpbroadcastq(to, sized(to, 16));
+}
+
+// A signed byte that is widened goes to the top of its half, and is shifted down.
+void Emitter::interleave(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> sets,
+                         bool widened, const Vector& extra) {
+  const bool extends_sign = widened && sets[0].type == s8;
+  const auto place = [&](int set) { return widened ? 2 * set + (extends_sign ? 1 : 0) : set; };
+  const int count = static_cast<int>(sets.size());
+  Pattern picks{};
+  for (int lane = 0; lane < lanes(); ++lane) picks[lane] = 0x01010101U * lane;
+  for (int i = 0; i < count && wide(); ++i) {
+    repeat_in_parts(spare(), base, sets[i]);
+    const Vector field = to | Xbyak::Opmask(2 + place(i));
+    vpshufb(i == 0 ? field | T_z : field, spare(), anywhere(picks));
+  }
+  // Without masks, two sets share each part, and one shuffle.
+  for (int i = 0; i < count && !wide(); i += 2) {
+    const Vector& pair = i == 0 ? to : extra;
+    const bool both = i + 1 < count;
+    repeat_in_parts(pair, base, sets[i]);
+    if (both) repeat_in_parts(spare(), base, sets[i + 1]);
+    if (both) vpblendd(pair, pair, spare(), 0xcc);
+    for (std::uint32_t lane = 0; lane < 8; ++lane) {
+      picks[lane] = ~((0xff ^ lane) << 8 * place(i));
+      if (both) picks[lane] ^= (0xff ^ (8 + lane)) << 8 * place(i + 1);
+    }
+    vpshufb(pair, pair, anywhere(picks));
+    if (i > 0) vorps(to, to, pair);
+  }
+  if (extends_sign) vpsraw(to, to, 8);
+}
+
 void Emitter::to_halves(const Vector& values) {
   vcvtps2dq(values, values);
   vpshuflw(values, values, 0xa0);

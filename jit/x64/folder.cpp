@@ -57,8 +57,8 @@ std::shared_ptr<const Code> Folder::generate() {
     }
     epilogue_.emit(finish_totals());
   };
-  pointers_.walk_grid(operands_, std::max(counters_end, epilogue_.stack_bytes(totals_in_chain_)), emit_tile,
-                      begin);
+  pointers_.walk_grid(operands_, std::max(counters_end, epilogue_.stack_bytes(totals_in_chain_)),
+                      {emit_tile, begin});
   return e_.finish();
 }
 
@@ -94,14 +94,6 @@ void Folder::emit_loop(std::size_t level) {
   Xbyak::Label done;
   if (trimmed) {
     e_.mov(reg::pointer, taps);
-    if (loop.extent > 0 && tile_.rows > 1) {
-      Xbyak::Label fewer;
-      e_.cmp(reg::pointer, static_cast<std::uint32_t>(loop.extent));
-      e_.jne(fewer);
-      emit_terms(level, static_cast<int>(loop.extent));
-      e_.jmp(done);
-      e_.L(fewer);
-    }
     e_.test(reg::pointer, reg::pointer);
     e_.jz(done);
   } else {

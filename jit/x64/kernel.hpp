@@ -75,15 +75,28 @@ struct TransposeSpec {
   TileSpec tile;
 };
 
+// Which terms of a loop each row of a tile has, where the tile meets the borders of a window.
+struct Trim {
+  std::int64_t row_stride = 0;
+  std::int64_t dilation = 0;
+  std::int64_t first = 0;
+  std::int64_t end = 1;
+
+  bool leaves(int row, int term) const {
+    const std::int64_t place = row * row_stride + term * dilation;
+    return place >= first && place < end;
+  }
+  bool operator==(const Trim&) const = default;
+};
+
 // Each of the tile's values combines a term over some loops.
 struct FoldSpec {
   struct Loop {
     std::vector<Steps> steps = {};  // For each operand.
     std::int64_t extent = 0;
-    int unroll = 1;  // A multiple of the steps' periods.
-    // If not negative, which of the run's tap counts replaces the extent. A count that equals the extent is
-    // unrolled whole.
-    int window = -1;
+    int unroll = 1;   // A multiple of the steps' periods.
+    int window = -1;  // If not negative, which of the run's tap counts replaces the extent.
+    Trim trim = {};   // Only for the last loop of `window`, if that is unrolled whole.
   };
 
   Combiner combiner = Combiner::sum;
@@ -105,6 +118,20 @@ struct WindowSpec {
   static constexpr char generator = 'w';
   TileSpec tile;
   FoldSpec fold;
+};
+
+// The same for sums of products of bytes, in a tile of one vector. The source may have a zero point. That and
+// the weights are the same in every row and layer. The loops have no windows, and are unrolled whole.
+struct ByteWindowSpec {
+  static constexpr char generator = 'b';
+  TileSpec tile;
+  std::vector<FoldSpec::Loop> loops;
+  int source = 0;  // The numbers of the operands.
+  int weights = 0;
+  Multiplier multiplier = {};
+
+  // The rows that fit the registers beside so many terms of the last loop.
+  static int most_rows(Isa isa, int terms) { return registers_of(isa) - terms - 4; }
 };
 
 // The tile's values are sums of products. Operand 1, the left, varies with the row, and operand 2,
@@ -176,6 +203,7 @@ int registers_for(const Program& program, Isa isa);
 std::shared_ptr<const Code> generate(const TransposeSpec& spec);
 std::shared_ptr<const Code> generate(const SweepSpec& spec);
 std::shared_ptr<const Code> generate(const WindowSpec& spec);
+std::shared_ptr<const Code> generate(const ByteWindowSpec& spec);
 std::shared_ptr<const Code> generate(const ContractSpec& spec);
 
 }  // namespace primjit::detail::x64

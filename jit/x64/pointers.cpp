@@ -27,8 +27,8 @@ void Pointers::point_at(const Reg64& to, int operand) {
     e_.add(to, e_.r11);
   };
   add_tiles(reg::row_tile, layout.rows.at(spec_.rows));
-  if (walks_grid_) add_tiles(reg::layer, layout.layer_stride);
-  if (in_row_) add_tiles(reg::column_tile, layout.columns.at(spec_.columns));
+  if (counts_layers_) add_tiles(reg::layer, layout.layer_stride);
+  if (counts_columns_) add_tiles(reg::column_tile, layout.columns.at(spec_.columns));
 }
 
 Reg64 Pointers::of(int operand) {
@@ -39,9 +39,7 @@ Reg64 Pointers::of(int operand) {
   return reg::pointer;
 }
 
-void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::function<void()>& emit_tile,
-                         const std::function<void()>& begin) {
-  walks_grid_ = true;
+void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const Walk& walk) {
   for (int operand = 0; operand < std::ssize(spec_.operands); ++operand) {
     if (std::ranges::find(favoured, operand) == favoured.end()) favoured.push_back(operand);
   }
@@ -49,7 +47,7 @@ void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::
   const auto repeat = [&](const Reg64& counter, std::size_t count, const auto& body) {
     Xbyak::Label next;
     e_.xor_(counter, counter);
-    if (in_row_) e_.align_loop();
+    if (counts_columns_ && counts_layers_) e_.align_loop();
     e_.L(next);
     body();
     e_.inc(counter);
@@ -57,24 +55,35 @@ void Pointers::walk_grid(std::vector<int> favoured, int stack_bytes, const std::
     e_.jb(next);
   };
 
+  const bool piles = walk.begin_pile != nullptr;
+  const auto innermost = [&] {
+    for (const int operand : resident_) point_at(of(operand), operand);
+    if (piles) walk.begin_pile();
+    counts_layers_ = counts_columns_ = true;
+    repeat(piles ? reg::layer : reg::column_tile, piles ? offsetof(Run, layers) : offsetof(Run, column_tiles),
+           [&] {
+             walk.tile();
+             for (const int operand : resident_) {
+               const Operand& layout = spec_.operands[operand];
+               e_.advance(of(operand),
+                          layout.bytes_of(piles ? layout.layer_stride : layout.columns.at(spec_.columns)));
+             }
+           });
+  };
+
   for (std::size_t i = first_preserved; i < favoured.size(); ++i) e_.push(own_registers[i]);
-  e_.open_frame(stack_bytes, begin != nullptr);
-  if (begin) begin();
+  e_.open_frame(stack_bytes, walk.begin_run != nullptr);
+  if (walk.begin_run) walk.begin_run();
   resident_ = std::move(favoured);
-  repeat(reg::layer, offsetof(Run, layers), [&] {
-    repeat(reg::row_tile, offsetof(Run, row_tiles), [&] {
-      for (const int operand : resident_) point_at(of(operand), operand);
-      in_row_ = true;
-      repeat(reg::column_tile, offsetof(Run, column_tiles), [&] {
-        emit_tile();
-        for (const int operand : resident_) {
-          const Operand& layout = spec_.operands[operand];
-          e_.advance(of(operand), layout.bytes_of(layout.columns.at(spec_.columns)));
-        }
-      });
-    });
-  });
-  e_.close_frame(stack_bytes, begin != nullptr);
+  (piles ? counts_columns_ : counts_layers_) = true;
+  if (piles) {
+    repeat(reg::row_tile, offsetof(Run, row_tiles),
+           [&] { repeat(reg::column_tile, offsetof(Run, column_tiles), innermost); });
+  } else {
+    repeat(reg::layer, offsetof(Run, layers),
+           [&] { repeat(reg::row_tile, offsetof(Run, row_tiles), innermost); });
+  }
+  e_.close_frame(stack_bytes, walk.begin_run != nullptr);
   for (std::size_t i = resident_.size(); i-- > first_preserved;) e_.pop(own_registers[i]);
   e_.vzeroupper();
   e_.ret();

@@ -30,18 +30,23 @@ class Pointers {
   // Says that reg::pointer may have changed.
   void forget() { pointed_at_ = -1; }
 
-  // Emits a whole kernel, which runs emit_tile's code on each tile of a Run, with `stack_bytes` at rsp.
+  // What emits the code of a kernel.
+  struct Walk {
+    std::function<void()> tile;
+    std::function<void()> begin_run = {};  // With it, rsp is aligned for vectors.
+    // With it, the layers are walked innermost, and this comes before each pile of them.
+    std::function<void()> begin_pile = {};
+  };
+  // Emits a whole kernel, which runs on each tile of a Run, with `stack_bytes` at rsp.
   // The first max_term_operands of `favoured`, and then of the others, have registers of their own.
-  // If there is code to `begin` with, rsp is aligned for vectors.
-  void walk_grid(std::vector<int> favoured, int stack_bytes, const std::function<void()>& emit_tile,
-                 const std::function<void()>& begin = {});
+  void walk_grid(std::vector<int> favoured, int stack_bytes, const Walk& walk);
 
  private:
   Emitter& e_;
   const TileSpec& spec_;
   std::vector<int> resident_;
-  bool walks_grid_ = false;
-  bool in_row_ = false;  // Whether reg::column_tile counts.
+  bool counts_layers_ = false;  // In reg::layer, where the code is now.
+  bool counts_columns_ = false;
   int pointed_at_ = -1;
 };
 

@@ -16,7 +16,7 @@ std::shared_ptr<const Code> generate_map(const TileSpec& tile) {
     for (int column = 0; column < tile.columns; column += e.lanes())
       cells.push_back({row, column, std::min(e.lanes(), tile.columns - column)});
   }
-  pointers.walk_grid({}, 0, [&] { epilogue.emit(cells); });
+  pointers.walk_grid({}, 0, {[&] { epilogue.emit(cells); }});
   return e.finish();
 }
 

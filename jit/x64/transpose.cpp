@@ -17,7 +17,7 @@ class TransposeGenerator {
         epilogue_(e_, tile, pointers_) {}
 
   std::shared_ptr<const Code> generate() {
-    pointers_.walk_grid({1}, epilogue_.stack_bytes(max_cells), [this] {
+    const auto emit_tile = [this] {
       for (int row = 0; row < tile_.rows; row += 4) {
         for (int column = 0; column < tile_.columns; column += e_.lanes()) {
           const Cell first{row, column, std::min(e_.lanes(), tile_.columns - column)};
@@ -28,7 +28,8 @@ class TransposeGenerator {
         }
       }
       flush();
-    });
+    };
+    pointers_.walk_grid({1}, epilogue_.stack_bytes(max_cells), {emit_tile});
     return e_.finish();
   }
 

@@ -21,7 +21,7 @@ class WindowGenerator final : public Folder {
       const Steps& down = tile_.operands[operand].rows;
       if (!down.moves()) fixed_.push_back(position);
       // In the order of its elements, each row must still meet its terms in theirs.
-      if (down.moves() && sliding_ == nowhere && fold_.loops.back().window >= 0 &&
+      if (down.moves() && sliding_ == nowhere && fold_.chains == 1 &&
           fold_.loops.back().steps[operand].stride > 0)
         sliding_ = position;
     }
@@ -67,7 +67,9 @@ class WindowGenerator final : public Folder {
     std::vector<std::vector<int>> held(end - first);
     std::map<std::int64_t, std::map<int, std::vector<Cell>>> uses;  // By element, and then by term.
     for (int term = first; term < end; ++term) {
-      const std::vector<Cell> cells = column_of(term % fold_.chains, vector);
+      std::vector<Cell> cells = column_of(term % fold_.chains, vector);
+      std::erase_if(cells, [&](const Cell& cell) { return !fold_.loops.back().trim.leaves(cell.row, term); });
+      if (cells.empty()) continue;
       for (const int position : fixed_) {
         const int reg =
             held[term - first].emplace_back(free.count() >= evaluator_.peak() ? free.take() : nowhere);

@@ -6,6 +6,7 @@
 #include "primitives/drivers/grid.hpp"
 #include "primitives/drivers/machine.hpp"
 #include "primitives/drivers/map.hpp"
+#include "primitives/drivers/words.hpp"
 #include "runtime/arithmetic.hpp"
 
 namespace primjit::detail {
@@ -13,8 +14,9 @@ namespace {
 
 constexpr int64_t most_unrolled_terms = 64;
 constexpr int64_t most_unrolled_taps = 7;
-constexpr double longest_chain = 4096;  // Of additions to one total.
-constexpr int totals_under_way = 8;     // Two units with a latency of 4.
+constexpr int64_t widest_trimmed_border = 16;  // Each tile in a border has a kernel of its own.
+constexpr double longest_chain = 4096;         // Of additions to one total.
+constexpr int totals_under_way = 8;            // Two units with a latency of 4.
 
 std::vector<int> views_in(const Program& program) {
   std::vector<int> views;
@@ -24,6 +26,8 @@ std::vector<int> views_in(const Program& program) {
   }
   return views;
 }
+
+int evenly(int64_t size, int64_t most) { return static_cast<int>(ceil_div(size, ceil_div(size, most))); }
 
 class FoldPlanner {
  public:
@@ -61,41 +65,42 @@ class FoldPlanner {
     const double steps = terms_ / extent(depth) * vectors;
     grid_.cycles =
         outputs_ * (steps * step_cycles(depth, columns) + 4 + (8 + finish_cycles(column)) / columns);
-    grid_.algorithm = "sweep";
+    grid_.name = fmt::format("sweep:{}", to_string(grid_.isa));
     return finish<x64::SweepSpec>(lanes_ * fold_.chains, steps);
   }
 
   std::string lay_across() {
     const int column = nest_.take_last(grid_.others, false);
     const int row = nest_.take_last(grid_.others, false);
+    if (loops_.empty()) loops_.push_back(nest_.add_unit_axis(true));
+    // Rows share what does not move with them, and a window's taps; otherwise long rows stream best.
+    const bool shares = nest_.extent(row) > 2 &&
+                        (nest_.window_on(row) != nullptr ||
+                         std::ranges::any_of(term_views_, [&](int view) { return !nest_.moves(view, row); }));
+    grid_.trims_rows = shares && can_unroll_taps(row);
+    if (shares && lay_bytes(row, column)) return {};
     const int64_t height = longest_stretch(row);
     const int64_t all_vectors = ceil_div(longest_stretch(column), lanes_);
-    // Rows share what does not move with them, and a window's taps; otherwise long rows stream best.
-    const bool shares =
-        height > 2 && (nest_.window_on(row) != nullptr ||
-                       std::ranges::any_of(term_views_, [&](int view) { return !nest_.moves(view, row); }));
-    if (loops_.empty()) loops_.push_back(nest_.add_unit_axis(true));
     // Taps that overlap from row to row share their loads, and need a register each for the other factor.
-    const Window* sliding = nest_.window_on(loops_.back());
-    if (shares && sliding != nullptr && sliding->position_axis == row &&
-        nest_.extent(loops_.back()) <= most_unrolled_taps)
-      unrolled_taps_ = nest_.extent(loops_.back());
-    const auto held = static_cast<int>(term_views_.size() > 1 ? std::min<int64_t>(unrolled_taps_, 3) : 0);
+    const bool holds = grid_.trims_rows && term_views_.size() > 1;
+    const auto held = static_cast<int>(holds ? std::min<int64_t>(nest_.extent(loops_.back()), 3) : 0);
     const int totals = std::clamp(most_totals_ - held, 1, shares ? 24 : totals_under_way);
-    const auto evenly = [](int64_t size, int64_t most) {
-      return static_cast<int>(ceil_div(size, ceil_div(size, most)));
-    };
-    const int vectors = evenly(all_vectors, std::min(shares ? lanes_ / 4 : totals, totals));
+    // Tall tiles convert each element fewer times.
+    const bool converts =
+        std::ranges::any_of(term_views_, [&](int view) { return nest_.views[view].type != f32; });
+    const int widest = shares ? lanes_ / (holds && converts ? 8 : 4) : totals;
+    const int vectors = evenly(all_vectors, std::min(widest, totals));
     const auto wanted_columns =
         static_cast<int>(std::min<int64_t>(vectors * lanes_, longest_stretch(column)));
     grid_.columns = {column, fitting_tile(nest_, column, wanted_columns, lanes_)};
     const auto used = static_cast<int>(ceil_div(grid_.columns.tile, lanes_));
     grid_.rows = {row, fitting_tile(nest_, row, evenly(height, std::min(totals / used, 8)), 1)};
-    if (sliding == nullptr) add_chains(used * grid_.rows.tile, extent(loops_.back()));
+    if (!grid_.trims_rows && nest_.window_on(loops_.back()) == nullptr)
+      add_chains(used * grid_.rows.tile, extent(loops_.back()));
     const double cells =
         outputs_ / extent(column) * vectors_along(nest_, column, std::min(lanes_, grid_.columns.tile));
     grid_.cycles = cells * (terms_ * step_cycles(column, used * grid_.rows.tile) + finish_cycles(column));
-    grid_.algorithm = "window";
+    grid_.name = fmt::format("window:{}", to_string(grid_.isa));
     return finish<x64::WindowSpec>(fold_.chains, terms_);
   }
 
@@ -105,10 +110,69 @@ class FoldPlanner {
   double extent(int axis) const { return static_cast<double>(nest_.extent(axis)); }
 
   int64_t longest_stretch(int axis) const {
+    if (grid_.trims_rows && nest_.window_on(axis) == nest_.window_on(loops_.back()))
+      return nest_.extent(axis);
     int64_t longest = 1;
     for (const Stretch& stretch : stretches_of(nest_, axis))
       longest = std::max(longest, stretch.end - stretch.first);
     return longest;
+  }
+
+  // Whether the last loop is short, and trimmed by the rows' window or by none.
+  bool can_unroll_taps(int row) const {
+    const int last = loops_.back();
+    const Window* window = nest_.window_on(row);
+    if (window != nest_.window_on(last) || nest_.extent(last) > most_unrolled_taps || nest_.extent(last) == 0)
+      return false;
+    return std::ranges::all_of(stretches_of(nest_, row), [&](const Stretch& stretch) {
+      return window == nullptr || stretch.taps.count == nest_.extent(last) ||
+             std::min(stretch.end, nest_.extent(row) - stretch.first) <= widest_trimmed_border;
+    });
+  }
+
+  // Products of bytes stay integers, if few kernels cover all the counts of taps.
+  bool lay_bytes(int row, int column) {
+    std::optional<ByteProduct> product = byte_product(nest_, grid_.isa);
+    if (!product || !grid_.trims_rows || terms_ > most_unrolled_terms || terms_ == 0) return false;
+    const int columns = fitting_tile(nest_, column, lanes_, lanes_);
+    const auto is_packed = [&](int view) {
+      return nest_.views[view].steps[column].at(columns - 1) == columns - 1;
+    };
+    const int zero_point = product->multiplier.left_zero_point;
+    const auto is_fixed = [&](int axis) {
+      return !nest_.moves(product->weights, axis) && (zero_point == 0 || !nest_.moves(zero_point, axis));
+    };
+    std::size_t kernels = 1;
+    for (const int axis : grid_.others) kernels *= stretches_of(nest_, axis).size();
+    if (!is_packed(product->source) || !is_packed(product->weights) || nest_.window_on(column) != nullptr ||
+        !is_fixed(row) || kernels > 9 || nest_.windows.size() > x64::max_taps)
+      return false;
+    for (const int axis : loops_) {
+      if (nest_.period(axis) > 1 || (zero_point != 0 && nest_.moves(zero_point, axis))) return false;
+    }
+    if (!grid_.others.empty() && !is_fixed(grid_.others.back()))
+      grid_.others.push_back(nest_.add_unit_axis(false));
+
+    const int most_rows =
+        x64::ByteWindowSpec::most_rows(grid_.isa, static_cast<int>(nest_.extent(loops_.back())));
+    grid_.columns = {column, columns};
+    grid_.rows = {row, fitting_tile(nest_, row, evenly(nest_.extent(row), std::min(most_rows, 16)), 1)};
+    grid_.widest_task = 256;
+    grid_.counts_taps = true;
+    const double cells = outputs_ / extent(column) * vectors_along(nest_, column, columns);
+    grid_.cycles = cells * (terms_ * 0.5 + 2 + machine::program_cycles(nest_.epilogue) / 2);
+    grid_.name = "window:" + target_name(product->multiplier, grid_.isa);
+    describe_loops(1);
+    grid_.kernel_for = [loops = fold_.loops, product = *product](KernelSet& code, x64::TileSpec tile,
+                                                                 const KnownTaps& known) {
+      x64::ByteWindowSpec spec{std::move(tile), loops, product.source, product.weights, product.multiplier};
+      for (x64::FoldSpec::Loop& loop : spec.loops) {
+        if (loop.window >= 0) loop.extent = known.counts[std::exchange(loop.window, -1)];
+      }
+      spec.loops.back().trim = known.trim;
+      return code.get(spec);
+    };
+    return true;
   }
 
   void add_chains(int totals, double steps) {
@@ -136,6 +200,16 @@ class FoldPlanner {
     if (nest_.windows.size() > x64::max_taps) return "it has too many windows";
     if (nest_.combiner == Combiner::sum && steps > longest_chain * fold_.chains)
       return "its sum is too long to be accurate";
+    if (!describe_loops(grain)) return "its terms lie in blocks that it cannot unroll";
+    grid_.kernel_for = [fold = fold_](KernelSet& code, x64::TileSpec tile, const KnownTaps& known) {
+      Spec spec{std::move(tile), fold};
+      spec.fold.loops.back().trim = known.trim;
+      return code.get(spec);
+    };
+    return {};
+  }
+
+  bool describe_loops(int grain) {
     int64_t unrolled = 1;
     for (const int axis : loops_) {
       x64::FoldSpec::Loop& loop = fold_.loops.emplace_back();
@@ -145,18 +219,16 @@ class FoldPlanner {
         loop.steps[view] = nest_.views[view].steps[axis];
         period = std::min(std::lcm(period, loop.steps[view].period()), most_unrolled_terms + 1);
       }
-      const Window* window = nest_.window_on(axis);
+      const bool whole = grid_.trims_rows && axis == loops_.back();
+      const Window* window = whole ? nullptr : nest_.window_on(axis);
       unrolled *= period;
-      if (unrolled > most_unrolled_terms || (window != nullptr && period > 1))
-        return "its terms lie in blocks that it cannot unroll";
-      loop.extent = window == nullptr ? nest_.extent(axis) : axis == loops_.back() ? unrolled_taps_ : 0;
-      loop.unroll = static_cast<int>(std::lcm(period, axis == loops_.back() ? grain : 1));
+      if (unrolled > most_unrolled_terms || (window != nullptr && period > 1)) return false;
+      loop.extent = window == nullptr ? nest_.extent(axis) : 0;
+      loop.unroll =
+          static_cast<int>(whole ? loop.extent : std::lcm(period, axis == loops_.back() ? grain : 1));
       if (window != nullptr) loop.window = static_cast<int>(window - nest_.windows.data());
     }
-    grid_.kernel_for = [fold = fold_](KernelSet& code, x64::TileSpec tile) {
-      return code.get(Spec{std::move(tile), fold});
-    };
-    return {};
+    return true;
   }
 
   Grid grid_;
@@ -166,7 +238,6 @@ class FoldPlanner {
   x64::FoldSpec fold_;
   int most_totals_;
   std::vector<int> loops_;  // Outermost first.
-  int64_t unrolled_taps_ = 0;
   double outputs_ = 1;
   double terms_ = 1;
 };

@@ -18,34 +18,76 @@ constexpr double shortest_task_cycles = 4000;
 constexpr double longest_task_cycles = 20000;
 constexpr std::size_t most_recorded_calls = 32;
 
+// What a kernel knows of one axis.
+struct Shape {
+  int size = 1;
+  int64_t taps = 0;
+  x64::Trim trim = {};
+
+  bool operator==(const Shape&) const = default;
+};
+
+// Tiles of one shape, each after the one before.
+struct Strip {
+  Stretch stretch;
+  int size = 1;
+  int shape = 0;
+};
+
 // One axis of the grid: the kernels' columns, rows and layers, and then those that the driver walks.
 struct Level {
   int axis = 0;
-  int tile = 1;
   int64_t block = 1;  // What one task covers.
   int64_t blocks = 1;
-  int window = -1;
-  std::vector<Stretch> stretches = {};
-  std::vector<int> sizes = {};  // Of its tiles, the whole one first.
-  std::vector<int> tails = {};  // For each stretch, the position in `sizes` of what whole tiles leave.
+  int window = -1;  // Unless the kernels trim it.
+  std::vector<Strip> strips = {};
+  std::vector<Shape> shapes = {};
+  int kernels_apart = 1;  // In the table of kernels, from shape to shape.
+
+  void add(const Stretch& stretch, const Shape& shape) {
+    const auto known = std::ranges::find(shapes, shape);
+    strips.push_back({stretch, shape.size, static_cast<int>(known - shapes.begin())});
+    if (known == shapes.end()) shapes.push_back(shape);
+  }
 };
 constexpr std::size_t kernel_levels = 3;
 constexpr std::size_t max_levels = 3 * max_rank;
 
-Level level_of(const Nest& nest, Side side, int64_t wanted_block) {
+void add_trimmed_tiles(Level& level, const Nest& nest, const Window& window, int tile) {
+  const int64_t extent = nest.extent(level.axis);
+  for (int64_t first = 0, end = 0; first < extent; first = end) {
+    const auto size = static_cast<int>(std::min<int64_t>(tile, extent - first));
+    const int64_t origin = window.start + first * window.stride;
+    const int64_t reach =
+        (size - 1) * window.stride + (nest.extent(window.tap_axis) - 1) * window.dilation + 1;
+    const int64_t room = window.limit - origin - reach;
+    const int64_t tiles =
+        origin < 0 || room < 0 ? 1 : std::min(room / window.stride / size + 1, (extent - first) / size);
+    end = first + tiles * size;
+    level.add({first, end}, {size,
+                             0,
+                             {window.stride, window.dilation, std::max<int64_t>(-origin, 0),
+                              reach + std::min<int64_t>(room, 0)}});
+  }
+}
+
+Level level_of(const Grid& grid, Side side, int64_t wanted_block) {
+  const Nest& nest = grid.nest;
   const int64_t extent = nest.extent(side.axis);
-  Level level{side.axis, side.tile};
+  Level level{side.axis};
   level.block = round_up(ceil_div(extent, ceil_div(extent, std::max<int64_t>(wanted_block, 1))), side.tile);
   level.blocks = ceil_div(extent, level.block);
-  if (const Window* window = nest.window_on(side.axis))
-    level.window = static_cast<int>(window - nest.windows.data());
-  level.stretches = stretches_of(nest, side.axis);
-  level.sizes = {side.tile};
-  for (const Stretch& stretch : level.stretches) {
-    const auto tail = static_cast<int>((stretch.end - stretch.first) % side.tile);
-    const auto known = tail == 0 ? level.sizes.begin() : std::ranges::find(level.sizes, tail);
-    level.tails.push_back(static_cast<int>(known - level.sizes.begin()));
-    if (known == level.sizes.end()) level.sizes.push_back(tail);
+  const Window* window = nest.window_on(side.axis);
+  if (window != nullptr && grid.trims_rows && side.axis == grid.rows.axis) {
+    add_trimmed_tiles(level, nest, *window, side.tile);
+    return level;
+  }
+  if (window != nullptr) level.window = static_cast<int>(window - nest.windows.data());
+  for (const auto& [first, end, taps] : stretches_of(nest, side.axis)) {
+    const auto tail = static_cast<int>((end - first) % side.tile);
+    const int64_t known = grid.counts_taps ? taps.count : 0;
+    if (end - tail > first) level.add({first, end - tail, taps}, {side.tile, known});
+    if (tail > 0) level.add({end - tail, end, taps}, {tail, known});
   }
   return level;
 }
@@ -59,7 +101,7 @@ class GridDriver final : public Driver {
     const auto add_level = [&](Side side, int64_t most) {
       const auto wanted =
           static_cast<int64_t>(std::min(points + 0.5, static_cast<double>(nest_.extent(side.axis))));
-      const Level& level = levels_.emplace_back(level_of(nest_, side, std::min(wanted, most)));
+      const Level& level = levels_.emplace_back(level_of(*grid_, side, std::min(wanted, most)));
       points /= static_cast<double>(std::min(level.block, nest_.extent(side.axis)));
       tasks_ *= level.blocks;
     };
@@ -97,25 +139,33 @@ class GridDriver final : public Driver {
       walk.bases[v] = nest_.views[v].origin(slots);
       walk.run.offsets[v] = 0;
     }
-    walk_level(levels_.size() - 1, walk, call);
+    walk_level(levels_.size() - 1, 0, walk, call);
   }
 
  private:
   struct Walk {
     std::array<int64_t, max_levels> first;  // Of the task's block.
-    std::array<int, kernel_levels> size;    // Positions in Level::sizes.
     Addresses bases;
     x64::Run run;
   };
 
   void make_kernels() {
-    for (const int height : levels_[1].sizes) {
-      for (const int width : levels_[0].sizes) {
-        x64::TileSpec tile = nest_.tile(grid_->isa, levels_[1].axis, height, levels_[0].axis, width);
-        for (std::size_t v = 0; v < nest_.views.size(); ++v)
-          tile.operands[v].layer_stride = nest_.views[v].steps[levels_[2].axis].at(1);
-        kernels_.push_back(grid_->kernel_for(code_, std::move(tile)));
+    int count = 1;
+    for (Level& level : levels_)
+      level.kernels_apart = std::exchange(count, count * static_cast<int>(level.shapes.size()));
+    for (int kernel = 0; kernel < count; ++kernel) {
+      const auto shape_of = [&](const Level& level) -> const Shape& {
+        return level.shapes[kernel / level.kernels_apart % level.shapes.size()];
+      };
+      x64::TileSpec tile = nest_.tile(grid_->isa, levels_[1].axis, shape_of(levels_[1]).size, levels_[0].axis,
+                                      shape_of(levels_[0]).size);
+      for (std::size_t v = 0; v < nest_.views.size(); ++v)
+        tile.operands[v].layer_stride = nest_.views[v].steps[levels_[2].axis].at(1);
+      KnownTaps known{shape_of(levels_[1]).trim};
+      for (const Level& level : levels_) {
+        if (level.window >= 0) known.counts[level.window] = shape_of(level).taps;
       }
+      kernels_.push_back(grid_->kernel_for(code_, std::move(tile), known));
     }
   }
 
@@ -125,41 +175,37 @@ class GridDriver final : public Driver {
       walk.run.offsets[v] += sign * nest_.views[v].bytes_at(axis, position);
   }
 
-  // Tiles are counted from the start of their stretch, and belong to the block in which they start.
-  template <class Call> void walk_level(std::size_t i, Walk& walk, const Call& call) const {
+  // A tile belongs to the block in which it starts.
+  template <class Call> void walk_level(std::size_t i, int kernel, Walk& walk, const Call& call) const {
     const Level& level = levels_[i];
     const int64_t low = walk.first[i];
-    const int64_t high = low + level.block;
-    for (std::size_t s = 0; s < level.stretches.size() && level.stretches[s].first < high; ++s) {
-      const Stretch& stretch = level.stretches[s];
+    for (const auto& [stretch, size, shape] : level.strips) {
+      const int64_t high = std::min(low + level.block, stretch.end);
+      if (stretch.first >= high) break;
       if (stretch.end <= low) continue;
       if (level.window >= 0) {
         walk.run.tap_counts[level.window] = stretch.taps.count;
         move(walk, nest_.windows[level.window].tap_axis, stretch.taps.first, 1);
       }
-      const int64_t whole_end = stretch.end - (level.tails[s] == 0 ? 0 : level.sizes[level.tails[s]]);
+      const int inner_kernel = kernel + shape * level.kernels_apart;
       int64_t first = std::max(low, stretch.first);
-      if (low > stretch.first && stretch.first > 0)
-        first = stretch.first + round_up(low - stretch.first, level.tile);
-      while (first < std::min(high, stretch.end)) {
+      if (low > stretch.first && size > 1) first = stretch.first + round_up(low - stretch.first, size);
+      while (first < high) {
         int64_t tiles = 1;
-        if (i < kernel_levels && first < whole_end) {
-          const int64_t rest = std::min(high, whole_end) - first;
-          tiles = std::min(level.tile == 1 ? rest : ceil_div(rest, level.tile),
-                           nest_.even_run(level.axis, first, level.tile));
-        }
         if (i < kernel_levels) {
+          if (high - first > size)
+            tiles = std::min(size == 1 ? high - first : ceil_div(high - first, size),
+                             nest_.even_run(level.axis, first, size));
           (i == 0 ? walk.run.column_tiles : i == 1 ? walk.run.row_tiles : walk.run.layers) = tiles;
-          walk.size[i] = first < whole_end ? 0 : level.tails[s];
         }
         move(walk, level.axis, first, 1);
         if (i > 0) {
-          walk_level(i - 1, walk, call);
+          walk_level(i - 1, inner_kernel, walk, call);
         } else {
-          call(kernels_[walk.size[1] * level.sizes.size() + walk.size[0]], walk.run, walk.bases);
+          call(kernels_[inner_kernel], walk.run, walk.bases);
         }
         move(walk, level.axis, first, -1);
-        first += tiles * level.tile;
+        first += tiles * size;
       }
       if (level.window >= 0) move(walk, nest_.windows[level.window].tap_axis, stretch.taps.first, -1);
     }
@@ -171,7 +217,7 @@ class GridDriver final : public Driver {
   std::vector<Level> levels_;  // Innermost first.
   int64_t tasks_ = 1;
   KernelSet code_;
-  std::vector<x64::Kernel> kernels_;  // For each size of the rows, and of the columns.
+  std::vector<x64::Kernel> kernels_;  // For each choice of the levels' shapes.
 };
 
 std::unique_ptr<const Driver> build(const std::shared_ptr<const Grid>& grid, double cycles, int threads) {
@@ -219,7 +265,7 @@ Step grid_step(Grid grid, const Target& target) {
   // Where traffic is the limit, the last term still puts the better kernel first.
   const double cycles = std::max(grid.cycles, machine::stream_cycles(bytes_of(grid.nest))) + grid.cycles / 10;
   const int threads = machine::threads_for(cycles, target.threads);
-  return {.name = fmt::format("x64:{}:{}", grid.algorithm, to_string(target.isa)),
+  return {.name = "x64:" + grid.name,
           .seconds = machine::seconds(cycles, threads),
           .rank = machine::seconds(cycles, target.deterministic ? 1 : threads),
           .build = [shared = std::make_shared<const Grid>(std::move(grid)), cycles, threads] {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "primitives/drivers/driver.hpp"
@@ -16,6 +16,12 @@ struct Side {
   int tile = 1;
 };
 
+// What a kernel may be told of the windows' taps when it is made.
+struct KnownTaps {
+  x64::Trim trim = {};
+  std::array<std::int64_t, x64::max_taps> counts = {};
+};
+
 // How a nest's parallel axes are covered by the tiles of sweep, window or transpose. The taps of its
 // windows are handed to the kernels in the order of Nest::windows.
 struct Grid {
@@ -26,8 +32,10 @@ struct Grid {
   std::vector<int> others = {};          // Outermost first.
   std::int64_t widest_task = INT64_MAX;  // In columns.
   double cycles = 0;                     // Of all the kernels' work, in the first-level cache.
-  std::string_view algorithm = {};
-  std::function<x64::Kernel(KernelSet&, x64::TileSpec)> kernel_for = {};
+  bool trims_rows = false;               // Tiles cross the borders of the rows' window, and have a trim.
+  bool counts_taps = false;              // Each count of another window's taps has its own kernels.
+  std::string name = {};                 // "window:avx2"
+  std::function<x64::Kernel(KernelSet&, x64::TileSpec, const KnownTaps&)> kernel_for = {};
 };
 
 Step grid_step(Grid grid, const Target& target);

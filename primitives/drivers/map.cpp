@@ -164,8 +164,8 @@ std::optional<Step> map_step(Nest nest, const Target& target) {
   std::erase_if(grid.others, [&](int axis) { return axis == o.row || axis == o.column; });
   if (o.across && rows > 4) grid.widest_task = 128;
   grid.cycles = o.cycles * waste;
-  grid.algorithm = o.turned > 0 ? "transpose" : "sweep";
-  grid.kernel_for = [turns = o.turned > 0](KernelSet& code, x64::TileSpec tile) {
+  grid.name = fmt::format("{}:{}", o.turned > 0 ? "transpose" : "sweep", to_string(target.isa));
+  grid.kernel_for = [turns = o.turned > 0](KernelSet& code, x64::TileSpec tile, const KnownTaps&) {
     return turns ? code.get(x64::TransposeSpec{std::move(tile)}) : code.get(x64::SweepSpec{std::move(tile)});
   };
   return grid_step(std::move(grid), target);

@@ -17,6 +17,8 @@ const MemoryDesc& desc_of(const Plan& plan, const Stage& stage, int load) {
   return plan.tensors[stage.loads[load].tensor].desc;
 }
 
+bool is_byte(DataType type) { return type == s8 || type == u8; }
+
 }  // namespace
 
 std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& stage, Isa isa) {
@@ -25,7 +27,6 @@ std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& sta
   if (sums_nothing(plan, stage)) return {};
   x64::Multiplier plain{desc_of(plan, stage, left.stored).type(), desc_of(plan, stage, right.stored).type()};
   const DataType type = stage.folds[0].term->type;
-  const auto is_byte = [](DataType each) { return each == s8 || each == u8; };
   if (type == s32 && bits_of(plain.right) == 4) plain.right = s8;  // By a copy.
   const bool bytes =
       type == s32 && is_byte(plain.left) && is_byte(plain.right) && has_views_to_decode(plan, stage) &&
@@ -87,6 +88,26 @@ std::optional<Stage> in_floats(const Plan& plan, const Stage& stage) {
   for (const int which : {0, 1}) bound *= Factor(stage, which).is_plain() ? 255 : 511;
   if (bound > 0x1p24) return {};
   return IntegerProduct(plan, stage).stage;
+}
+
+std::optional<ByteProduct> byte_product(const Nest& nest, Isa isa) {
+  const Program& step = nest.step;
+  if (step.empty() || step.back().op != Op::fma) return {};
+  // View 0 is the store, so it stands for no load.
+  const auto view_at = [&](int i) {
+    return step[i].op == Op::load ? static_cast<int>(step[i].immediate) : 0;
+  };
+  const auto [left, right, total] = step.back().operands;
+  const bool shifted = step[left].op == Op::sub;
+  const int source = view_at(shifted ? step[left].operands[0] : left);
+  const int zero_point = shifted ? view_at(step[left].operands[1]) : 0;
+  const int weights = view_at(right);
+  if (source == 0 || weights == 0 || !is_byte(nest.views[source].type) || !is_byte(nest.views[weights].type))
+    return {};
+  if (shifted &&
+      (zero_point == 0 || !(is_byte(nest.views[zero_point].type) || nest.views[zero_point].type == s32)))
+    return {};
+  return ByteProduct{source, weights, {u8, nest.views[weights].type, dot_products_of(isa).bytes, zero_point}};
 }
 
 bool count_words(Product& product, bool may_pad) {

@@ -29,6 +29,14 @@ struct IntegerProduct {
 // f32.
 std::optional<Stage> in_floats(const Plan& plan, const Stage& stage);
 
+// The views of a fold that sums (source - zero point) * weights in bytes, and how `window` multiplies them.
+struct ByteProduct {
+  int source = 0;
+  int weights = 0;
+  x64::Multiplier multiplier = {};
+};
+std::optional<ByteProduct> byte_product(const Nest& nest, Isa isa);
+
 // Makes the depth count words, and the right operand a view of them. False if they do not lie in whole words.
 // Only with `may_pad` can the last have padding.
 bool count_words(Product& product, bool may_pad);
