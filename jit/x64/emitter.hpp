@@ -67,9 +67,8 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // The address is good for the next instruction only.
   Xbyak::Address at(const Xbyak::Reg64& base, std::int64_t offset);
   void advance(const Xbyak::Reg64& pointer, std::int64_t bytes);
-  // Until the next call, constants and kept values stay in these registers, of which there are none or at
-  // least two. That is for straight code which uses each many times, where reading it from memory would be
-  // the limit.
+  // Until the next call, constants and kept values stay in these registers; an operation may need two. That
+  // is for straight code which uses each many times, where reading it from memory would be the limit.
   void lend(std::uint32_t registers);
   // A constant in every lane, in a lent register or else in memory. Good for the next instruction only.
   const Xbyak::Operand& bits(std::uint32_t each);

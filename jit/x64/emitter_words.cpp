@@ -108,10 +108,15 @@ void Emitter::to_halves(const Vector& values) {
   vpshufhw(values, values, 0xa0);
 }
 
-// A shuffle of bytes gives 0 where the index is negative.
 void Emitter::split_signs(const Vector& weights, const Vector& masks, DataType left) {
-  vpshufb(masks, in_register(all_lanes(~0U), masks), weights);
-  vxorps(masks, masks, bits(left == u8 ? 0x7f7f7f7f : ~0U));
+  if (wide()) {  // A shuffle of bytes gives 0 where the index is negative.
+    vpshufb(masks, in_register(all_lanes(~0U), masks), weights);
+    vxorps(masks, masks, bits(left == u8 ? 0x7f7f7f7f : ~0U));
+  } else {
+    set(masks, 0);
+    vpcmpgtb(masks, masks, weights);
+    if (left == u8) vxorps(masks, masks, pooled(0x80808080));
+  }
   vpabsb(weights, weights);
 }
 

@@ -156,7 +156,7 @@ class FoldPlanner {
     const int most_rows =
         x64::ByteWindowSpec::most_rows(grid_.isa, static_cast<int>(nest_.extent(loops_.back())));
     grid_.columns = {column, columns};
-    grid_.rows = {row, fitting_tile(nest_, row, evenly(nest_.extent(row), std::min(most_rows, 16)), 1)};
+    grid_.rows = {row, fitting_tile(nest_, row, evenly(nest_.extent(row), std::min(most_rows, lanes_)), 1)};
     grid_.widest_task = 256;
     grid_.counts_taps = true;
     const double cells = outputs_ / extent(column) * vectors_along(nest_, column, columns);
