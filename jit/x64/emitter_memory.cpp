@@ -218,6 +218,12 @@ void Emitter::load(const Vector& to, const Xbyak::Reg64& base, const Lanes& from
   const bool is_f32 = from.type == f32;
   if (contiguous && from.count == lanes()) {
     const Xbyak::Address address = at(base, from.byte(0));
+    if (from.type == bf16 && !wide()) {
+      Pattern to_upper_halves{};
+      for (std::uint32_t i = 0; i < 8; ++i) to_upper_halves[i] = 0x0100ffff + 0x02020000 * i;
+      vbroadcasti128(Xbyak::Ymm(to.getIdx()), address);
+      return vpshufb(to, to, pooled(to_upper_halves));
+    }
     return is_f32 ? vmovups(to, address) : widen(to, address, from.type);
   }
   if (from.count > 1 && std::ranges::count(places, places[0]) == from.count) {

@@ -150,8 +150,13 @@ std::optional<Step> map_step(Nest nest, const Target& target) {
   if (o.turned > 0 && o.in_words[0]) columns = fitting_tile(nest, o.column, lanes, 8);
   if (columns % o.column_grain != 0 && columns < nest.extent(o.column)) columns = o.column_grain;
   const bool whole_rows = columns == nest.extent(o.column) || nest.period(o.column) > 1;
+  const auto in_line = [&](int view, int axis) {
+    const View& of = nest.views[view];
+    return of.distance(axis) == 1 ? std::min<int>(8 * cache_line / x64::element_bits(of.type), 64) : 16;
+  };
+  const int widest = nest.views.size() > 1 ? 8 * in_line(1, o.column) : 128;
   int rows = fitting_tile(nest, o.row,
-                          o.across     ? 16
+                          o.across     ? in_line(o.turned > 0 ? 1 : 0, o.row)
                           : whole_rows ? 4
                                        : o.row_grain,
                           std::max(o.row_grain, 4));
@@ -162,7 +167,7 @@ std::optional<Step> map_step(Nest nest, const Target& target) {
   Grid grid{std::move(nest), target.isa, {o.row, rows}, {o.column, columns}};
   grid.others = grid.nest.axes_by_distance(0, false);
   std::erase_if(grid.others, [&](int axis) { return axis == o.row || axis == o.column; });
-  if (o.across && rows > 4) grid.widest_task = 128;
+  if (o.across && rows > 4) grid.widest_task = widest;
   grid.cycles = o.cycles * waste;
   grid.name = fmt::format("{}:{}", o.turned > 0 ? "transpose" : "sweep", to_string(target.isa));
   grid.kernel_for = [turns = o.turned > 0](KernelSet& code, x64::TileSpec tile, const KnownTaps&) {

@@ -61,8 +61,10 @@ class Scheduler {
   bool should_pack() const {
     if (p_.form == Form::dot || depth_ == 0 || p_.multiplier.run_sums != 0) return false;
     // For a few rows it costs less to decode whole vectors as they are loaded.
+    // Widening 16 bits takes one operation, which with AVX2 mostly finds a unit that does not multiply.
     const View& right = p_.nest.views[Product::right];
-    if (right.type != f32 && rows_ > 4 * s_.tile_rows) return true;
+    const int tiles = right.element_bytes() < 2 ? 4 : s_.isa == Isa::avx2 ? 24 : 8;
+    if (right.type != f32 && rows_ > tiles * s_.tile_rows) return true;
     const Steps& along_depth = p_.steps(Product::right, p_.depth);
     if (!p_.right_is_contiguous(lanes_) || along_depth.period() > longest_depth_period ||
         p_.splits_a_tap(Product::right))

@@ -15,13 +15,7 @@ constexpr std::array all_types{Types{bf16, bf16, f32}, Types{u8, s8, s32}, Types
                                Types{s8, s8, s32}, Types{u8, u8, s32}};
 
 template <class Product> Product in_types(Product op, const Types& types) {
-  const auto typed = [](const MemoryDesc& desc, DataType type) {
-    return MemoryDesc::from_layout(desc.dims(), type, desc.layout());
-  };
-  op.src = typed(op.src, types.src);
-  op.weights = typed(op.weights, types.weights);
-  op.dst = typed(op.dst, types.dst);
-  return op;
+  return test::in_types(op, types.src, types.weights, types.dst);
 }
 
 class WordsTest : public IsaTest {
@@ -116,16 +110,120 @@ TEST_P(WordsTest, FewRowsConvertNarrowWeightsInRegisters) {
   }
 }
 
-TEST_P(WordsTest, DepthwiseBytesAreExactInFloats) {
-  const Convolution op = convolution({.src = {1, 35, 9, 9},
-                                      .outputs = 35,
-                                      .kernel = {7, 7},
-                                      .groups = 35,
-                                      .padding = {3, 3},
-                                      .bias = false});
-  const Problem problem{in_types(op, {u8, s8, f32}), {.zero_points = {{.tensor = Arg::src}}}, Data::full};
-  check(problem);
-  EXPECT_TRUE(describe(problem).impl_info_str().starts_with("x64:window"));
+TEST_P(WordsTest, SmallPackedNibblesAreDecodedInPlace) {
+  for (const DataType type : {s4, u4}) {
+    const Attributes grouped{.scales = {{Arg::weights, 3, {32, 1}}},
+                             .zero_points = {{Arg::weights, 3, {32, 1}, u8}}};
+    check_in_place(in_types(matmul(2, 77, 35), {f32, type, f32}), grouped);
+    check_in_place(in_types(matmul(1, 9, 3), {f32, type, f32}));
+  }
+}
+
+TEST_P(WordsTest, GroupsNeedNotDivideATileOrAPass) {
+  for (const DataType type : {s8, u4}) {
+    for (const int group : {2, 24, 128, 2048}) {
+      const Attributes grouped{.scales = {{Arg::weights, 3, {group, 1}, bf16}}};
+      for (const int rows : {1, 53}) check({in_types(matmul(rows, 2101, 19), {bf16, type, f32}), grouped});
+    }
+  }
+}
+
+TEST_P(WordsTest, SmallWeightsOfSevenBitsMayLieBesideLargerOnes) {
+  constexpr int depth = 10;
+  constexpr int columns = 70;
+  Values weights(depth * columns);
+  for (int i = 0; i < depth * columns; ++i) weights[i] = i % columns % 2 == 0 ? 64 : -64;
+  for (const Real outlier : {-64, 65, -65, -128}) {
+    weights[4 * columns + 33] = weights[5 * columns + 33] = outlier;
+    for (const auto& [type, extreme] : {std::pair(u8, 255), {s8, 127}, {s8, -128}}) {
+      check({.operation = in_types(matmul(3, depth, columns), {type, s8, s32}),
+             .values = {{Arg::src, Values(3 * depth, extreme)}, {Arg::weights, weights}}});
+    }
+  }
+}
+
+TEST_P(WordsTest, SmallWeightsMayHaveZeroPoints) {
+  for (const Types& types : std::span(all_types).subspan(1)) {
+    check({in_types(matmul(5, 13, 21), types), {.zero_points = {{Arg::src}, {Arg::weights, 2}}}, Data::full});
+  }
+}
+
+TEST_P(WordsTest, SmallTiesRoundToEvenWhateverTheScale) {
+  constexpr int rows = 20;
+  constexpr int columns = 72;
+  Inputs values;
+  Values expected;
+  for (int i = 0; i < rows; ++i) {
+    values[Arg::src].push_back(2 * i + 1);
+    expected.insert(expected.end(), columns, i + i % 2);
+  }
+  for (int j = 1; j <= columns; ++j) {
+    values[Arg::weights].push_back(j);
+    values[scales_arg(Arg::dst)].push_back(2 * j);
+  }
+  check({.operation = in_types(matmul(rows, 1, columns), {u8, s8, u8}),
+         .attributes = {.scales = {{Arg::dst, 2}}},
+         .values = values},
+        expected);
+}
+
+TEST_P(WordsTest, SmallByteResultsSaturateAndLoseNan) {
+  constexpr Real infinity = INFINITY;
+  const Values bias{infinity, -infinity, NAN, 0x1p40, -0x1p40, 5, -7, -1};
+  for (const DataType type : {s8, u8}) {
+    const auto [low, high] = type == s8 ? std::pair<Real, Real>(-128, 127) : std::pair<Real, Real>(0, 255);
+    for (const auto& [scale, row] :
+         {std::pair<Real, Values>(2, {high, low, 0, high, low, 3, std::max<Real>(low, -3), 0}),
+          {0, {high, low, 0, high, low, high, low, 0}}}) {
+      Matmul op = in_types(matmul(7, 1, 32), {u8, s8, type});
+      op.bias = tensor({1, 32});
+      Inputs values{{Arg::src, Values(7, 1)}, {Arg::weights, Values(32, 1)}, {scales_arg(Arg::dst), {scale}}};
+      Values expected;
+      for (int i = 0; i < 32; ++i) values[Arg::bias].push_back(bias[i % 8]);
+      for (int i = 0; i < 7 * 32; ++i) expected.push_back(row[i % 8]);
+      check({.operation = op, .attributes = {.scales = {{Arg::dst}}}, .values = values}, expected);
+    }
+  }
+}
+
+Convolution depthwise(ConvolutionShape shape) {
+  shape.outputs = shape.groups = shape.src[1];
+  return convolution(shape);
+}
+
+TEST_P(WordsTest, SmallDepthwiseBytesAreExact) {
+  const Convolution op =
+      depthwise({.src = {1, 19, 4, 9}, .kernel = {3, 3}, .padding = {1, 1}, .bias = false});
+  for (const Types& types : std::span(all_types).subspan(1)) {
+    for (const Attributes& attributes : {Attributes(), Attributes{.zero_points = {{Arg::src}}}}) {
+      const Problem problem{in_types(op, {types.src, types.weights, f32}), attributes, Data::full};
+      check(problem);
+      EXPECT_TRUE(describe(problem).impl_info_str().starts_with("x64:window"));
+    }
+  }
+}
+
+TEST_P(WordsTest, DepthwiseTilesCrossTheBorders) {
+  const Attributes quantised{.post_ops = {sum(), relu()},
+                             .scales = {{Arg::src}, {Arg::weights, 3}, {Arg::dst}},
+                             .zero_points = {{Arg::src, 2}, {Arg::dst}}};
+  for (const ConvolutionShape& shape : std::initializer_list<ConvolutionShape>{
+           {.src = {1, 35, 9, 9}, .kernel = {7, 7}, .padding = {3, 3}},
+           {.src = {2, 16, 8, 61}, .kernel = {5, 5}, .strides = {2, 2}, .padding = {2, 2}},
+           {.src = {1, 300, 5, 20}, .kernel = {3, 3}, .dilation = {2, 3}, .padding = {2, 3}},
+           {.src = {1, 17, 6, 20}, .kernel = {4, 2}},
+           {.src = {1, 17, 2, 2}, .kernel = {2, 3}, .padding = {3, 12}},
+           {.src = {1, 17, 2, 2}, .kernel = {1, 3}, .padding = {0, 40}},
+           {.src = {1, 8, 7, 7}, .kernel = {3, 1}, .padding = {1, 0}},
+           {.src = {3, 24, 50}, .kernel = {4}, .padding = {3}, .padding_end = {0}},
+           {.src = {1, 9, 4, 4, 5}, .kernel = {3, 3, 3}, .padding = {1, 1, 1}}}) {
+    const Convolution op = depthwise(shape);
+    check({op});
+    check({in_types(op, {bf16, bf16, bf16})});
+    check({in_types(op, {u8, s8, u8}), quantised});
+    check({in_types(op, {s8, s8, s8}), quantised});
+    check({in_types(transposed(op), {s8, s8, f32}), {.zero_points = {{Arg::src}}}});
+  }
 }
 
 TEST_P(WordsTest, ExactResultsTakeBiasAndPostOps) {
