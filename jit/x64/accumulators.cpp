@@ -58,10 +58,11 @@ Lanes Accumulators::columns_of(int operand, int vector, std::int64_t offset) con
   return {spec_.tile.operands[operand], column, std::min(e_.lanes(), spec_.tile.columns - column), offset};
 }
 
-void Accumulators::load_left_zero_point(const Vector& to) {
+void Accumulators::load_left_zero_point(const Vector& to, int row) {
   if (how_.left_zero_point == 0) return e_.set(to, 0);
   pointers_.point_at(reg::pointer, how_.left_zero_point);
-  e_.load(to, reg::pointer, {spec_.tile.operands[how_.left_zero_point], 0, e_.lanes(), 0});
+  const Operand& zero_points = spec_.tile.operands[how_.left_zero_point];
+  e_.load(to, reg::pointer, {zero_points, 0, e_.lanes(), zero_points.rows.at(row)});
   e_.vcvtps2dq(to, to);
 }
 
@@ -87,7 +88,7 @@ void Accumulators::read_run_sums(const std::function<void(const std::function<vo
     }
   });
   const Vector& zero_point = loaded;
-  load_left_zero_point(zero_point);
+  load_left_zero_point(zero_point, 0);
   if (how_.left == s8) e_.vpaddd(zero_point, zero_point, e_.bits(128));
   Xbyak::Label counted;
   if (how_.may_move_signs()) {
@@ -292,11 +293,13 @@ void Accumulators::merge() {
   }
   if (how_.extra_rows() == 0) return;
   const Vector& zero_point = e_.vector(e_.register_count() - 2);
-  load_left_zero_point(zero_point);
-  for (int j = 0; j < vectors_; ++j) {
-    const Vector& excess = total(0, spec_.tile.rows, j);
-    e_.vpmulld(excess, excess, zero_point);
-    for (int row = 0; row < spec_.tile.rows; ++row) e_.vpsubd(total(0, row, j), total(0, row, j), excess);
+  for (int row = 0; row < spec_.tile.rows; ++row) {
+    if (row == 0 || spec_.tile.operands[how_.left_zero_point].rows.moves())
+      load_left_zero_point(zero_point, row);
+    for (int j = 0; j < vectors_; ++j) {
+      e_.vpmulld(e_.spare(), total(0, spec_.tile.rows, j), zero_point);
+      e_.vpsubd(total(0, row, j), total(0, row, j), e_.spare());
+    }
   }
 }
 

@@ -16,7 +16,7 @@ struct Multiplier {
   bool has_dot = false;  // It uses the CPU's dot product for the type: AVX512-BF16, or VNNI.
 
   // The numbers of further operands, or 0.
-  int left_zero_point = 0;   // One integer for all the bytes.
+  int left_zero_point = 0;   // For each row, or with run sums one for all.
   int right_zero_point = 0;  // For each column, and in f32 for each group of terms.
   int right_scale = 0;       // For each column and group of terms, in f32.
   int run_sums = 0;          // Of packed weights, as in runtime/run_sums.hpp.

@@ -17,6 +17,13 @@ const MemoryDesc& desc_of(const Plan& plan, const Stage& stage, int load) {
   return plan.tensors[stage.loads[load].tensor].desc;
 }
 
+bool varies_with_terms(const Stage& stage, int load) {
+  for (int axis = 0; axis < std::ssize(stage.axes); ++axis) {
+    if (stage.axes[axis].reduction && stage.loads[load].uses(axis)) return true;
+  }
+  return false;
+}
+
 bool is_byte(DataType type) { return type == s8 || type == u8; }
 
 }  // namespace
@@ -28,9 +35,9 @@ std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& sta
   x64::Multiplier plain{desc_of(plan, stage, left.stored).type(), desc_of(plan, stage, right.stored).type()};
   const DataType type = stage.folds[0].term->type;
   if (type == s32 && bits_of(plain.right) == 4) plain.right = s8;  // By a copy.
-  const bool bytes =
-      type == s32 && is_byte(plain.left) && is_byte(plain.right) && has_views_to_decode(plan, stage) &&
-      (left.zero_point == Factor::none || desc_of(plan, stage, left.zero_point).element_count() == 1);
+  const bool bytes = type == s32 && is_byte(plain.left) && is_byte(plain.right) &&
+                     has_views_to_decode(plan, stage) &&
+                     (left.zero_point == Factor::none || !varies_with_terms(stage, left.zero_point));
   const bool halves =
       type == f32 && plain.left == bf16 && plain.right == bf16 && left.is_plain() && right.is_plain();
   if (!bytes && !halves) return {};
@@ -131,6 +138,8 @@ void add_run_sums(Product& product, const MemoryDesc& right) {
   const bool needs_none = how.has_dot && how.left == u8 && how.left_zero_point == 0;
   if (!has_run_sums(right) || needs_none || how.right_zero_point != 0 || views.size() == x64::max_operands)
     return;
+  const auto moves_zero_point = [&](int axis) { return product.nest.moves(how.left_zero_point, axis); };
+  if (how.left_zero_point != 0 && std::ranges::any_of(product.rows, moves_zero_point)) return;
   const int64_t words = product.nest.extent(product.depth);
   if (words != rows_in_run(right)) return;
   View sums = views[Product::right];

@@ -148,6 +148,16 @@ TEST_P(WordsTest, SmallWeightsMayHaveZeroPoints) {
   }
 }
 
+TEST_P(WordsTest, SmallEachRowMayHaveItsOwnZeroPoint) {
+  for (const Types& types : std::span(all_types).subspan(1)) {
+    for (const DataType type : {s32, u8})
+      check_in_place(in_types(matmul(11, 36, 21), types), {.zero_points = {{Arg::src, 1, {}, type}}});
+    const Convolution op =
+        convolution({.src = {3, 8, 3, 4}, .outputs = 9, .kernel = {3, 3}, .padding = {1, 1}, .bias = false});
+    check_in_place(in_types(op, types), {.zero_points = {{Arg::src, 1}}});
+  }
+}
+
 TEST_P(WordsTest, SmallTiesRoundToEvenWhateverTheScale) {
   constexpr int rows = 20;
   constexpr int columns = 72;
