@@ -78,7 +78,11 @@ class Key {
     else if constexpr (n == 11) { const auto& [a, b, c, d, e, f, g, h, i, j, k] = s; add(a, b, c, d, e, f, g, h, i, j, k); }
     else if constexpr (n == 12) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l] = s; add(a, b, c, d, e, f, g, h, i, j, k, l); }
     else if constexpr (n == 13) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m); }
-    else { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, p] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m, p); }
+    else if constexpr (n == 14) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, o] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m, o); }
+    else {  // The largest operation. Any other count does not compile.
+      const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, o, p, q, r, t, u, v, w, x, y, z] = s;
+      add(a, b, c, d, e, f, g, h, i, j, k, l, m, o, p, q, r, t, u, v, w, x, y, z);
+    }
   }
   // clang-format on
 

@@ -16,11 +16,16 @@ constexpr double ln2_high = 0x1.62e4p-1;
 constexpr double ln2_low = std::numbers::ln2 - ln2_high;
 constexpr double exponent_carrier = format_of(f32).carrier();
 
-SplitExp split_exp(const Expr& x) {
-  const Expr n = round(x * std::numbers::log2e);
+// exp(x - n ln 2) - 1
+Expr exp_fraction(const Expr& x, const Expr& n) {
   const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
   const Expr tail = polynomial(r, {0.49999997, 0.166665465, 0.0416674353, 0.00836627278, 0.00138707063});
-  return {n, fma(tail * r, r, r)};
+  return fma(tail * r, r, r);
+}
+
+SplitExp split_exp(const Expr& x) {
+  const Expr n = round(x * std::numbers::log2e);
+  return {n, exp_fraction(x, n)};
 }
 
 using Scale = Expr (*)(const Expr& x, const Expr& n);
@@ -98,6 +103,13 @@ Program expand_elementary(const Program& program, bool has_scale) {
       default: return call;
     }
   }));
+}
+
+Expr flushed_exp(const Expr& x) {
+  const Expr bounded = max(x, -81);
+  const Expr carried = fma(bounded, std::numbers::log2e, exponent_carrier);
+  const Expr power = power_of_two(carried);
+  return select(bounded < -80, 0, fma(exp_fraction(bounded, carried - exponent_carrier), power, power));
 }
 
 Expr saturate(const Expr& x, DataType storage) {

@@ -8,6 +8,10 @@ namespace primjit::detail {
 // With `has_scale`, f32 may use Op::scale, which gives the same results in fewer steps.
 Program expand_elementary(const Program& program, bool has_scale = false);
 
+// exp x in f32 for an x that is not positive, in fewer steps. It is 0 below -80, so that its products with
+// ordinary numbers are never subnormal, which some CPUs take a hundred times as long for.
+Expr flushed_exp(const Expr& x);
+
 // Prepares an f32 value for a narrower storage type, so that converting it needs no special case:
 // integers are clamped and lose NaN, and a bf16's NaN survives rounding. s8 and u8 are left to saturate
 // from below as integers, with NaN as the lowest.

@@ -77,7 +77,8 @@ struct Fold {
 // any. A store whose indices use the reduction axes is made at each of their points, and any other once.
 //
 // A term whose load lies outside its tensor is left out, which is how padding is stated. The stores and
-// their own loads never lie outside. A stage loads a tensor that it stores only at the element stored.
+// their own loads never lie outside. A stage loads an element that it stores only at the point that stores
+// it.
 struct Stage {
   std::vector<Axis> axes = {};
   std::vector<Access> loads = {};
@@ -108,10 +109,27 @@ struct Stage {
   Index add_axis(Axis axis);
 };
 
+// Neighbouring stages that run `turns` times, with some tensors moved on after each turn. The stages start
+// with the same `shared_axes` parallel axes, which their stores all use. What a stage loads from other points
+// of those axes is not stored again before a later stage has done the same.
+struct Loop {
+  static constexpr int shared_axes = 3;
+  struct Move {
+    int tensor = 0;
+    std::int64_t bytes = 0;
+  };
+
+  std::size_t first = 0;
+  std::size_t end = 0;
+  std::int64_t turns = 1;
+  std::vector<Move> moves = {};
+};
+
 // What a primitive computes: stages that run in order.
 struct Plan {
   std::vector<Tensor> tensors = {};
   std::vector<Stage> stages = {};
+  std::vector<Loop> loops = {};  // In order, and none inside another.
 
   // The tensor's number, which is its slot at execution. An argument is added only once.
   int add_tensor(std::optional<Arg> arg, const MemoryDesc& desc);

@@ -16,17 +16,37 @@ bool stores(const Stage& stage, int tensor) {
   return std::ranges::any_of(stage.stores, [&](const Store& store) { return store.access.tensor == tensor; });
 }
 
-// Every plan writes each element of an output once. So the output may replace an input if, from its first
-// store on, each element of the input is read only by the stage that ends by storing it.
+// The least and the greatest index that some stores have in each dimension.
+using Box = std::vector<std::pair<std::int64_t, std::int64_t>>;
+
+void widen(Box& box, const Stage& stage, const Access& store) {
+  box.resize(store.indices.size(), {INT64_MAX, INT64_MIN});
+  for (std::size_t d = 0; d < box.size(); ++d) {
+    const auto [low, high] = stage.range_of(store.indices[d]);
+    box[d] = {std::min(box[d].first, low), std::max(box[d].second, high)};
+  }
+}
+
+bool meets(const Box& box, const Stage& stage, const Access& load) {
+  return std::ranges::equal(box, load.indices, [&](const auto& range, const Index& index) {
+    const auto [low, high] = stage.range_of(index);
+    return low <= range.second && high >= range.first;
+  });
+}
+
+// Every plan writes each element of an output once. So the output may replace an input if, where it has begun
+// to be stored, each element of the input is read only by the stage that ends by storing it.
 bool may_replace(const Plan& plan, int input, int output) {
   const MemoryDesc& desc = plan.tensors[input].desc;
   if (desc != plan.tensors[output].desc || plan.writes(input)) return false;
-  bool written = false;
+  std::optional<Box> written;
   for (const Stage& stage : plan.stages) {
-    written = written || stores(stage, output);
+    for (const Store& store : stage.stores) {
+      if (store.access.tensor == output) widen(written ? *written : written.emplace(), stage, store.access);
+    }
     const Access& last = stage.stores.back().access;
     for (const Access& load : stage.loads) {
-      if (!written || load.tensor != input) continue;
+      if (!written || load.tensor != input || !meets(*written, stage, load)) continue;
       if (last.tensor != output || !same_element(desc.dims(), load, last)) return false;
       // Even a product of one term may be packed or summed in several passes.
       if (stage.is_contraction() &&

@@ -71,8 +71,22 @@ Expr Builder::fold(Combiner combiner, const Expr& term) {
   return std::ranges::any_of(stage_.axes, &Axis::reduction) ? stage_.fold(combiner, term) : term;
 }
 
+int Builder::tensor_of(const Operand& operand) {
+  return operand.tensor >= 0 ? operand.tensor : plan_.add_tensor(operand.arg, operand.desc);
+}
+
+Operand Builder::declared(Operand operand, std::optional<Arg> like) {
+  operand.tensor = tensor_of(operand);
+  operand.arg = like.value_or(operand.arg);
+  return operand;
+}
+
+Operand Builder::scratch(const MemoryDesc& desc, Arg like) {
+  return {like, descs_.emplace_back(desc), {}, plan_.add_tensor({}, desc)};
+}
+
 Expr Builder::load_stored(const Operand& operand, const Indices& at, DataType type) {
-  return plan_.load(stage_, {plan_.add_tensor(operand.arg, operand.desc), at}, type);
+  return plan_.load(stage_, {tensor_of(operand), at}, type);
 }
 
 Expr Builder::load(const Operand& operand, const Indices& at, DataType type) {
@@ -89,8 +103,8 @@ Expr Builder::load_condition(const Operand& operand, const Indices& at) {
 }
 
 Expr Builder::sum_of_products(const Operand& a, const Indices& a_at, const Operand& b, const Indices& b_at) {
-  plan_.add_tensor(a.arg, a.desc);
-  plan_.add_tensor(b.arg, b.desc);
+  tensor_of(a);
+  tensor_of(b);
   Quantized of_a = quantization_of(attributes_, a, a_at, plan_);
   Quantized of_b = quantization_of(attributes_, b, b_at, plan_);
   std::vector<Access> outer_scales;
@@ -110,16 +124,20 @@ Expr Builder::sum_of_products(const Operand& a, const Indices& a_at, const Opera
   return cast(total, type_) * factor;
 }
 
-void Builder::store(const Operand& operand, const Indices& at, Expr value) {
+void Builder::store_as_is(const Operand& operand, const Indices& at, const Expr& value) {
   if (overlaps_itself(operand.desc)) {
-    invalid("{} {} overlaps itself; an output needs a place for each element", operand.name(),
+    invalid("{} {} overlaps itself; an output needs a place for each element",
+            operand.tensor < 0 ? operand.name()
+                               : to_string(plan_.tensors[operand.tensor].arg.value_or(operand.arg)),
             to_string(operand.desc));
   }
-  if (operand.arg == Arg::dst && alters_result(attributes_)) {
+  stage_.stores.push_back({{tensor_of(operand), at}, value});
+}
+
+void Builder::store(const Operand& operand, const Indices& at, Expr value) {
+  if (operand.arg == Arg::dst && alters_result(attributes_))
     value = apply_post_ops(*this, attributes_, operand, at, value);
-    value = quantization_of(attributes_, operand, at, plan_).encode(plan_, stage_, value);
-  }
-  stage_.stores.push_back({{plan_.add_tensor(operand.arg, operand.desc), at}, value});
+  store_as_is(operand, at, quantization_of(attributes_, operand, at, plan_).encode(plan_, stage_, value));
 }
 
 void Builder::copy(const Operand& from, const Indices& from_at, const Operand& to, const Indices& to_at) {
@@ -133,6 +151,15 @@ int Builder::add_scratch(const MemoryDesc& model) {
 }
 
 void Builder::end_stage() { plan_.stages.push_back(std::exchange(stage_, {})); }
+
+void Builder::end_loop(std::int64_t turns, const Operands& moving, int step) {
+  if (turns == 0) return plan_.stages.resize(loop_start_);
+  Loop& loop = plan_.loops.emplace_back(Loop{loop_start_, plan_.stages.size(), turns});
+  for (const Operand& operand : moving) {
+    const std::int64_t stride = operand.desc.layout().strides[operand.rank() - 3];
+    loop.moves.push_back({tensor_of(operand), step * stride * bits_of(operand.type()) / 8});
+  }
+}
 
 Plan Builder::finish() {
   if (!stage_.stores.empty()) end_stage();

@@ -2,6 +2,7 @@
 
 #include <primjit/attributes.hpp>
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -56,8 +57,15 @@ class Builder {
 
   // A value for Arg::dst first goes through the post-ops, the store mode, and dst's scale and zero point.
   void store(const Operand& operand, const Indices& at, Expr value);
+  // The value is that of the element as it is stored.
+  void store_as_is(const Operand& operand, const Indices& at, const Expr& value);
   // Loads and stores, in a type that loses nothing.
   void copy(const Operand& from, const Indices& from_at, const Operand& to, const Indices& to_at);
+
+  // These add a tensor to the plan, which has the scales and zero points of `like` if that is given.
+  Operand declared(Operand operand, std::optional<Arg> like = {});
+  Operand argument(Arg arg, const MemoryDesc& desc) { return declared({arg, descs_.emplace_back(desc)}); }
+  Operand scratch(const MemoryDesc& desc, Arg like = Arg::scratchpad);
 
   // A scratch tensor of the builder's type, with the dimensions and the layout of `model`.
   int add_scratch(const MemoryDesc& model);
@@ -68,16 +76,24 @@ class Builder {
 
   // No index or value outlives its stage.
   void end_stage();
+  // The stages in between are repeated. After each turn, the tensors move by `step` along their third
+  // dimension from the end.
+  void begin_loop() { loop_start_ = plan_.stages.size(); }
+  void end_loop(std::int64_t turns, const Operands& moving, int step);
   // Ends the last stage. Throws for scales or zero points that were not used.
   Plan finish();
 
  private:
   DataType or_default(DataType type) const { return type == undef ? type_ : type; }
 
+  int tensor_of(const Operand& operand);
+
   const Attributes& attributes_;
   DataType type_;
   Plan plan_;
   Stage stage_;
+  std::deque<MemoryDesc> descs_;  // Of the operands that it made.
+  std::size_t loop_start_ = 0;
 };
 
 }  // namespace primjit::detail

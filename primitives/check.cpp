@@ -166,11 +166,14 @@ primjit::unstable::CheckReport primjit::unstable::execute_and_check(const Primit
     buffers[slot] = copies[slot].data() != nullptr ? copies[slot].data() : found->memory.data_handle();
     fetch(slot);
   }
-  return detail::check_run(plan, buffers, [&] {
+  const auto run = [&] {
     call();
     stream.wait();
     for (int slot = 0; slot < std::ssize(plan.tensors); ++slot) {
       if (plan.writes(slot)) fetch(slot);
     }
-  });
+  };
+  const bool reruns = !plan.loops.empty() || primitive.desc().kind() == PrimitiveKind::attention;
+  return reruns ? detail::check_by_rerun(plan, primitive.desc(), buffers, run)
+                : detail::check_run(plan, buffers, run);
 }

@@ -13,5 +13,8 @@ namespace primjit::detail {
 // There is a buffer for each tensor; those of scratch tensors are not used.
 unstable::CheckReport check_run(const Plan& plan, const std::vector<void*>& buffers,
                                 const std::function<void()>& run);
+// The same for an implementation of a plan that has loops or may be fused.
+unstable::CheckReport check_by_rerun(const Plan& plan, const PrimitiveDesc& desc,
+                                     const std::vector<void*>& buffers, const std::function<void()>& run);
 
 }  // namespace primjit::detail

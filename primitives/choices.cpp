@@ -1,8 +1,11 @@
 #include "primitives/choices.hpp"
 
 #include "primitives/families.hpp"
+#include "primitives/fused.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/layout.hpp"
 
 namespace primjit::detail {
@@ -24,13 +27,16 @@ void list_args(Choices& choices) {
 template <class Op> Definition define_for(const Engine& engine, const Op& op, const Attributes& attributes) {
   Definition definition = define(op, attributes);
   if constexpr (requires { op.weights; }) {
-    const MemoryDesc& chosen = std::get<Op>(definition.operation).weights;
-    if (engine.kind() == Engine::Kind::gpu && op.weights.format() == Format::any &&
-        chosen.format() == Format::packed) {
-      Op plain = op;
-      plain.weights = dense_desc(chosen.dims(), chosen.type(), stride_order(chosen));
-      return define(plain, attributes);
-    }
+    if (engine.kind() != Engine::Kind::gpu) return definition;
+    Op plain = op;
+    const auto unpack = [&](MemoryDesc Op::* weights) {
+      const MemoryDesc& chosen = std::get<Op>(definition.operation).*weights;
+      if ((op.*weights).format() == Format::any && chosen.format() == Format::packed)
+        plain.*weights = dense_desc(chosen.dims(), chosen.type(), stride_order(chosen));
+    };
+    unpack(&Op::weights);
+    if constexpr (requires { op.state_weights; }) unpack(&Op::state_weights);
+    return define(plain, attributes);
   }
   return definition;
 }
@@ -51,44 +57,88 @@ Definition checked_definition(const Operation& operation, const Attributes& attr
   }
 }
 
+// Those of an operation that has an algorithm of its own.
+Offers fused_offers(const Choices& choices, const Target& target) {
+  const auto* attention = std::get_if<Attention>(&choices.definition.operation);
+  if (attention == nullptr || choices.engine.kind() == Engine::Kind::gpu) return {};
+  const AttentionForm form(*attention, choices.attributes, choices.definition.plan);
+  Offers offers;
+  for (const Isa isa : {Isa::avx512, Isa::avx2}) {
+    if (!isa_obstacle(isa, target.isa).empty()) continue;
+    if (form.obstacle.empty()) {
+      offers.steps.push_back(fused_attention(form, {isa, target.threads, target.deterministic}));
+    } else {
+      offers.declined.push_back({fmt::format("x64:fused:{}", to_string(isa)), form.obstacle});
+    }
+  }
+  return offers;
+}
+
 }  // namespace
+
+Choices::Choices(std::string_view request_key, const Operation& operation, const Attributes& its_attributes,
+                 const Engine& on, const Target& target)
+    : key(request_key),
+      engine(on),
+      attributes(its_attributes),
+      definition(checked_definition(operation, attributes, engine)),
+      target_(target) {
+  list_args(*this);
+  add(fused_offers(*this, target), first_);
+  is_complete_ = first_.candidates.empty();
+  if (is_complete_) add(by_stages(), first_);
+  if (first_.candidates.empty()) {
+    fail(Status::unimplemented, "{}: nothing can run it; {} declined: {}",
+         to_string(static_cast<PrimitiveKind>(operation.index())), first_.declined.back().name,
+         first_.declined.back().reason);
+  }
+}
 
 std::size_t Choices::bytes() const {
   // A tensor stands in the plan, in the interpreter and, as a view, in each form of each instruction set.
   const std::size_t per_tensor = 4096;
-  const std::size_t per_post_op = 4096;  // Its expression, and the programs made from it.
+  const std::size_t per_expression = 4096;  // Of a post-op or a stage, with the programs made from it.
   return sizeof *this + key.size() + definition.plan.tensors.size() * per_tensor +
-         attributes.post_ops.size() * per_post_op + candidates.size() * (sizeof(Candidate) + 512);
+         (attributes.post_ops.size() +
+          4 * (definition.plan.stages.size() - (definition.plan.stages.empty() ? 0 : 1))) *
+             per_expression +
+         first_.candidates.size() * (sizeof(Candidate) + 512);
 }
 
-std::shared_ptr<const Choices> choose(std::string_view key, const Operation& operation,
-                                      const Attributes& attributes, const Engine& engine,
-                                      const Target& target) {
-  Definition definition = checked_definition(operation, attributes, engine);
-  auto choices =
-      std::make_shared<Choices>(Choices{std::string(key), engine, attributes, std::move(definition)});
-  list_args(*choices);
-  const Plan& plan = choices->definition.plan;
-  Offers offers = engine.kind() == Engine::Kind::gpu ? offers_for(plan, gpu::Target(engine, attributes))
-                                                     : offers_for(plan, target);
-  choices->declined = std::move(offers.declined);
-  choices->candidates.reserve(offers.steps.size());
+Offers Choices::by_stages() const {
+  return engine.kind() == Engine::Kind::gpu ? offers_for(definition.plan, gpu::Target(engine, attributes))
+                                            : offers_for(definition.plan, target_);
+}
+
+void Choices::add(Offers offers, List& list) const {
+  std::ranges::move(offers.declined, std::back_inserter(list.declined));
+  list.candidates.reserve(list.candidates.size() + offers.steps.size());
   for (Step& step : offers.steps) {
     // The caller's scratchpad needs no alignment either.
     const int64_t bytes = step.scratch_bytes == 0 ? 0 : step.scratch_bytes + cache_line - 1;
     if (bytes > max_elements) {
-      choices->declined.push_back({step.name, fmt::format("needs {} bytes of scratch memory", bytes)});
+      list.declined.push_back({step.name, fmt::format("needs {} bytes of scratch memory", bytes)});
       continue;
     }
     const bool from_caller = attributes.scratchpad == ScratchpadMode::user;
-    choices->candidates.push_back({std::move(step), from_caller ? MemoryDesc({bytes}, u8) : MemoryDesc()});
+    list.candidates.push_back({std::move(step), from_caller ? MemoryDesc({bytes}, u8) : MemoryDesc()});
   }
-  if (choices->candidates.empty()) {
-    fail(Status::unimplemented, "{}: nothing can run it; {} declined: {}",
-         to_string(static_cast<PrimitiveKind>(operation.index())), choices->declined.back().name,
-         choices->declined.back().reason);
-  }
-  return choices;
+}
+
+const Choices::List& Choices::later() const {
+  const ForkGuard guard;
+  std::call_once(has_later_, [this] {
+    const DefaultFloatMode mode;
+    List list{.declined = first_.declined};
+    add(by_stages(), list);
+    later_ = std::move(list);
+  });
+  return later_;
+}
+
+const Candidate* Choices::later_candidate(std::size_t position) const {
+  position -= first_.candidates.size();
+  return !is_complete_ && position < later().candidates.size() ? &later().candidates[position] : nullptr;
 }
 
 }  // namespace primjit::detail

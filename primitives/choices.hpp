@@ -2,7 +2,7 @@
 
 #include <primjit/primitive_desc.hpp>
 
-#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -17,27 +17,50 @@ struct Candidate {
 };
 
 // Everything that follows from a request without generating code: the cache's first level.
-struct Choices {
+class Choices {
+ public:
+  // Checks the request.
+  Choices(std::string_view request_key, const Operation& operation, const Attributes& its_attributes,
+          const Engine& on, const Target& target);
+
+  // Best first; null past the last. Where the first is certain, the others are found when they are asked for.
+  const Candidate* candidate(std::size_t position) const {
+    return position < first_.candidates.size() ? &first_.candidates[position] : later_candidate(position);
+  }
+  const std::vector<Declined>& declined() const { return is_complete_ ? first_.declined : later().declined; }
+  // A generous estimate of the memory that it holds.
+  std::size_t bytes() const;
+
   std::string key;
   Engine engine;
   Attributes attributes;
   Definition definition;
-  std::vector<Arg> args = {};  // Inputs, then outputs.
+  std::vector<Arg> args;  // Inputs, then outputs.
   int outputs = 0;
-  std::vector<Candidate> candidates = {};  // Best first.
-  std::vector<Declined> declined = {};
 
-  // A generous estimate of the memory that it holds.
-  std::size_t bytes() const;
+ private:
+  struct List {
+    std::vector<Candidate> candidates = {};
+    std::vector<Declined> declined = {};
+  };
+
+  void add(Offers offers, List& list) const;
+  Offers by_stages() const;
+  const List& later() const;
+  const Candidate* later_candidate(std::size_t position) const;
+
+  Target target_;
+  List first_;
+  bool is_complete_ = true;
+  mutable std::once_flag has_later_;
+  mutable List later_;
 };
-
-// Checks a request and lists what can run it.
-std::shared_ptr<const Choices> choose(std::string_view key, const Operation& operation,
-                                      const Attributes& attributes, const Engine& engine,
-                                      const Target& target);
 
 struct Internals {
   static const Choices& choices(const PrimitiveDesc& desc) { return *desc.choices_; }
+  static const Candidate& candidate(const PrimitiveDesc& desc) {
+    return *desc.choices_->candidate(desc.position_);
+  }
   static std::size_t position(const PrimitiveDesc& desc) { return desc.position_; }
 };
 

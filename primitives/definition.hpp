@@ -34,5 +34,7 @@ Definition define(Binary op, const Attributes& attributes);
 Definition define(Reduction op, const Attributes& attributes);
 Definition define(Concat op, const Attributes& attributes);
 Definition define(Sum op, const Attributes& attributes);
+Definition define(Rnn op, const Attributes& attributes);
+Definition define(Attention op, const Attributes& attributes);
 
 }  // namespace primjit::detail

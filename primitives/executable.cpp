@@ -63,7 +63,7 @@ void* buffer_of(const PrimitiveDesc& desc, const Stream& stream, Arg arg, const 
 Executable::Executable(const PrimitiveDesc& primitive_desc)
     : desc(primitive_desc),
       tensors(Internals::choices(desc).definition.plan.tensors),
-      candidate(Internals::choices(desc).candidates[Internals::position(desc)]),
+      candidate(Internals::candidate(desc)),
       driver(candidate.step.build()) {
   const Plan& plan = Internals::choices(desc).definition.plan;
   kept_apart = pairs_kept_apart(plan);

@@ -7,6 +7,7 @@
 #include "jit/llvm/kernel.hpp"
 #include "jit/split.hpp"
 #include "primitives/drivers/breakdown.hpp"
+#include "primitives/drivers/turns.hpp"
 #include "primitives/drivers/words.hpp"
 #include "runtime/cuda/nvrtc.hpp"
 #include "runtime/fail.hpp"
@@ -14,15 +15,14 @@
 namespace primjit {
 namespace detail {
 
-namespace {
-
-// Why no code can be generated for an instruction set in this process; empty if it can.
 std::string isa_obstacle(Isa isa, Isa limit) {
   if (isa > cpu_info().isa) return fmt::format("this CPU does not have {}", to_string(isa));
   if (isa > limit)
     return fmt::format("the instruction set is limited to {} (PRIMJIT_MAX_CPU_ISA)", to_string(limit));
   return executable_memory_denial();
 }
+
+namespace {
 
 // Whether a contraction is many small ones side by side, each with too few outputs for a vector: a
 // depthwise convolution, or one in narrow groups.
@@ -95,39 +95,131 @@ class StageOffers {
 };
 
 struct GpuStageOffers {
-  double points() const { return stage_points; }
+  GpuStageOffers(const Plan& plan, const Stage& stage, const gpu::Target& target)
+      : general(gpu::offers_for(plan, stage, target)), points_(stage.points(false) * stage.points(true)) {}
+  double points() const { return points_; }
 
-  double stage_points;
   Offers general;
-};
 
-// A family's candidates are those of the heaviest stage, each with the family's best for every other
-// stage, or the general back end's where it has none.
-template <class Offered, class Family>
-void add_family(const Plan& plan, const std::vector<Offered>& stages, const Family& family, Offers& offers) {
-  const auto heaviest = std::ranges::max_element(stages, {}, &Offered::points);
-  Offers choices = family(*heaviest);
-  std::ranges::move(choices.declined, std::back_inserter(offers.declined));
-  std::vector<Step> steps(stages.size());
-  for (std::size_t i = 0; i < stages.size() && !choices.steps.empty(); ++i) {
-    if (&stages[i] == &*heaviest) continue;
-    Offers own = family(stages[i]);
-    if (own.steps.empty()) own.steps = stages[i].general.steps;
-    if (own.steps.empty()) return offers.declined.push_back({choices.steps[0].name, own.declined[0].reason});
-    steps[i] = std::move(own.steps[0]);
-  }
-  for (Step& choice : choices.steps) {
-    std::string name = choice.name;
-    steps[heaviest - stages.begin()] = std::move(choice);
-    offers.steps.push_back(in_sequence(std::move(name), steps, plan, 0));
-  }
-}
+ private:
+  double points_;
+};
 
 bool stores_anything(const Stage& stage) {
   const auto is_made = [&](const Store& store) {
     return stage.points(true) > 0 || !stage.is_elementwise(store);
   };
   return stage.points(false) > 0 && std::ranges::any_of(stage.stores, is_made);
+}
+
+// A family's candidates are those of the heaviest piece, each with the family's best for every other one, or
+// the general back end's where it has none.
+template <class Piece, class Family, class Join>
+Offers combined(const std::vector<Piece>& pieces, const Family& family, const Join& join) {
+  const auto heaviest = std::ranges::max_element(pieces, {}, &Piece::points);
+  Offers offers = heaviest->offer(family);
+  std::vector<Step> steps(pieces.size());
+  for (std::size_t i = 0; i < pieces.size() && !offers.steps.empty(); ++i) {
+    if (&pieces[i] == &*heaviest) continue;
+    Offers own = pieces[i].offer(family);
+    if (own.steps.empty()) own.steps = pieces[i].offer([](const auto& stage) { return stage.general; }).steps;
+    if (own.steps.empty()) {
+      offers.declined.push_back({offers.steps[0].name, own.declined[0].reason});
+      offers.steps.clear();
+      break;
+    }
+    steps[i] = std::move(own.steps[0]);
+  }
+  for (Step& choice : offers.steps) {
+    std::string name = choice.name;
+    steps[heaviest - pieces.begin()] = std::move(choice);
+    choice = join(std::move(name), steps);
+  }
+  return offers;
+}
+
+// One stage, or a loop of several.
+template <class Offered> class Piece {
+ public:
+  template <class AnyTarget> static std::vector<Piece> all_of(const Plan& plan, const AnyTarget& target) {
+    std::vector<Piece> pieces;
+    auto loop = plan.loops.begin();
+    for (std::size_t first = 0, end = 0; first < plan.stages.size(); first = end) {
+      Piece piece(plan, loop != plan.loops.end() && loop->first == first ? &*loop++ : nullptr);
+      end = piece.loop_ != nullptr ? piece.loop_->end : first + 1;
+      for (const Stage& stage : std::span(plan.stages).subspan(first, end - first)) {
+        if (stores_anything(stage)) piece.stages_.push_back({{plan, stage, target}});
+      }
+      if (!piece.stages_.empty()) pieces.push_back(std::move(piece));
+    }
+    return pieces;
+  }
+
+  // A loop goes before a stage of the same size, since it has more ways to go wrong.
+  double points() const {
+    double sum = 0;
+    for (const Single& single : stages_) sum += single.points();
+    return loop_ != nullptr ? 4 * sum * static_cast<double>(loop_->turns) : sum;
+  }
+
+  template <class Family> Offers offer(const Family& family) const {
+    if (loop_ == nullptr) return stages_[0].offer(family);
+    Offers offers = combined(stages_, family, [&](std::string name, const std::vector<Step>& steps) {
+      return in_turns(in_sequence(std::move(name), steps, plan_, plan_.tensors.size()), plan_, *loop_);
+    });
+    if constexpr (requires { family.isa; }) {
+      offers.steps.resize(std::min<std::size_t>(offers.steps.size(), 2));
+      if (!offers.steps.empty()) offer_cuts(family, offers);
+    }
+    return offers;
+  }
+
+ private:
+  struct Single {
+    double points() const { return stage.points(); }
+    template <class Family> Offers offer(const Family& family) const { return family(stage); }
+
+    Offered stage;
+  };
+
+  Piece(const Plan& plan, const Loop* loop) : plan_(plan), loop_(loop) {}
+
+  void offer_cuts(const Target& target, Offers& offers) const {
+    for (const CutLoop& cut : CutLoop::of(plan_, *loop_, target)) {
+      std::vector<std::vector<Step>> steps;
+      for (const Parts& parts : cut.stages()) {
+        std::vector<Step>& shapes = steps.emplace_back();
+        for (const Plan& shape : parts.shapes()) {
+          const StageOffers part(shape, shape.stages[0], {target.isa, 1, target.deterministic});
+          Offers own = part.x64(target.isa);
+          if (own.steps.empty()) return;
+          shapes.push_back(std::move(own.steps[0]));
+        }
+      }
+      const std::string name =
+          steps[std::ranges::max_element(stages_, {}, &Single::points) - stages_.begin()][0].name;
+      offers.steps.push_back(cut.run(name, std::move(steps)));
+    }
+    std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+  }
+
+  const Plan& plan_;
+  const Loop* loop_;
+  std::vector<Single> stages_;
+};
+
+struct X64Family : Target {
+  Offers operator()(const StageOffers& stage) const { return stage.x64(isa); }
+};
+
+template <class Offered, class Family>
+void add_family(const Plan& plan, const std::vector<Piece<Offered>>& pieces, const Family& family,
+                Offers& offers) {
+  Offers own = combined(pieces, family, [&](std::string name, const std::vector<Step>& steps) {
+    return in_sequence(std::move(name), steps, plan, 0);
+  });
+  std::ranges::move(own.steps, std::back_inserter(offers.steps));
+  std::ranges::move(own.declined, std::back_inserter(offers.declined));
 }
 
 std::string gpu_obstacle() {
@@ -143,11 +235,7 @@ std::string gpu_obstacle() {
 }  // namespace
 
 Offers offers_for(const Plan& plan, const gpu::Target& target) {
-  std::vector<GpuStageOffers> stages;
-  for (const Stage& stage : plan.stages) {
-    if (stores_anything(stage))
-      stages.push_back({stage.points(false) * stage.points(true), gpu::offers_for(plan, stage, target)});
-  }
+  const auto stages = Piece<GpuStageOffers>::all_of(plan, target);
   if (stages.empty()) return {{in_sequence(target.name("empty"), {}, {}, 0)}, {}};
   Offers offers;
   add_family(plan, stages, [](const GpuStageOffers& stage) { return stage.general; }, offers);
@@ -155,10 +243,7 @@ Offers offers_for(const Plan& plan, const gpu::Target& target) {
 }
 
 Offers offers_for(const Plan& plan, const Target& target) {
-  std::vector<StageOffers> stages;
-  for (const Stage& stage : plan.stages) {
-    if (stores_anything(stage)) stages.emplace_back(plan, stage, target);
-  }
+  const auto stages = Piece<StageOffers>::all_of(plan, target);
   Offers offers;
   if (stages.empty()) {
     const bool generates = isa_obstacle(Isa::avx2, target.isa).empty();
@@ -170,7 +255,7 @@ Offers offers_for(const Plan& plan, const Target& target) {
     if (std::string obstacle = isa_obstacle(isa, target.isa); !obstacle.empty()) {
       offers.declined.push_back({fmt::format("x64:all:{}", to_string(isa)), std::move(obstacle)});
     } else {
-      add_family(plan, stages, [isa](const StageOffers& stage) { return stage.x64(isa); }, offers);
+      add_family(plan, stages, X64Family{{isa, target.threads, target.deterministic}}, offers);
     }
   }
   const std::size_t tuned = offers.steps.size();

@@ -40,6 +40,10 @@ template <Layer Op, class Visit> void for_each_parameter(const Op& a, const Op& 
     visit("given_statistics", a.given_statistics, b.given_statistics);
     visit("scale", to_string(a.scale), to_string(a.scale && b.scale ? a.scale : b.scale));
   }
+  if constexpr (requires { a.order; }) {
+    visit("order", to_string(a.order), to_string(b.order));
+    visit("activation", to_string(a.activation), to_string(b.activation));
+  }
   if constexpr (requires { a.relu; }) visit("relu", a.relu, b.relu);
   if constexpr (requires { a.rms; }) visit("rms", a.rms, b.rms);
 }
@@ -73,6 +77,12 @@ template <Layer Op> void complete(Op& op, const Op& forward) {
     if (op.weights.format() != Format::any || op.weights.dims() != forward.weights.dims())
       inherit("weights", op.weights, forward.weights);
     follow("diff_weights", op.diff_weights, forward.weights);
+  }
+  if constexpr (std::is_same_v<Op, Rnn>) {
+    if (op.state_weights.format() != Format::any || op.state_weights.dims() != forward.state_weights.dims())
+      inherit("state_weights", op.state_weights, forward.state_weights);
+    for (const auto optional : {&Rnn::bias, &Rnn::src_state, &Rnn::src_cell, &Rnn::dst_state, &Rnn::dst_cell})
+      default_to(op.*optional, forward.*optional);
   }
   if constexpr (requires { op.statistics; }) inherit("statistics", op.statistics, forward.statistics);
   // These read no dst, whose descriptor only gives the workspace its layout.
@@ -131,6 +141,9 @@ PrimitiveDesc::PrimitiveDesc(const Operation& operation, const Attributes& attri
         this->operation());
     if (workspace_desc() && !forward.workspace_desc())
       invalid("the hint's direction is forward, expected forward_training, which writes the workspace");
+    if (workspace_desc() && workspace_desc().type() != forward.workspace_desc().type())
+      invalid("it computes in {}, but the hint in {}", to_string(workspace_desc().type()),
+              to_string(forward.workspace_desc().type()));
   });
 }
 

@@ -16,6 +16,9 @@ struct Operand {
   Arg arg;
   MemoryDesc& desc;
   std::string_view field = {};  // What errors call it, where that is not the argument's name.
+  // Once a Builder has given it one, its place in the plan. `arg` then says whose scales and zero points it
+  // has.
+  int tensor = -1;
 
   std::string name() const { return field.empty() ? to_string(arg) : std::string(field); }
   const Dims& dims() const { return desc.dims(); }
@@ -27,7 +30,7 @@ using Operands = std::vector<Operand>;
 // The sources of a concat or a sum. Throws unless there are 1 to max_sources.
 Operands sources_of(std::vector<MemoryDesc>& sources);
 
-// These four also refuse a tensor that is absent, and one that is packed unless it is Arg::weights.
+// These four also refuse a tensor that is absent, and one that is packed unless it is weights.
 void require_rank(const Operand& operand, std::size_t least, std::size_t most);
 void require_dims(const Operand& operand, const Dims& expected, std::string_view because);
 void require_same_dims(const Operands& operands);

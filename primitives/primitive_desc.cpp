@@ -9,7 +9,6 @@
 namespace primjit {
 namespace detail {
 
-void add_to_key(Key& key, const MemoryDesc& desc) { key.add(desc.dims(), desc.type(), desc.layout()); }
 void add_to_key(Key& key, const Engine& engine) { key.add(engine.kind(), engine.index()); }
 
 }  // namespace detail
@@ -27,38 +26,48 @@ PrimitiveDesc::PrimitiveDesc(const Operation& operation, const Attributes& attri
   const detail::Target target{max_cpu_isa(), num_threads(), attributes.deterministic};
   const detail::Key key(operation, attributes, engine, target, detail::executable_memory_denied());
   choices_ = detail::cached<detail::Choices>(detail::CacheLevel::descriptors, key.bytes(), [&] {
-    const auto choices = detail::choose(key.bytes(), operation, attributes, engine, target);
+    const auto choices =
+        std::make_shared<const detail::Choices>(key.bytes(), operation, attributes, engine, target);
     return detail::Cache::Built{choices, choices->bytes()};
   });
 }
 
-const std::string& PrimitiveDesc::impl_info_str() const { return choices_->candidates[position_].step.name; }
+const std::string& PrimitiveDesc::impl_info_str() const {
+  return detail::Internals::candidate(*this).step.name;
+}
 
 bool PrimitiveDesc::next_impl() {
-  if (position_ + 1 == choices_->candidates.size()) return false;
+  if (choices_->candidate(position_ + 1) == nullptr) return false;
   ++position_;
   return true;
 }
 
-const std::vector<Declined>& PrimitiveDesc::declined() const { return choices_->declined; }
+const std::vector<Declined>& PrimitiveDesc::declined() const { return choices_->declined(); }
 const Engine& PrimitiveDesc::engine() const { return choices_->engine; }
 const Attributes& PrimitiveDesc::attributes() const { return choices_->attributes; }
 const Operation& PrimitiveDesc::operation() const { return choices_->definition.operation; }
 const std::vector<Arg>& PrimitiveDesc::args() const { return choices_->args; }
 int PrimitiveDesc::num_inputs() const { return static_cast<int>(args().size()) - num_outputs(); }
 int PrimitiveDesc::num_outputs() const { return choices_->outputs; }
-double PrimitiveDesc::time_estimate() const { return choices_->candidates[position_].step.seconds; }
+double PrimitiveDesc::time_estimate() const { return detail::Internals::candidate(*this).step.seconds; }
 
 std::size_t PrimitiveDesc::memory_consumption() const {
-  const detail::Candidate& candidate = choices_->candidates[position_];
+  const detail::Candidate& candidate = detail::Internals::candidate(*this);
   return candidate.scratchpad ? candidate.scratchpad.size_bytes() : candidate.step.scratch_bytes;
 }
 
 const MemoryDesc& PrimitiveDesc::arg_desc(Arg arg) const {
-  if (arg == Arg::scratchpad) return choices_->candidates[position_].scratchpad;
+  if (arg == Arg::scratchpad) return detail::Internals::candidate(*this).scratchpad;
   const std::vector<detail::Tensor>& tensors = choices_->definition.plan.tensors;
   const auto found = std::ranges::find(tensors, arg, &detail::Tensor::arg);
   return found == tensors.end() ? absent() : found->desc;
+}
+
+const MemoryDesc& PrimitiveDesc::src_desc(int index) const {
+  if (kind() == PrimitiveKind::rnn) return indexed({Arg::src, Arg::src_state, Arg::src_cell}, index);
+  if (kind() == PrimitiveKind::attention)
+    return indexed({Arg::src, Arg::keys, Arg::values, Arg::mask}, index);
+  return index >= 0 && index < max_sources ? arg_desc(src_arg(index)) : absent();
 }
 
 const MemoryDesc& PrimitiveDesc::indexed(std::initializer_list<Arg> args, int index) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <primjit/memory_desc.hpp>
+
 #include <memory>
 
 #include "cache/cache.hpp"
@@ -10,6 +12,8 @@
 namespace primjit::detail {
 
 enum class CacheLevel { descriptors, primitives, kernels };
+
+inline void add_to_key(Key& key, const MemoryDesc& desc) { key.add(desc.dims(), desc.type(), desc.layout()); }
 
 // Use it inside a ForkGuard.
 Cache& process_cache();

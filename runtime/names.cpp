@@ -65,6 +65,23 @@ std::string_view to_string(ReductionAlgorithm algorithm) {
   return detail::name_of(algorithm, names, "reduction algorithm");
 }
 
+std::string_view to_string(RnnAlgorithm algorithm) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"vanilla", "lstm", "gru", "linear_before_reset_gru"});
+  return detail::name_of(algorithm, names, "rnn algorithm");
+}
+
+std::string_view to_string(RnnOrder order) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"left_to_right", "right_to_left", "both_concatenated", "both_summed"});
+  return detail::name_of(order, names, "rnn order");
+}
+
+std::string_view to_string(CausalMask mask) {
+  static constexpr auto names = std::to_array<std::string_view>({"none", "top_left", "bottom_right"});
+  return detail::name_of(mask, names, "causal mask");
+}
+
 std::string_view to_string(PrimitiveKind kind) {
   static constexpr auto names = std::to_array<std::string_view>({"convolution",
                                                                  "inner_product",
@@ -85,15 +102,43 @@ std::string_view to_string(PrimitiveKind kind) {
                                                                  "binary",
                                                                  "reduction",
                                                                  "concat",
-                                                                 "sum"});
+                                                                 "sum",
+                                                                 "rnn",
+                                                                 "attention"});
   static_assert(names.size() == std::variant_size_v<Operation>);
   return detail::name_of(kind, names, "primitive kind");
 }
 
 std::string to_string(Arg arg) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"src", "weights", "bias", "dst", "diff_src", "diff_weights", "diff_bias", "diff_dst", "workspace",
-       "scratchpad", "mean", "variance", "scale", "shift", "diff_scale", "diff_shift"});
+  static constexpr auto names = std::to_array<std::string_view>({"src",
+                                                                 "weights",
+                                                                 "bias",
+                                                                 "dst",
+                                                                 "diff_src",
+                                                                 "diff_weights",
+                                                                 "diff_bias",
+                                                                 "diff_dst",
+                                                                 "workspace",
+                                                                 "scratchpad",
+                                                                 "mean",
+                                                                 "variance",
+                                                                 "scale",
+                                                                 "shift",
+                                                                 "diff_scale",
+                                                                 "diff_shift",
+                                                                 "state_weights",
+                                                                 "src_state",
+                                                                 "src_cell",
+                                                                 "dst_state",
+                                                                 "dst_cell",
+                                                                 "diff_state_weights",
+                                                                 "diff_src_state",
+                                                                 "diff_src_cell",
+                                                                 "diff_dst_state",
+                                                                 "diff_dst_cell",
+                                                                 "keys",
+                                                                 "values",
+                                                                 "mask"});
   // Unsigned, so that a value before `first` is far out of range.
   const auto since = [arg](Arg first) {
     return static_cast<std::size_t>(arg) - static_cast<std::size_t>(first);

@@ -47,6 +47,12 @@ struct Twin<primjit_resampling_algorithm_t> : Twins<primjit_resampling_linear, R
 template <>
 struct Twin<primjit_reduction_algorithm_t>
     : Twins<primjit_reduction_norm_power_floor, ReductionAlgorithm::norm_power_floor> {};
+template <>
+struct Twin<primjit_rnn_algorithm_t>
+    : Twins<primjit_rnn_linear_before_reset_gru, RnnAlgorithm::linear_before_reset_gru> {};
+template <> struct Twin<primjit_rnn_order_t> : Twins<primjit_rnn_both_summed, RnnOrder::both_summed> {};
+template <>
+struct Twin<primjit_causal_mask_t> : Twins<primjit_causal_bottom_right, CausalMask::bottom_right> {};
 template <> struct Twin<primjit_math_mode_t> : Twins<primjit_math_mode_bf16, MathMode::bf16> {};
 template <> struct Twin<primjit_store_mode_t> : Twins<primjit_store_div, StoreMode::div> {};
 template <>

@@ -27,7 +27,10 @@ template <class T, std::size_t... i> constexpr bool takes_fields(std::index_sequ
   VALUE(dilation) VALUE(padding) VALUE(padding_end) VALUE(alpha) VALUE(beta) VALUE(epsilon) VALUE(axis)    \
   VALUE(logarithm) VALUE(given_statistics) VALUE(relu) VALUE(rms) VALUE(column_major) VALUE(transpose_a)   \
   VALUE(transpose_b) VALUE(m) VALUE(n) VALUE(k) VALUE(lda) VALUE(ldb) VALUE(ldc) VALUE(store_mode)         \
-  VALUE(deterministic) VALUE(math_mode) VALUE(mask)                                                        \
+  VALUE(deterministic) VALUE(math_mode) VALUE(mask) VALUE(state_weights) VALUE(src_state) VALUE(src_cell)  \
+  VALUE(dst_state) VALUE(dst_cell) VALUE(order) VALUE(activation) VALUE(diff_state_weights) VALUE(keys)    \
+  VALUE(diff_src_state) VALUE(diff_src_cell) VALUE(diff_dst_state) VALUE(diff_dst_cell) VALUE(values)      \
+  VALUE(causal)                                                                                            \
   ARRAY(sources, max_sources) ARRAY(factors, max_sources) ARRAY(post_ops, max_post_ops)                    \
   ARRAY(scales, max_quantized) ARRAY(zero_points, max_quantized)                                           \
   OTHER(size, defaulted, size) OTHER(groups, defaulted, groups) OTHER(p, defaulted, p)                     \

@@ -14,12 +14,12 @@ using COperations =
                primjit_batch_normalization_desc_t, primjit_layer_normalization_desc_t,
                primjit_group_normalization_desc_t, primjit_shuffle_desc_t, primjit_prelu_desc_t,
                primjit_resampling_desc_t, primjit_binary_desc_t, primjit_reduction_desc_t,
-               primjit_concat_desc_t, primjit_sum_desc_t>;
+               primjit_concat_desc_t, primjit_sum_desc_t, primjit_rnn_desc_t, primjit_attention_desc_t>;
 
 constexpr int kinds = std::variant_size_v<Operation>;
 static_assert(std::tuple_size_v<COperations> == kinds);
-static_assert(primjit_sum == kinds && static_cast<int>(PrimitiveKind::sum) == kinds - 1);
-static_assert(PRIMJIT_MAX_SOURCES == max_sources);
+static_assert(primjit_attention == kinds && static_cast<int>(PrimitiveKind::attention) == kinds - 1);
+static_assert(PRIMJIT_MAX_SOURCES == max_sources && PRIMJIT_MAX_RNN_LAYERS == max_rnn_layers);
 
 // Calls visit.operator()<C, Cpp>() with the two structs of a kind.
 template <int i = 0, class Visit> auto with_structs(PrimitiveKind kind, const Visit& visit) {
@@ -123,4 +123,16 @@ primjit_status_t primjit_resampling_algorithm_get_name(primjit_resampling_algori
 primjit_status_t primjit_reduction_algorithm_get_name(primjit_reduction_algorithm_t algorithm,
                                                       const char** name) {
   return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_rnn_algorithm_get_name(primjit_rnn_algorithm_t algorithm, const char** name) {
+  return get_name(__func__, algorithm, "algorithm", name);
+}
+
+primjit_status_t primjit_rnn_order_get_name(primjit_rnn_order_t order, const char** name) {
+  return get_name(__func__, order, "order", name);
+}
+
+primjit_status_t primjit_causal_mask_get_name(primjit_causal_mask_t mask, const char** name) {
+  return get_name(__func__, mask, "mask", name);
 }

@@ -5,7 +5,7 @@
 using namespace primjit;
 using namespace primjit::c;
 
-static_assert(primjit_query_sum_d - primjit_query_op_d == std::variant_size_v<Operation>);
+static_assert(primjit_query_attention_d - primjit_query_op_d == std::variant_size_v<Operation>);
 
 namespace {
 
@@ -15,7 +15,7 @@ class Query {
       : handle_(handle), desc_(handle.value), index_(index), result_(result) {}
 
   void answer(primjit_query_t what) const {
-    if (what >= primjit_query_op_d && what <= primjit_query_sum_d) {
+    if (what >= primjit_query_op_d && what <= primjit_query_attention_d) {
       const bool matches = what == primjit_query_op_d || what - primjit_query_op_d == to_c(desc_.kind());
       return only(matches ? handle_.answers.of(desc_.operation()).get() : nullptr);
     }

@@ -24,6 +24,19 @@ enum class Arg {
   shift,
   diff_scale,
   diff_shift,
+  state_weights,  ///< Of an rnn, like the nine after it.
+  src_state,
+  src_cell,
+  dst_state,
+  dst_cell,
+  diff_state_weights,
+  diff_src_state,
+  diff_src_cell,
+  diff_dst_state,
+  diff_dst_cell,
+  keys,  ///< Of attention, like the two after it.
+  values,
+  mask,
 };
 
 /// The most tensors that a concat or a sum takes.

@@ -3,6 +3,7 @@
 #include <primjit/operations/layers.hpp>
 #include <primjit/operations/normalizations.hpp>
 #include <primjit/operations/products.hpp>
+#include <primjit/operations/sequences.hpp>
 #include <primjit/operations/tensors.hpp>
 
 #include <string_view>
@@ -13,7 +14,7 @@ namespace primjit {
 using Operation =
     std::variant<Convolution, InnerProduct, Matmul, Gemm, Reorder, Deconvolution, Eltwise, Softmax, Pooling,
                  Lrn, BatchNormalization, LayerNormalization, GroupNormalization, Shuffle, Prelu, Resampling,
-                 Binary, Reduction, Concat, Sum>;
+                 Binary, Reduction, Concat, Sum, Rnn, Attention>;
 
 /// In the order of Operation's alternatives.
 enum class PrimitiveKind {
@@ -37,6 +38,8 @@ enum class PrimitiveKind {
   reduction,
   concat,
   sum,
+  rnn,
+  attention,
 };
 
 /// The enumerator's name, as static text that ends in a null character. Throws for other values.

@@ -67,17 +67,25 @@ class PRIMJIT_API PrimitiveDesc {
 
   /// What an argument must look like. For one that is not used, the result converts to false.
   const MemoryDesc& arg_desc(Arg arg) const;
-  const MemoryDesc& src_desc(int index = 0) const {
-    return index > 0 && index < max_sources ? arg_desc(src_arg(index)) : indexed({Arg::src}, index);
+  /// Past index 0 come the other sources of a concat, a sum or a binary; an rnn's state and cell; or
+  /// attention's keys, values and mask. dst and the gradients count an rnn's likewise.
+  const MemoryDesc& src_desc(int index = 0) const;
+  const MemoryDesc& diff_src_desc(int index = 0) const {
+    return indexed({Arg::diff_src, Arg::diff_src_state, Arg::diff_src_cell}, index);
   }
-  const MemoryDesc& diff_src_desc(int index = 0) const { return indexed({Arg::diff_src}, index); }
-  /// Index 1 is the bias.
-  const MemoryDesc& weights_desc(int index = 0) const { return indexed({Arg::weights, Arg::bias}, index); }
+  /// Index 1 is the bias, and 2 an rnn's state weights.
+  const MemoryDesc& weights_desc(int index = 0) const {
+    return indexed({Arg::weights, Arg::bias, Arg::state_weights}, index);
+  }
   const MemoryDesc& diff_weights_desc(int index = 0) const {
-    return indexed({Arg::diff_weights, Arg::diff_bias}, index);
+    return indexed({Arg::diff_weights, Arg::diff_bias, Arg::diff_state_weights}, index);
   }
-  const MemoryDesc& dst_desc(int index = 0) const { return indexed({Arg::dst}, index); }
-  const MemoryDesc& diff_dst_desc(int index = 0) const { return indexed({Arg::diff_dst}, index); }
+  const MemoryDesc& dst_desc(int index = 0) const {
+    return indexed({Arg::dst, Arg::dst_state, Arg::dst_cell}, index);
+  }
+  const MemoryDesc& diff_dst_desc(int index = 0) const {
+    return indexed({Arg::diff_dst, Arg::diff_dst_state, Arg::diff_dst_cell}, index);
+  }
   const MemoryDesc& workspace_desc(int index = 0) const { return indexed({Arg::workspace}, index); }
   /// Under ScratchpadMode::user, a vector of u8, which may have length 0; otherwise not used.
   const MemoryDesc& scratchpad_desc(int index = 0) const { return indexed({Arg::scratchpad}, index); }

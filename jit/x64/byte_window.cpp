@@ -33,7 +33,7 @@ class ByteWindowGenerator {
         per_word_(how_.widens() ? 2 : 4),
         words_(static_cast<int>(ceil_div(std::ssize(lines_of(spec.loops, spec.source)), per_word_))),
         e_(tile_.isa),
-        invariants_(tile_),
+        invariants_(tile_, true),
         pointers_(e_, tile_),
         epilogue_(e_, invariants_.tile(), pointers_,
                   invariants_.stack_bytes() + (words_ * taps_ + tile_.rows) * e_.vector_bytes()) {}

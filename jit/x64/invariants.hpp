@@ -11,8 +11,10 @@ namespace primjit::detail::x64 {
 // They are computed apart, and kept at rsp, which must be aligned for vectors.
 class Invariants {
  public:
-  explicit Invariants(TileSpec tile) : tile_(std::move(tile)) {
-    tile_.epilogue = hoist(tile_.epilogue, [](int) { return false; });
+  // With `for_piles`, emit_for_tile() serves all the layers of a tile, and not one.
+  explicit Invariants(TileSpec tile, bool for_piles = false) : tile_(std::move(tile)) {
+    tile_.epilogue = hoist(
+        tile_.epilogue, [&](int operand) { return for_piles && tile_.operands[operand].layer_stride != 0; });
   }
 
   // Its epilogue has Op::kept in place of those parts.

@@ -135,6 +135,21 @@ void offer_integers(const Plan& plan, const Stage& stage, std::span<const x64::M
   }
 }
 
+void offer_short_sums(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
+  const Plan cut = in_short_sums(plan, stage);
+  if (cut.stages.empty()) return;
+  std::vector<Step> steps;
+  for (const Stage& part : std::span(cut.stages).first(cut.stages.size() - 1)) {
+    Offers own;
+    offer_contractions(cut, part, target, own);
+    if (own.steps.empty()) return;
+    steps.push_back(std::ranges::min(own.steps, {}, &Step::rank));
+  }
+  if (!add_copies(cut, {cut.stages.back()}, target, steps).empty()) return;
+  std::string name = steps[0].name;
+  offers.steps.push_back(in_sequence(std::move(name), std::move(steps), cut, plan.tensors.size()));
+}
+
 }  // namespace
 
 void offer_contractions(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
@@ -142,6 +157,7 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
   const std::size_t before = offers.steps.size();
   const bool bytes = !multipliers.empty() && multipliers[0].is_integer();
   if (bytes) offer_integers(plan, stage, multipliers, target, offers);
+  offer_short_sums(plan, stage, target, offers);
   if (offers.steps.size() > before) return;
   const std::optional<Stage> exact = in_floats(plan, stage);
   if ((bytes && !exact) || declines(plan, exact ? *exact : stage, target, offers)) return;

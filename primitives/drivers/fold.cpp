@@ -15,8 +15,10 @@ namespace {
 constexpr int64_t most_unrolled_terms = 64;
 constexpr int64_t most_unrolled_taps = 7;
 constexpr int64_t widest_trimmed_border = 16;  // Each tile in a border has a kernel of its own.
-constexpr double longest_chain = 4096;         // Of additions to one total.
-constexpr int totals_under_way = 8;            // Two units with a latency of 4.
+constexpr std::size_t most_byte_kernels = 9;   // For the borders of the windows that the rows do not trim.
+constexpr int64_t widest_byte_task = 256;  // Narrow tasks have more lines, which share the gathered weights.
+constexpr double longest_chain = 4096;     // Of additions to one total.
+constexpr int totals_under_way = 8;        // Two units with a latency of 4.
 
 std::vector<int> views_in(const Program& program) {
   std::vector<int> views;
@@ -145,7 +147,7 @@ class FoldPlanner {
     std::size_t kernels = 1;
     for (const int axis : grid_.others) kernels *= stretches_of(nest_, axis).size();
     if (!is_packed(product->source) || !is_packed(product->weights) || nest_.window_on(column) != nullptr ||
-        !is_fixed(row) || kernels > 9 || nest_.windows.size() > x64::max_taps)
+        !is_fixed(row) || kernels > most_byte_kernels || nest_.windows.size() > x64::max_taps)
       return false;
     for (const int axis : loops_) {
       if (nest_.period(axis) > 1 || (zero_point != 0 && nest_.moves(zero_point, axis))) return false;
@@ -157,11 +159,11 @@ class FoldPlanner {
         x64::ByteWindowSpec::most_rows(grid_.isa, static_cast<int>(nest_.extent(loops_.back())));
     grid_.columns = {column, columns};
     grid_.rows = {row, fitting_tile(nest_, row, evenly(nest_.extent(row), std::min(most_rows, lanes_)), 1)};
-    grid_.widest_task = 256;
+    grid_.widest_task = widest_byte_task;
     grid_.counts_taps = true;
     const double cells = outputs_ / extent(column) * vectors_along(nest_, column, columns);
     grid_.cycles = cells * (terms_ * 0.5 + 2 + machine::program_cycles(nest_.epilogue) / 2);
-    grid_.name = "window:" + target_name(product->multiplier, grid_.isa);
+    grid_.name = fmt::format("window:{}:bytes", target_name(product->multiplier, grid_.isa));
     describe_loops(1);
     grid_.kernel_for = [loops = fold_.loops, product = *product](KernelSet& code, x64::TileSpec tile,
                                                                  const KnownTaps& known) {

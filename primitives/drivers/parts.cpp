@@ -141,6 +141,15 @@ int64_t Parts::count() const {
   return count;
 }
 
+int64_t Parts::offset(int64_t part, int tensor) const {
+  int64_t bytes = 0;
+  for (const Cut& cut : std::views::reverse(cuts_)) {
+    bytes += part % cut.count * cut.slot_steps[tensor];
+    part /= cut.count;
+  }
+  return bytes;
+}
+
 Step Parts::repeat(std::vector<Step> steps, int threads) const {
   const auto last = static_cast<double>(count()) / static_cast<double>(cuts_.back().count);
   const auto total = [&](double Step::* time) {

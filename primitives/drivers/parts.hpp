@@ -20,6 +20,10 @@ class Parts {
   void cut(int axis, std::int64_t length);
 
   std::int64_t count() const;
+  // Of a part, where the last cut counts fastest: whether it has the last shape, and how many bytes into a
+  // tensor it starts.
+  bool is_last(std::int64_t part) const { return cuts_.empty() || (part + 1) % cuts_.back().count == 0; }
+  std::int64_t offset(std::int64_t part, int tensor) const;
   // The tensors and the one stage of the first part, and then of a remainder if there is one.
   const std::vector<Plan>& shapes() const { return shapes_; }
   // Runs every part with the step that was made for its shape. With several threads, each runs whole

@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include "jit/split.hpp"
 #include "primitives/drivers/decoding.hpp"
 #include "primitives/drivers/words.hpp"
 #include "runtime/arithmetic.hpp"
@@ -19,6 +20,13 @@ bool is_walkable(const Plan& plan, const Stage& stage, const Access& access) {
   const Dims& blocks = plan.tensors[access.tensor].desc.layout().block_sizes;
   return std::ranges::all_of(blocks, [](int64_t size) { return std::has_single_bit<std::uint64_t>(size); }) &&
          is_separable(plan, stage, access);
+}
+
+// Without the factors' zero points and scales, for a sum that has no terms.
+Stage with_plain_factors(Stage stage) {
+  const auto stored = [&](int which) { return Expr(Op::load, f32, {}, stage.factor(which)); };
+  stage.folds[0].term = stored(0) * stored(1);
+  return pruned(std::move(stage));
 }
 
 class Stager {
@@ -284,6 +292,7 @@ bool Product::right_is_contiguous(int lanes) const {
 
 StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form,
                             const x64::Multiplier& multiplier) {
+  if (sums_nothing(plan, stage)) return Stager(plan, with_plain_factors(stage), form, multiplier).run(false);
   if (form == Form::direct && has_views_to_decode(plan, stage)) {
     StagedProduct staged = Stager(plan, stage, form, multiplier).run(true);
     if (staged.obstacle.empty() || multiplier.terms() > 1) return staged;

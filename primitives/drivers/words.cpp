@@ -24,6 +24,29 @@ bool varies_with_terms(const Stage& stage, int load) {
   return false;
 }
 
+// The same axes and loads, with one term and nothing to do yet.
+Stage without_sum(const Stage& stage) {
+  Stage finish{stage.axes, stage.loads, stage.indices};
+  std::ranges::replace_if(finish.axes, &Axis::reduction, Axis{});
+  return finish;
+}
+
+// Outermost first.
+std::vector<int> axes_of_result(const Plan& plan, const Stage& stage) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(stage.axes); ++axis) {
+    if (!stage.axes[axis].reduction && stage.axes[axis].extent > 1) axes.push_back(axis);
+  }
+  std::ranges::stable_sort(axes, std::greater(),
+                           [&](int axis) { return distance_along(plan, stage.stores[0].access, axis); });
+  return axes;
+}
+
+// A byte less its zero point is at most 511 in magnitude.
+double greatest_term(const Stage& stage) {
+  return (Factor(stage, 0).is_plain() ? 255 : 511) * (Factor(stage, 1).is_plain() ? 255 : 511);
+}
+
 bool is_byte(DataType type) { return type == s8 || type == u8; }
 
 }  // namespace
@@ -67,14 +90,8 @@ IntegerProduct::IntegerProduct(const Plan& original, const Stage& contraction)
   const MemoryDesc& result = plan.tensors[store.access.tensor].desc;
   const bool is_total = store.value->op == Op::cast && store.value->operands[0]->op == Op::reduced;
   if (!is_total || result.type() != s32 || !result.layout().block_sizes.empty()) {
-    Stage& finish = after.emplace_back(Stage{stage.axes, stage.loads, stage.indices});
-    std::vector<int> axes;
-    for (int axis = 0; axis < std::ssize(finish.axes); ++axis) {
-      if (finish.axes[axis].reduction) finish.axes[axis] = {};
-      if (finish.axes[axis].extent > 1) axes.push_back(axis);
-    }
-    std::ranges::stable_sort(axes, std::greater(),
-                             [&](int axis) { return distance_along(plan, store.access, axis); });
+    Stage& finish = after.emplace_back(without_sum(stage));
+    const std::vector<int> axes = axes_of_result(plan, stage);
     const Access totals = add_scratch(plan, finish, axes, s32);
     const Expr value = rebuild(flatten(store.value), [&](const Expr& x) {
       return x->op == Op::reduced ? plan.load(finish, totals, s32) : x;
@@ -87,13 +104,48 @@ IntegerProduct::IntegerProduct(const Plan& original, const Stage& contraction)
   stage = pruned(std::move(stage));
 }
 
+Plan in_short_sums(const Plan& plan, const Stage& stage) {
+  constexpr int64_t most_sums = 32;
+  if (stage.folds[0].term->type != s64 || sums_nothing(plan, stage)) return {};
+  const auto longest = std::ranges::max_element(
+      stage.axes, {}, [](const Axis& axis) { return axis.reduction ? axis.extent : 0; });
+  const auto axis = static_cast<int>(longest - stage.axes.begin());
+  const int64_t extent = longest->extent;
+  const double share = 0x1p31 / (greatest_term(stage) * stage.points(true));
+  const int64_t most = (static_cast<int64_t>(share * static_cast<double>(extent)) - 1) / 64 * 64;
+  if (most <= 0 || ceil_div(extent, most) > most_sums) return {};
+  const int64_t length = round_up(ceil_div(extent, ceil_div(extent, most)), 64);
+
+  Plan cut{plan.tensors};
+  Stage finish = without_sum(stage);
+  Expr total;
+  for (int64_t first = 0; first < extent; first += length) {
+    Stage part = stage;
+    part.axes[axis].extent = std::min(length, extent - first);
+    for (Access& load : part.loads) {
+      for (Index& index : load.indices) {
+        for (const Index::Term& term : index.terms)
+          index.constant += term.axis == axis ? first * term.coefficient : 0;
+      }
+    }
+    part.folds[0].term = rebuild(flatten(part.folds[0].term),
+                                 [](const Expr& x) { return Expr(x->op, s32, x->operands, x->immediate); });
+    const Access sums = add_scratch(cut, finish, axes_of_result(plan, stage), s32);
+    part.stores = {{sums, cast(Expr(Op::reduced, s32, {}), s64)}};
+    cut.stages.push_back(pruned(std::move(part)));
+    total = total ? total + cut.load(finish, sums) : cut.load(finish, sums);
+  }
+  const Store& store = stage.stores[0];
+  finish.stores = {{store.access, rebuild(flatten(store.value),
+                                          [&](const Expr& x) { return x->op == Op::reduced ? total : x; })}};
+  cut.stages.push_back(pruned(std::move(finish)));
+  return cut;
+}
+
 std::optional<Stage> in_floats(const Plan& plan, const Stage& stage) {
   if (!stage.is_contraction() || stage.folds[0].term->type != s32 || stage.stores[0].value->type != f32)
     return {};
-  double bound = stage.points(true);
-  // A byte less its zero point is at most 511 in magnitude.
-  for (const int which : {0, 1}) bound *= Factor(stage, which).is_plain() ? 255 : 511;
-  if (bound > 0x1p24) return {};
+  if (stage.points(true) * greatest_term(stage) > 0x1p24) return {};
   return IntegerProduct(plan, stage).stage;
 }
 

@@ -25,6 +25,10 @@ struct IntegerProduct {
   std::vector<Stage> after = {};
 };
 
+// A contraction of bytes whose sum needs 64 bits, as several that need 32 and a last stage that adds them up.
+// No stages if it is another, or cannot be cut so.
+Plan in_short_sums(const Plan& plan, const Stage& stage);
+
 // The stage in f32, if it sums products of bytes so few that f32 holds every total exactly, and goes on in
 // f32.
 std::optional<Stage> in_floats(const Plan& plan, const Stage& stage);

@@ -88,7 +88,7 @@ Step launching(std::string name, double seconds, const Target& target, std::func
 std::vector<unstable::KernelDump> unstable::dump_kernels(const PrimitiveDesc& desc) {
   using namespace detail;
   if (desc.engine().kind() != Engine::Kind::gpu) invalid("the descriptor is the CPU's, expected a GPU's");
-  const auto driver = Internals::choices(desc).candidates[Internals::position(desc)].step.build();
+  const auto driver = Internals::candidate(desc).step.build();
   std::vector<const nvptx::Kernel*> kernels;
   driver->list(kernels);
   std::vector<KernelDump> dumps;

@@ -208,7 +208,7 @@ TEST_P(WordsTest, SmallDepthwiseBytesAreExact) {
     for (const Attributes& attributes : {Attributes(), Attributes{.zero_points = {{Arg::src}}}}) {
       const Problem problem{in_types(op, {types.src, types.weights, f32}), attributes, Data::full};
       check(problem);
-      EXPECT_TRUE(describe(problem).impl_info_str().starts_with("x64:window"));
+      EXPECT_TRUE(describe(problem).impl_info_str().ends_with(":bytes"));
     }
   }
 }
@@ -233,6 +233,44 @@ TEST_P(WordsTest, DepthwiseTilesCrossTheBorders) {
     check({in_types(op, {u8, s8, u8}), quantised});
     check({in_types(op, {s8, s8, s8}), quantised});
     check({in_types(transposed(op), {s8, s8, f32}), {.zero_points = {{Arg::src}}}});
+  }
+}
+
+TEST_P(WordsTest, DepthwiseEpilogueMayVaryFromLineToLine) {
+  const Convolution lines = depthwise({.src = {2, 16, 6, 9}, .kernel = {3, 3}, .padding = {1, 1}});
+  check({in_types(lines, {u8, s8, f32}),
+         {.post_ops = {BinaryPostOp{BinaryAlgorithm::add, tensor({1, 16, 6, 1})}}}});
+  const Convolution samples = depthwise({.src = {4, 16, 9}, .kernel = {3}, .padding = {1}});
+  check({in_types(samples, {u8, s8, u8}), {.scales = {{Arg::src, 1}, {Arg::dst, 1}}}});
+}
+
+TEST_P(WordsTest, PhasesWithoutTapsNeedNoZeroPoints) {
+  for (const auto& [types, groups] :
+       {std::pair(Types{u8, s8, u8}, 1), {{f32, u4, f32}, 1}, {{f32, u4, f32}, 16}}) {
+    const Tags tags{"abx", "any", "abx"};
+    const Convolution op = convolution(
+        {.src = {1, 16, 9}, .outputs = 16, .kernel = {1}, .groups = groups, .strides = {2}}, tags);
+    check({in_types(transposed(op, tags), types), {.zero_points = {{Arg::weights, 3, {}, u4}}}});
+  }
+}
+
+TEST_P(WordsTest, SumsThatNeed64BitsStayOnTheIntegerKernels) {
+  constexpr int depth = 20003;
+  const Problem extreme{.operation = in_types(matmul(2, depth, 17), {u8, u8, f32}),
+                        .attributes = {.zero_points = {{Arg::src}, {Arg::weights}}},
+                        .values = {{Arg::src, Values(2 * depth, 255)},
+                                   {Arg::weights, Values(depth * 17, 255)},
+                                   {zero_points_arg(Arg::src), {-256}},
+                                   {zero_points_arg(Arg::weights), {-256}}}};
+  check(extreme);
+  const Convolution op =
+      convolution({.src = {1, 1030, 3, 3}, .outputs = 5, .kernel = {3, 3}, .padding = {1, 1}, .bias = false});
+  const Problem padded{in_types(op, {u8, s8, s32}), extreme.attributes, Data::full};
+  check(padded);
+  for (const Problem& problem : {extreme, padded}) {
+    EXPECT_TRUE(std::ranges::any_of(candidates(describe(problem)), [](const PrimitiveDesc& desc) {
+      return desc.impl_info_str().starts_with("x64:direct");
+    }));
   }
 }
 

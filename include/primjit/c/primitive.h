@@ -19,6 +19,19 @@
 #define PRIMJIT_ARG_SHIFT 14
 #define PRIMJIT_ARG_DIFF_SCALE 15
 #define PRIMJIT_ARG_DIFF_SHIFT 16
+#define PRIMJIT_ARG_STATE_WEIGHTS 17 /* Of an rnn, like the nine after it. */
+#define PRIMJIT_ARG_SRC_STATE 18
+#define PRIMJIT_ARG_SRC_CELL 19
+#define PRIMJIT_ARG_DST_STATE 20
+#define PRIMJIT_ARG_DST_CELL 21
+#define PRIMJIT_ARG_DIFF_STATE_WEIGHTS 22
+#define PRIMJIT_ARG_DIFF_SRC_STATE 23
+#define PRIMJIT_ARG_DIFF_SRC_CELL 24
+#define PRIMJIT_ARG_DIFF_DST_STATE 25
+#define PRIMJIT_ARG_DIFF_DST_CELL 26
+#define PRIMJIT_ARG_KEYS 27 /* Of attention, like the two after it. */
+#define PRIMJIT_ARG_VALUES 28
+#define PRIMJIT_ARG_MASK 29
 /* One of several sources, counted from 0. It evaluates `index` twice. */
 #define PRIMJIT_ARG_SRC_AT(index) ((index) == 0 ? PRIMJIT_ARG_SRC : 0x3000 + (index))
 /* The right operand or prelu's weights, and select's condition, of the post-op at `position` in the chain. */
@@ -88,12 +101,14 @@ typedef enum PRIMJIT_ENUM_BASE {
   primjit_query_reduction_d,
   primjit_query_concat_d,
   primjit_query_sum_d,
+  primjit_query_rnn_d,
+  primjit_query_attention_d,
 
   /* const primjit_memory_desc_t*, by index. It points to all zeros for an argument that is not used. */
   primjit_query_exec_arg_md = 128, /* The index is a PRIMJIT_ARG_*. */
   primjit_query_src_md,
   primjit_query_diff_src_md,
-  primjit_query_weights_md, /* Index 1 is the bias. */
+  primjit_query_weights_md, /* Index 1 is the bias, and 2 an rnn's state weights. */
   primjit_query_diff_weights_md,
   primjit_query_dst_md,
   primjit_query_diff_dst_md,

@@ -25,6 +25,8 @@ typedef enum PRIMJIT_ENUM_BASE {
   primjit_reduction,
   primjit_concat,
   primjit_sum,
+  primjit_rnn,
+  primjit_attention,
 } primjit_primitive_kind_t;
 
 /* Each pass reads the descriptors that it needs. A gradient's that is absent is that of its tensor. */
