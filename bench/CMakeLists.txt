@@ -1,8 +1,8 @@
 add_library(primjit_problems STATIC
-  problem/algorithms.cpp problem/build_layers.cpp problem/build_products.cpp problem/build_tensors.cpp
-  problem/drivers.cpp problem/masks.cpp problem/matcher.cpp problem/options.cpp problem/post_ops.cpp
-  problem/problem.cpp problem/quantization.cpp problem/reader.cpp problem/shapes.cpp problem/tensors.cpp
-  problem/text.cpp problem/tokens.cpp problem/usual_forms.cpp)
+  problem/algorithms.cpp problem/build_layers.cpp problem/build_products.cpp problem/build_sequences.cpp
+  problem/build_tensors.cpp problem/drivers.cpp problem/masks.cpp problem/matcher.cpp problem/options.cpp
+  problem/post_ops.cpp problem/problem.cpp problem/quantization.cpp problem/reader.cpp problem/shapes.cpp
+  problem/tensors.cpp problem/text.cpp problem/tokens.cpp problem/usual_forms.cpp)
 target_include_directories(primjit_problems PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(primjit_problems PUBLIC primjit fmt::fmt)
 

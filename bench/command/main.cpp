@@ -27,7 +27,9 @@ holds until it is changed or --reset, and a list (--stag=abx,axb) multiplies the
   --gnorm           g32mb1ic320ih64
   --lrn             mb1ic96ih55ls5alpha0.0001beta0.75k1
   --resampling      mb1ic64ih28oh56
+  --rnn             l2t25mb16sic512slc512
   --matmul          128x768:768x3072
+  --sdpa            1x32x128x64:1x8x64x512:1x8x512x64
   --concat          1x128x28x28:1x32x28x28
   --binary --prelu --reduction                             128x768:1x768
   --eltwise --softmax --lnorm --shuffle --sum --reorder    1x256x56x56
@@ -42,6 +44,10 @@ holds until it is changed or --reset, and a list (--stag=abx,axb) multiplies the
   --flags=GCHRM                Given statistics, scale, shift, relu, RMS
   --axis=N --group=SIZE --alpha=X --beta=X --p=X --eps=X --scales=X:Y
   --mb=N                       Overrides the batch
+  --prop=FWD_I|FWD_D|BWD_D|BWD_DW --direction=left2right|right2left|concat|sum    For --rnn, like the next
+  --cfg=TYPES --scaling=common|per_oc --activation=RELU|LOGISTIC|TANH --l=LAYERS --t=STEPS
+  --mask=none|buffer|buffer_1d|buffer_2d|causal_top_left|causal_bottom_right      For --sdpa, like the next
+  --mdt=TYPE --qtag= --ktag= --vtag=
   --inplace=false|true
   --match=REGEX                Runs only the problems whose text matches
   --attr-post-ops=CHAIN        Like sum+relu or add:f32:per_oc+clip:0:6

@@ -95,7 +95,9 @@ Arg result_of(const PrimitiveDesc& desc) {
 Arg overwritten_by(Arg result) { return result == Arg::dst ? Arg::src : Arg::diff_dst; }
 
 std::vector<Arg> weights_of(const PrimitiveDesc& desc) {
-  std::vector<Arg> args{Arg::weights, scales_arg(Arg::weights), zero_points_arg(Arg::weights)};
+  std::vector<Arg> args;
+  for (const Arg arg : {Arg::weights, Arg::state_weights})
+    args.insert(args.end(), {arg, scales_arg(arg), zero_points_arg(arg)});
   std::erase_if(args, [&](Arg arg) { return std::ranges::count(desc.args(), arg) == 0; });
   return args;
 }

@@ -41,23 +41,29 @@ ProductTypes product_types(const Request& request) {
   return std::visit(types, request.operation);
 }
 
-bool is_full_byte(const Request& request, Arg arg) {
-  return (arg == Arg::src || arg == Arg::weights) && fills_its_bytes(request);
+bool is_weights(Arg arg) { return arg == Arg::weights || arg == Arg::state_weights; }
+
+bool is_full_byte(const Request& request, Arg arg, DataType type) {
+  return (arg == Arg::src || arg == Arg::src_state || is_weights(arg)) && !has_infinity(type) &&
+         fills_its_bytes(request);
 }
 
 /// The least value of such a factor, and the one after its greatest.
 std::pair<double, double> range_of_byte(const Request& request, Arg arg, DataType type) {
-  const double count = std::exp2(arg == Arg::weights ? request.weight_bits : 8);
+  const double count = std::exp2(is_weights(arg) ? request.weight_bits : 8);
   return type == s8 ? std::pair(-count / 2, count / 2) : std::pair(0.0, count);
 }
 
 /// The size of the weights, or of their scales, that gives results of a useful size.
 double weights_size(const Request& request) {
   const double terms = std::max(request.products_per_output, 1.0);
+  const ProductTypes types = product_types(request);
+  // An rnn's src has a scale of its own, and its gates must not saturate whatever dst is.
+  if (std::holds_alternative<Rnn>(request.operation) && !has_infinity(types.weights))
+    return std::sqrt(12 / terms) / std::exp2(fills_its_bytes(request) ? request.weight_bits : 4);
   if (!fills_its_bytes(request)) return 1 / std::sqrt(terms);
   double mean = 1;
   double mean_square = 1;
-  const ProductTypes types = product_types(request);
   for (const auto& [low, high] :
        {range_of_byte(request, Arg::src, types.src), range_of_byte(request, Arg::weights, types.weights)}) {
     const double middle = (low + high - 1) / 2;
@@ -73,7 +79,7 @@ double weights_size(const Request& request) {
 std::pair<double, double> magnitudes_of(const Request& request, Arg arg, DataType type) {
   if (const auto given = request.constants.find(arg); given != request.constants.end())
     return {given->second, given->second};
-  if (is_full_byte(request, arg)) return range_of_byte(request, arg, type);
+  if (is_full_byte(request, arg, type)) return range_of_byte(request, arg, type);
   const bool whole = !has_infinity(type);
   const auto* reduction = std::get_if<Reduction>(&request.operation);
   if (reduction != nullptr && reduction->algorithm == ReductionAlgorithm::product && arg == Arg::src)
@@ -83,7 +89,8 @@ std::pair<double, double> magnitudes_of(const Request& request, Arg arg, DataTyp
     const bool small = request.products_per_output > 0 || is_scale_or_zero_point(arg) || bits_of(type) == 4;
     return {1, small ? 8 : 64};
   }
-  const bool weighs = arg == Arg::weights || arg == scales_arg(Arg::weights);
+  const bool weighs =
+      is_weights(arg) || arg == scales_arg(Arg::weights) || arg == scales_arg(Arg::state_weights);
   const double scale = weighs ? weights_size(request) : 1;
   return {0.25 * scale, 1.25 * scale};
 }
@@ -94,8 +101,8 @@ class Values {
   Values(const Request& request, Arg arg, DataType type)
       : bits_(static_cast<unsigned>(arg)),
         magnitudes_(magnitudes_of(request, arg, type)),
-        other_sign_(must_be_positive(request, arg) || is_full_byte(request, arg) || lowest(type) == 0 ? 1
-                                                                                                      : -1),
+        other_sign_(
+            must_be_positive(request, arg) || is_full_byte(request, arg, type) || lowest(type) == 0 ? 1 : -1),
         whole_(!has_infinity(type)) {
     if (is_condition(request, arg) || type == boolean) other_sign_ = 0;
   }

@@ -8,12 +8,6 @@
 namespace primjit::bench {
 namespace {
 
-double product_of(const Dims& dims) {
-  double product = 1;
-  for (const std::int64_t value : dims) product *= static_cast<double>(value);
-  return product;
-}
-
 /// Each element of dst sums `products` products.
 Request counted(Request request, double products, const MemoryDesc& dst) {
   request.products_per_output = products;

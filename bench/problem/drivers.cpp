@@ -9,7 +9,7 @@
 namespace primjit::bench {
 
 bool Driver::takes(std::string_view key) const {
-  if (key == "--dir") return !directions.empty();
+  if (key == "--dir") return !directions.empty() && !takes("--prop");
   if (key == "--alg") return !algorithms.empty();
   if (key == "--flags") return !flags.empty();
   return key == "--strides" || key.starts_with("--attr-") || is_among(key, options);
@@ -51,8 +51,12 @@ std::span<const Driver> drivers() {
       {"reorder", build_reorder, "--sdt --ddt --stag --dtag"},
       {"concat", build_concat, "--sdt --ddt --stag --dtag --axis"},
       {"sum", build_sum, "--sdt --ddt --stag --dtag --scales --inplace"},
-      {"rnn"},
-      {"sdpa"},
+      {"rnn", build_rnn,
+       "--prop --direction --activation --cfg --dt --scaling --tag --mb --l --t --with-peephole "
+       "--with-projection --scaling-proj --skip-nonlinear --trivial-strides",
+       "FWD_I FWD_D BWD_D BWD_DW", "VANILLA_RNN VANILLA_LSTM VANILLA_GRU LBR_GRU VANILLA_AUGRU LBR_AUGRU",
+       "O"},
+      {"sdpa", build_attention, "--dt --mask --mdt --qtag --ktag --vtag --dtag --scale", "FWD_I FWD_D BWD_D"},
   };
   return all;
 }

@@ -9,6 +9,8 @@
 namespace primjit::bench {
 
 inline constexpr std::int64_t max_mask = (std::int64_t{1} << max_rank) - 1;
+/// The gates and the outputs of an rnn's weights.
+inline constexpr int rnn_output_mask = 24;
 
 /// The masks that the policies of these names stand for, on one tensor of one primitive.
 struct Policies {

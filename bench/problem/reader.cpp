@@ -54,7 +54,7 @@ class State {
   /// The last option varies fastest from one combination to the next.
   Problem problem(const Token& token, std::size_t combination) const {
     if (driver_ == nullptr) reject("a driver must come first, like --conv or --matmul");
-    Options options{.driver = driver_};
+    Options options = usual_options(*driver_);
     Problem problem{.text = fmt::format("--{} --reset", driver_->name), .where = place_of(token)};
     std::size_t period = combinations();
     for (const auto& [position, setting] : settings_) {
@@ -72,16 +72,12 @@ class State {
     }
 
     const NamedShape named = parse_named_shape(token.text);
-    problem.shape = named.shape;
     problem.name = named.name;
     problem.count = named.count;
-    problem.lacking = fmt::format("the --{} driver", driver_->name);
-    if (driver_->build != nullptr) {
-      Built built = driver_->build(named.shape, options);
-      problem.shape = built.shape;
-      problem.lacking = options.lacking;
-      if (options.lacking.empty()) problem.request = std::move(built.request);
-    }
+    Built built = driver_->build(named.shape, options);
+    problem.shape = built.shape;
+    problem.lacking = options.lacking.empty() ? built.lacking : options.lacking;
+    if (problem.lacking.empty()) problem.request = std::move(built.request);
     problem.text += ' ' + problem.shape + name_text(named);
     return problem;
   }
@@ -111,18 +107,17 @@ class State {
   }
 
   bool applies(std::size_t position) const {
-    return driver_ == nullptr || driver_->build == nullptr || driver_->takes(option_specs()[position].key);
+    return driver_ == nullptr || driver_->takes(option_specs()[position].key);
   }
 
-  std::string read(std::size_t position, std::string_view value, Options& options) const {
-    if (value.empty() || driver_->build == nullptr) return std::string(value);
-    return option_specs()[position].read(value, options);
+  static std::string read(std::size_t position, std::string_view value, Options& options) {
+    return value.empty() ? "" : option_specs()[position].read(value, options);
   }
 
   void check(std::size_t position, const Setting& setting) const {
     if (!applies(position)) reject("--{} does not take this option", driver_->name);
     for (const std::string_view value : setting.values) {
-      Options options{.driver = driver_};
+      Options options = usual_options(*driver_);
       read(position, value, options);
     }
   }

@@ -202,6 +202,12 @@ Dims joined(Dims front, const Dims& back) {
   return front;
 }
 
+double product_of(const Dims& dims) {
+  double product = 1;
+  for (const std::int64_t value : dims) product *= static_cast<double>(value);
+  return product;
+}
+
 bool is_uniform(const Dims& values) { return std::ranges::count(values, values[0]) == std::ssize(values); }
 
 }  // namespace primjit::bench

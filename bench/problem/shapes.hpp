@@ -78,6 +78,7 @@ void require_ones_or_equal(const Dims& smaller, const Dims& larger);
 std::int64_t broadcast(std::int64_t a, std::int64_t b);
 
 Dims joined(Dims front, const Dims& back);
+double product_of(const Dims& dims);
 bool is_uniform(const Dims& values);
 
 }  // namespace primjit::bench

@@ -7,7 +7,7 @@ namespace primjit::bench {
 Tensors::Tensors(const Options& options, std::size_t sources, std::string_view usual_src_tag,
                  std::string_view usual_tag)
     : options_(options),
-      count_(sources + (options.driver->takes("--wtag") ? 2 : 1)),
+      count_(sources + (options.driver->has_weights() ? 2 : 1)),
       usual_src_tag_(usual_src_tag),
       usual_tag_(usual_tag) {
   if (sources > max_sources) reject("{} sources are more than the limit of {}", sources, max_sources);
@@ -22,8 +22,8 @@ MemoryDesc Tensors::src(const Dims& dims, std::size_t index) {
   return source_as(src_arg(static_cast<int>(index)), dims, index);
 }
 
-MemoryDesc Tensors::source_as(Arg arg, const Dims& dims, std::size_t index) {
-  return make(arg, index, "--stag", for_source(options_.src_tags, index), dims,
+MemoryDesc Tensors::source_as(Arg arg, const Dims& dims, std::size_t index, std::string_view key) {
+  return make(arg, index, key, for_source(options_.src_tags, index), dims,
               for_source(options_.src_types, index));
 }
 
@@ -57,7 +57,10 @@ Policies Tensors::policies(const Operation& operation, Arg arg) const {
   if (!made_.contains(arg)) reject("--{} has no {} to quantize", options_.driver->name, to_string(arg));
   const std::size_t rank = made_.at(arg).rank();
   const std::int64_t all = (std::int64_t{1} << rank) - 1;
-  if (std::holds_alternative<Matmul>(operation) || std::holds_alternative<LayerNormalization>(operation)) {
+  if (std::holds_alternative<Rnn>(operation) && arg == Arg::weights)
+    return {rnn_output_mask, rnn_output_mask | 4, all};
+  if (std::holds_alternative<Rnn>(operation) || std::holds_alternative<Attention>(operation) ||
+      std::holds_alternative<Matmul>(operation) || std::holds_alternative<LayerNormalization>(operation)) {
     return {all & ~(all >> 1), all & ~(all >> 2), all};
   }
   if (arg != Arg::weights || std::holds_alternative<Prelu>(operation)) return {.per_tensor = all};

@@ -15,8 +15,8 @@ class Tensors {
                    std::string_view usual_tag = "any");
 
   MemoryDesc src(const Dims& dims, std::size_t index = 0);
-  /// For a tensor that the options count among the sources, and the library does not.
-  MemoryDesc source_as(Arg arg, const Dims& dims, std::size_t index);
+  /// For a tensor that the options count among the sources, and the library does not. `key` gives its tag.
+  MemoryDesc source_as(Arg arg, const Dims& dims, std::size_t index, std::string_view key = "--stag");
   MemoryDesc weights(const Dims& dims);
   MemoryDesc dst(const Dims& dims);
 

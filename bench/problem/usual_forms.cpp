@@ -25,7 +25,7 @@ Problem usual_form(const Problem& problem, std::string_view tag) {
     Token option{.text = std::string(word)};
     if (is_among(key_of(option),
                  "--reset --tag --wtag --dtag --stat_tag --strides --attr-scales --attr-zero-points "
-                 "--attr-fpmath"))
+                 "--attr-fpmath --cfg --scaling --mdt --qtag --ktag --vtag"))
       continue;
     if (is_among(key_of(option), "--dt --sdt --ddt --bia-dt --ss_dt"))
       option.text = with_each_part(option, "f32");

@@ -40,11 +40,14 @@ class Call {
   Call(const Request& request, Convert convert)
       : ours_(describe(request)), desc_(describer(request, convert)()), primitive_(desc_.get()) {
     for (const Arg arg : ours_.args()) {
-      if (arg != Arg::workspace) add_random(request, arg, convert);
+      if (arg != Arg::workspace) add_random(request, arg, ours_.arg_desc(arg), convert);
     }
     if (desc_.workspace_desc().get_size() > 0) add(Arg::workspace, desc_.workspace_desc());
     if (desc_.scratchpad_desc().get_size() > 0) add(Arg::scratchpad, desc_.scratchpad_desc());
-    if (const auto forward = forward_pass_of(request)) take_results_of(Call(*forward, convert));
+    if (const auto forward = forward_pass_of(request)) {
+      if (std::holds_alternative<Rnn>(request.operation)) complete_rnn(request, *forward, convert);
+      take_results_of(Call(*forward, convert));
+    }
     if (request.in_place) memories_[result_of(ours_)] = memories_.at(overwritten_by(result_of(ours_)));
     for (const auto& [arg, memory] : memories_)
       arguments_.push_back({onednn::arg_number(request, arg), memory.get()});
@@ -93,8 +96,7 @@ class Call {
     return memories_[arg] = dnnl::memory(desc, cpu(), buffers_.emplace_back(desc.get_size()).data());
   }
 
-  void add_random(const Request& request, Arg arg, Convert convert) {
-    const MemoryDesc& own = ours_.arg_desc(arg);
+  void add_random(const Request& request, Arg arg, const MemoryDesc& own, Convert convert) {
     const int number = onednn::arg_number(request, arg);
     // It has no descriptors for scales, zero points or a prelu post-op's weights, which are channels-last.
     Desc chosen = desc_.query_md(dnnl::query::exec_arg_md, number);
@@ -108,6 +110,16 @@ class Call {
     if (chosen.get_data_type() == convert(f32))
       values = reorder(Stream(Engine::cpu()), values, {values.desc().dims(), f32});
     copy(wrap(values), add(arg, chosen));
+  }
+
+  /// oneDNN's backward pass reads every tensor of the forward pass, and adds to the parameters' gradients.
+  void complete_rnn(const Request& request, const Request& forward, Convert convert) {
+    const PrimitiveDesc pass = describe(forward);
+    for (const Arg arg : pass.args()) {
+      if (!memories_.contains(arg)) add_random(request, arg, pass.arg_desc(arg), convert);
+    }
+    for (const Arg arg : {Arg::diff_weights, Arg::diff_state_weights, Arg::diff_bias})
+      std::memset(memories_.at(arg).get_data_handle(), 0, memories_.at(arg).get_desc().get_size());
   }
 
   void take_results_of(const Call& forward) {

@@ -101,6 +101,8 @@ dnnl::primitive_attr Convert::attributes_of(const Request& request) const {
   const Convert& convert = *this;
   const Attributes& ours = request.attributes;
   if (ours.store_mode != StoreMode::assign) reject("oneDNN has no store modes");
+  if (std::holds_alternative<Rnn>(request.operation) && !ours.scales.empty())
+    reject("oneDNN's rnn shares its scales between both weights, so it is compared in floating point only");
   dnnl::primitive_attr theirs;
   theirs.set_post_ops(chain_of(ours.post_ops, convert));
   theirs.set_deterministic(ours.deterministic);
@@ -143,11 +145,19 @@ int arg_number(const Request& request, Arg arg) {
            (std::holds_alternative<PreluPostOp>(post_op) ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC_1);
   }
   // In the order of Arg.
-  constexpr std::array numbers = {
-      DNNL_ARG_SRC,       DNNL_ARG_WEIGHTS,      DNNL_ARG_BIAS,       DNNL_ARG_DST,
-      DNNL_ARG_DIFF_SRC,  DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_BIAS,  DNNL_ARG_DIFF_DST,
-      DNNL_ARG_WORKSPACE, DNNL_ARG_SCRATCHPAD,   DNNL_ARG_MEAN,       DNNL_ARG_VARIANCE,
-      DNNL_ARG_SCALE,     DNNL_ARG_SHIFT,        DNNL_ARG_DIFF_SCALE, DNNL_ARG_DIFF_SHIFT};
+  constexpr std::array numbers = {DNNL_ARG_SRC,           DNNL_ARG_WEIGHTS,
+                                  DNNL_ARG_BIAS,          DNNL_ARG_DST,
+                                  DNNL_ARG_DIFF_SRC,      DNNL_ARG_DIFF_WEIGHTS,
+                                  DNNL_ARG_DIFF_BIAS,     DNNL_ARG_DIFF_DST,
+                                  DNNL_ARG_WORKSPACE,     DNNL_ARG_SCRATCHPAD,
+                                  DNNL_ARG_MEAN,          DNNL_ARG_VARIANCE,
+                                  DNNL_ARG_SCALE,         DNNL_ARG_SHIFT,
+                                  DNNL_ARG_DIFF_SCALE,    DNNL_ARG_DIFF_SHIFT,
+                                  DNNL_ARG_WEIGHTS_ITER,  DNNL_ARG_SRC_ITER,
+                                  DNNL_ARG_SRC_ITER_C,    DNNL_ARG_DST_ITER,
+                                  DNNL_ARG_DST_ITER_C,    DNNL_ARG_DIFF_WEIGHTS_ITER,
+                                  DNNL_ARG_DIFF_SRC_ITER, DNNL_ARG_DIFF_SRC_ITER_C,
+                                  DNNL_ARG_DIFF_DST_ITER, DNNL_ARG_DIFF_DST_ITER_C};
   return numbers.at(static_cast<std::size_t>(past(Arg::src)));
 }
 

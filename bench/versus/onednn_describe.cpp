@@ -156,6 +156,17 @@ class Describer {
     return make<dnnl::sum>(to_(op.dst), op.factors, to_(op.sources));
   }
 
+  Describe operator()(const Rnn& op) const {
+    if (op.direction == Direction::backward_data) reject("oneDNN's rnn gives all gradients at once");
+    if (op.algorithm == RnnAlgorithm::vanilla)
+      return recurrent<dnnl::vanilla_rnn_forward, dnnl::vanilla_rnn_backward>(op, to_(op.activation));
+    if (op.algorithm == RnnAlgorithm::lstm) return recurrent<dnnl::lstm_forward, dnnl::lstm_backward>(op);
+    if (op.algorithm == RnnAlgorithm::gru) return recurrent<dnnl::gru_forward, dnnl::gru_backward>(op);
+    return recurrent<dnnl::lbr_gru_forward, dnnl::lbr_gru_backward>(op);
+  }
+
+  Describe operator()(const Attention& /*op*/) const { reject("oneDNN has no attention primitive"); }
+
  private:
   /// Every constructor of a descriptor begins with the engine and ends with the attributes.
   template <class Kind, class... Arguments> Describe make(const Arguments&... arguments) const {
@@ -197,6 +208,31 @@ class Describer {
     if (op.direction == Direction::backward_data && (op.scale || op.shift))
       reject("with a scale or a shift, oneDNN has only --dir=BWD_DW");
     return make<Backward>(kind_of(op.direction), src(), dst(), src(), rest..., hint<Forward>());
+  }
+
+  template <class Forward, class Backward, class... Activation>
+  Describe recurrent(const Rnn& op, const Activation&... activation) const {
+    const auto tensors = [&](Convert to) {
+      if constexpr (std::is_same_v<Forward, dnnl::lstm_forward>) {
+        return std::array{to(op.src),     to(op.src_state),     to(op.src_cell),
+                          to(op.weights), to(op.state_weights), to(op.bias),
+                          to(op.dst),     to(op.dst_state),     to(op.dst_cell)};
+      } else {
+        return std::array{to(op.src),  to(op.src_state), to(op.weights),  to(op.state_weights),
+                          to(op.bias), to(op.dst),       to(op.dst_state)};
+      }
+    };
+    using enum dnnl::rnn_direction;
+    constexpr std::array orders = {unidirectional_left2right, unidirectional_right2left, bidirectional_concat,
+                                   bidirectional_sum};
+    const auto head =
+        std::tuple(kind_of(op.direction), activation..., orders[static_cast<std::size_t>(op.order)]);
+    if (!hint_)
+      return std::apply([this](const auto&... all) { return make<Forward>(all...); },
+                        std::tuple_cat(head, tensors(to_)));
+    // Its gradients are f32 for every type.
+    return std::apply([this](const auto&... all) { return make<Backward>(all..., hint<Forward>()); },
+                      std::tuple_cat(head, tensors(to_), tensors({.widens = true})));
   }
 
   Convert to_;

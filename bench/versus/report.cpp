@@ -58,9 +58,11 @@ Cells weighted_sum(const Group& group, std::span<const Case* const> cases) {
                             share_of(sum.bound, sum.peer), name_of(sum.bound, *group.measure)));
 }
 
-/// Like ref:any, lrn_ref:any, or conv:any+ref:any.
-bool fell_to_reference(const Measure& measure, const Outcome& outcome) {
-  return measure.computes && !measure.peer_is_ours && outcome.peer_impl.find("ref") != std::string::npos;
+/// Like ref:any, lrn_ref:any, or conv:any+ref:any. oneDNN's rnn has such a name too, but is tuned.
+bool fell_to_reference(const Measure& measure, const Case& each) {
+  if (std::holds_alternative<Rnn>(request_of(each.problem).operation)) return false;
+  return measure.computes && !measure.peer_is_ours &&
+         each.outcome->peer_impl.find("ref") != std::string::npos;
 }
 
 std::string driver_and_label(const Problem& problem) {
@@ -95,7 +97,7 @@ void add_figures(const Group& group, std::vector<Cells>& table) {
   std::vector<const Case*> apart;
   for (const Case& each : group.cases) {
     if (!each.outcome) continue;
-    (fell_to_reference(*group.measure, *each.outcome) ? apart : counted).push_back(&each);
+    (fell_to_reference(*group.measure, each) ? apart : counted).push_back(&each);
   }
   if (!counted.empty()) {
     table.push_back(figure(group, "geometric mean", geometric_mean(counted), group.mean,
