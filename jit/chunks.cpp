@@ -23,7 +23,16 @@ int64_t chunk_limit(const Stage& stage, const std::vector<int>& order) {
   return row >= 16 ? longest_row : longest_chain;
 }
 
-// Adds `shift` to the axis wherever the stage uses it.
+// Not a window, whose taps have to stay together, nor a product of integers, which saturates.
+bool can_chunk(const Plan& plan, const Stage& stage) {
+  if (stage.folds.empty()) return false;
+  const auto& [combiner, term] = stage.folds[0];
+  return (combiner != Combiner::product || has_infinity(term->type)) &&
+         std::ranges::none_of(stage.loads, [&](const Access& load) { return plan.may_leave(stage, load); });
+}
+
+}  // namespace
+
 void shift_axis(Stage& stage, int axis, const Index& shift) {
   const auto move = [&](Index& index) {
     const auto term = std::ranges::find(index.terms, axis, &Index::Term::axis);
@@ -35,16 +44,6 @@ void shift_axis(Stage& stage, int axis, const Index& shift) {
   for (Access& load : stage.loads) std::ranges::for_each(load.indices, move);
   std::ranges::for_each(stage.indices, move);
 }
-
-// Not a window, whose taps have to stay together, nor a product of integers, which saturates.
-bool can_chunk(const Plan& plan, const Stage& stage) {
-  if (stage.folds.empty()) return false;
-  const auto& [combiner, term] = stage.folds[0];
-  return (combiner != Combiner::product || has_infinity(term->type)) &&
-         std::ranges::none_of(stage.loads, [&](const Access& load) { return plan.may_leave(stage, load); });
-}
-
-}  // namespace
 
 void append_chunked(Plan& plan, const Stage& stage) {
   std::vector<int> order = axes_by_distance(plan, stage);

@@ -33,6 +33,9 @@ std::int64_t distance_along(const Plan& plan, const Access& access, int axis);
 // The axes with several points, those along which the main access moves most first.
 std::vector<int> axes_by_distance(const Plan& plan, const Stage& stage);
 
+// Adds `shift` to a reduction axis wherever the stage uses it.
+void shift_axis(Stage& stage, int axis, const Index& shift);
+
 // Adds a scratch tensor with an element for each point of `axes`, which are outermost first.
 Access add_scratch(Plan& plan, const Stage& stage, const std::vector<int>& axes, DataType type);
 

@@ -189,10 +189,10 @@ class Stager {
     const Steps& along_depth = p.steps(Product::left, p.depth);
     if (along_depth.period() > longest_depth_period || p.splits_a_tap(Product::left)) return true;
     const auto bytes = plan_.tensors[stage_.loads[left()].tensor].desc.size_bytes();
-    if (p.form != Form::direct || !p.left_crosses_lines() || p.nest.extent(p.depth) < 16 ||
+    if (p.form != Form::direct || !p.left_crosses_lines() || p.nest.extent(p.depth) * p.points(p.taps) < 16 ||
         bytes <= cpu_info().l1_bytes)
       return false;
-    const int64_t stride = along_depth.innermost_stride() * int64_t{sizeof(float)};
+    const int64_t stride = p.left_bytes(p.term_axis());
     return p.nest.extent(p.column) * p.points(p.taps) >= (stride % 512 == 0 ? 64 : 384);
   }
 
@@ -277,7 +277,7 @@ bool Product::splits_a_tap(int view) const {
   return std::ranges::any_of(taps, [&](int tap) { return steps(view, tap).period() > 1; });
 }
 
-bool Product::left_crosses_lines() const { return left_bytes(depth) > cache_line; }
+bool Product::left_crosses_lines() const { return left_bytes(term_axis()) > cache_line; }
 
 int Product::vectors_in(int columns, Isa isa) const {
   return static_cast<int>(form == Form::dot ? columns : ceil_div(columns, x64::lanes_of(isa)));

@@ -42,6 +42,8 @@ struct Product {
   bool reads_past = false;  // Whole words of the left operand are read, though the last has fewer terms.
 
   const Steps& steps(int view, int axis) const { return nest.views[view].steps[axis]; }
+  // The axis from one term to the next: the depth, unless windows trim all of the sum.
+  int term_axis() const { return nest.extent(depth) > 1 || taps.empty() ? depth : taps.back(); }
   std::int64_t left_bytes(int axis) const {
     return nest.views[left].bytes_of(steps(left, axis).innermost_stride());
   }

@@ -69,10 +69,11 @@ class Scheduler {
     if (!p_.right_is_contiguous(lanes_) || along_depth.period() > longest_depth_period ||
         p_.splits_a_tap(Product::right))
       return true;
+    const Steps& along_terms = p_.steps(Product::right, p_.term_axis());
     const int64_t row_bytes =
-        right.bytes_of(std::abs(right.in_words ? along_depth.stride : along_depth.innermost_stride()));
-    const int64_t span = depth_ * row_bytes;
-    return row_bytes > 512 && rows_ >= (span > 2 * l2_ ? 3 : 24) && span > 2 * l1_;
+        right.bytes_of(std::abs(right.in_words ? along_terms.stride : along_terms.innermost_stride()));
+    const int64_t span = (depth_ > 1 ? depth_ : taps_) * row_bytes;
+    return row_bytes > (depth_ > 1 ? 512 : 128) && rows_ >= (span > 2 * l2_ ? 3 : 24) && span > 2 * l1_;
   }
 
   // None of this may depend on the threads, since it decides how each sum is rounded.

@@ -122,12 +122,7 @@ Plan in_short_sums(const Plan& plan, const Stage& stage) {
   for (int64_t first = 0; first < extent; first += length) {
     Stage part = stage;
     part.axes[axis].extent = std::min(length, extent - first);
-    for (Access& load : part.loads) {
-      for (Index& index : load.indices) {
-        for (const Index::Term& term : index.terms)
-          index.constant += term.axis == axis ? first * term.coefficient : 0;
-      }
-    }
+    shift_axis(part, axis, first);
     part.folds[0].term = rebuild(flatten(part.folds[0].term),
                                  [](const Expr& x) { return Expr(x->op, s32, x->operands, x->immediate); });
     const Access sums = add_scratch(cut, finish, axes_of_result(plan, stage), s32);
