@@ -20,7 +20,9 @@ class Attender {
         mask_{Arg::mask, op.mask},
         b_(attributes, float_type(Direction::forward, {src_, keys_, values_, dst_})) {
     check();
-    if (op.scale == 0) op.scale = static_cast<float>(1 / std::sqrt(std::max<double>(last(src_, 1), 1)));
+    scale_ = op.scale != 0 ? op.scale : 1 / std::sqrt(std::max<double>(last(src_, 1), 1));
+    // A float cannot hold the default as closely as f64 needs it.
+    if (b_.type() != f64) scale_ = op.scale = static_cast<float>(scale_);
     for (MemoryDesc* desc : {&op.src, &op.keys, &op.values, &op.dst, &op.mask}) resolve_row_major(*desc);
   }
 
@@ -87,7 +89,7 @@ class Attender {
     const Index key = b_.parallel(last(keys_, 2));
     const Index k = b_.reduction(last(src_, 1));
     const Indices at = with(own, {query, key});
-    Expr score = b_.sum_of_products(src_, with(own, {query, k}), keys_, with(shared, {key, k})) * op_.scale;
+    Expr score = b_.sum_of_products(src_, with(own, {query, k}), keys_, with(shared, {key, k})) * scale_;
     if (op_.mask) score = score + b_.load_broadcast(mask_, at);
     if (op_.causal != CausalMask::none) {
       const std::int64_t ahead = op_.causal == CausalMask::top_left ? 0 : last(keys_, 2) - last(src_, 2);
@@ -126,6 +128,7 @@ class Attender {
   Operand dst_;
   Operand mask_;
   Builder b_;
+  double scale_ = 1;
 };
 
 }  // namespace

@@ -109,7 +109,9 @@ void RnnLayout::check_types(Rnn& given, const Attributes& attributes) {
        Operands{{Arg::bias, given.bias}, {Arg::src_cell, given.src_cell}, {Arg::dst_cell, given.dst_cell}})
     require_float(operand);
   for (const auto& [operand, tensor] : gradients_of(given)) require_float(operand);
-  if (op.src.type() == f64 || op.weights.type() == f64 || op.state_weights.type() == f64) type = f64;
+  if (op.src.type() == f64 || op.weights.type() == f64 || op.state_weights.type() == f64 ||
+      op.dst.type() == f64)
+    type = f64;
 
   if (op.direction == Direction::forward_training &&
       !(attributes.scales.empty() && attributes.zero_points.empty()))

@@ -46,6 +46,8 @@ TEST_P(RandomTest, Binary) { check_many(PrimitiveKind::binary); }
 TEST_P(RandomTest, Reduction) { check_many(PrimitiveKind::reduction); }
 TEST_P(RandomTest, Concat) { check_many(PrimitiveKind::concat); }
 TEST_P(RandomTest, Sum) { check_many(PrimitiveKind::sum); }
+TEST_P(RandomTest, Rnn) { check_many(PrimitiveKind::rnn); }
+TEST_P(RandomTest, Attention) { check_many(PrimitiveKind::attention); }
 
 }  // namespace
 }  // namespace primjit::test

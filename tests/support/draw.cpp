@@ -127,6 +127,14 @@ Quantization Draw::quantization(Arg tensor, const Dims& dims, bool grouped) {
 }
 
 void Draw::quantize(const Operation& operation, Attributes& attributes) {
+  if (const auto* op = std::get_if<Rnn>(&operation)) {
+    if (is_float(op->src.type())) return;
+    const Attributes usual = rnn_quantization(*op);
+    attributes.scales = usual.scales;
+    attributes.zero_points = usual.zero_points;
+    attributes.scales[1].mask = attributes.scales[2].mask = pick({0, 0b11000, 0b11011});
+    return;
+  }
   const Problem problem{operation};
   const Descs descs = declared_args(problem);
   const bool contracts = is_contraction(kind_of(problem));

@@ -46,9 +46,9 @@ void check_arguments(const Problem& problem, const PrimitiveDesc& desc) {
     } else if (asked.format() != Format::any) {
       EXPECT_EQ(chosen, asked) << to_string(arg);
     } else {
-      EXPECT_TRUE(
-          chosen.dims() == asked.dims() && chosen.type() == asked.type() &&
-          (chosen.format() == Format::strided || (chosen.format() == Format::packed && arg == Arg::weights)))
+      EXPECT_TRUE(chosen.dims() == asked.dims() && chosen.type() == asked.type() &&
+                  (chosen.format() == Format::strided ||
+                   (chosen.format() == Format::packed && (arg == Arg::weights || arg == Arg::state_weights))))
           << to_string(arg) << " became " << to_string(chosen);
     }
   }

@@ -56,6 +56,9 @@ Expected compute(const Reduction& op, const Given& given);
 Expected compute(const Concat& op, const Given& given);
 Expected compute(const Sum& op, const Given& given);
 
+Expected compute(const Rnn& op, const Given& given);
+Expected compute(const Attention& op, const Given& given);
+
 struct Tap {
   std::int64_t pixel;
   std::int64_t weight;

@@ -48,8 +48,32 @@ Real factor_from(std::uint64_t random, DataType type, std::int64_t factors) {
   return convert(type, facts_of(type).lowest < 0 && (random & 64) ? -magnitude : magnitude);
 }
 
+// An rnn's gates stay clear of saturation, and an error in its state does not grow from step to step, so that
+// the reference's ranges stay narrow. An integer state has room for values from -1 to 1.
+Real recurrent_value(const Rnn& op, Arg arg, DataType type, std::uint64_t random, Data data) {
+  const auto shrunk = [&](Real value, Real by) {
+    return convert(type, std::ldexp(value, -static_cast<int>(std::ceil(std::log2(by)))));
+  };
+  if (arg == zero_points_arg(Arg::src))
+    return (op.src.type() == u8 ? 120 : -8) + static_cast<Real>(random % 16);
+  if (arg == scales_arg(Arg::src))
+    return convert(type, scale_from(2, op.src.type(), data) * (random % 3 + 4) / 5);
+  for (const auto& [weights, desc] :
+       {std::pair(Arg::weights, &op.weights), {Arg::state_weights, &op.state_weights}}) {
+    const auto terms = static_cast<Real>(desc->dims()[2]);
+    const Real by = weights == Arg::weights ? std::sqrt(terms) : terms;
+    if (arg == weights && is_float(type)) return shrunk(value_from(random, type, data), by);
+    if (arg == scales_arg(weights)) return shrunk(scale_from(random, desc->type(), data), 4 * by);
+  }
+  return value_from(random, type, arg >= zero_points_arg(Arg::src) ? Data::exact : data);
+}
+
 Real value_of(const Problem& problem, const Descs& descs, Arg arg, std::uint64_t random) {
   const DataType type = descs.at(arg).type();
+  const auto* rnn = std::get_if<Rnn>(&problem.operation);
+  if (rnn && (arg < post_op_arg(0) || arg >= scales_arg(Arg::src)) && arg != scales_arg(Arg::dst))
+    return recurrent_value(*rnn, arg, type, random, problem.data);
+  if (arg == Arg::mask && random % 7 == 0) return -INFINITY;
   if (arg >= zero_points_arg(Arg::src)) return value_from(random, type, Data::exact);
   if (arg >= scales_arg(Arg::src)) {
     const auto scaled = static_cast<Arg>(static_cast<int>(arg) - static_cast<int>(scales_arg({})));

@@ -80,6 +80,35 @@ Operands operands(const Prelu& op) {
   return result;
 }
 
+Operands operands(const Rnn& op) {
+  Operands result{{{Arg::src, op.src},
+                   {Arg::weights, op.weights},
+                   {Arg::state_weights, op.state_weights},
+                   {Arg::bias, op.bias},
+                   {Arg::src_state, op.src_state},
+                   {Arg::src_cell, op.src_cell}},
+                  {},
+                  {{Arg::dst, op.dst}, {Arg::dst_state, op.dst_state}, {Arg::dst_cell, op.dst_cell}}};
+  if (!is_backward(op.direction)) return result;
+  result.sources.insert({{Arg::diff_dst, gradient_of(op.dst, op.diff_dst)},
+                         {Arg::diff_dst_state, gradient_of(op.dst_state, op.diff_dst_state)},
+                         {Arg::diff_dst_cell, gradient_of(op.dst_cell, op.diff_dst_cell)}});
+  result.outputs = {{Arg::diff_src, gradient_of(op.src, op.diff_src)},
+                    {Arg::diff_src_state, gradient_of(op.src_state, op.diff_src_state)},
+                    {Arg::diff_src_cell, gradient_of(op.src_cell, op.diff_src_cell)}};
+  if (op.direction != backward) return result;
+  result.outputs.insert({{Arg::diff_weights, gradient_of(op.weights, op.diff_weights)},
+                         {Arg::diff_state_weights, gradient_of(op.state_weights, op.diff_state_weights)},
+                         {Arg::diff_bias, gradient_of(op.bias, op.diff_bias)}});
+  return result;
+}
+
+Operands operands(const Attention& op) {
+  return {{{Arg::src, op.src}, {Arg::keys, op.keys}, {Arg::values, op.values}, {Arg::mask, op.mask}},
+          {},
+          {{Arg::dst, op.dst}}};
+}
+
 Operands operands(const Matmul& op) { return operands(InnerProduct{op.src, op.weights, op.bias, op.dst}); }
 
 Operands operands(const Gemm& op) {
@@ -159,7 +188,13 @@ bool has_workspace(const Operation& operation) {
   const auto* pooling = std::get_if<Pooling>(&operation);
   const auto* batch = std::get_if<BatchNormalization>(&operation);
   return direction_of(operation) != forward &&
-         ((pooling && pooling->algorithm == PoolingAlgorithm::max) || (batch && batch->relu));
+         ((pooling && pooling->algorithm == PoolingAlgorithm::max) || (batch && batch->relu) ||
+          std::holds_alternative<Rnn>(operation));
+}
+
+Arg gradient_arg(Arg tensor) {
+  const int distance = tensor >= Arg::state_weights ? 5 : tensor >= Arg::scale ? 2 : 4;
+  return static_cast<Arg>(static_cast<int>(tensor) + distance);
 }
 
 Operands operands_of(const Problem& problem) {
@@ -205,6 +240,10 @@ std::int64_t work_of(const Problem& problem) {
     const bool is_matrix = kind == PrimitiveKind::matmul || kind == PrimitiveKind::gemm;
     return volume(dst) * (is_matrix ? weights[weights.size() - 2] : volume(weights) / dst[1]);
   }
+  if (const auto* op = std::get_if<Rnn>(&problem.operation))
+    return dst[0] * dst[1] * (volume(op->weights.dims()) + volume(op->state_weights.dims()));
+  if (const auto* op = std::get_if<Attention>(&problem.operation))
+    return (volume(op->src.dims()) + volume(dst)) * op->keys.dims()[dst.size() - 2];
   std::int64_t taps = 1;
   if (const auto* op = std::get_if<Pooling>(&problem.operation)) taps = volume(op->kernel);
   if (const auto* op = std::get_if<Resampling>(&problem.operation)) {

@@ -24,7 +24,7 @@ struct Problem {
   // Values to use in place of generated ones. Those of dst are what it holds beforehand.
   Inputs values = {};
   int threads = 3;
-  // dst is src, or diff_src is diff_dst.
+  // dst is src, or diff_src is diff_dst. An rnn's states do likewise, each where the descriptors agree.
   bool in_place = false;
   // A backward pass is given its forward pass. One that reads a workspace always is.
   bool hinted = false;
@@ -41,6 +41,8 @@ Operation with_direction(Operation operation, Direction direction);
 // The forward pass that goes before a backward one.
 Problem forward_of(const Problem& problem);
 bool has_workspace(const Operation& operation);
+// diff_src for src, and so on.
+Arg gradient_arg(Arg tensor);
 
 // The arguments as the problem states them, without the workspace. Scales and zero points are vectors.
 struct Operands {

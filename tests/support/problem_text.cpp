@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cctype>
 #include <utility>
 
 #include "tests/support/problem.hpp"
@@ -256,6 +257,27 @@ class CommandLine {
   }
   Parts text_of(const Sum& op) const {
     return {fmt::format("sum {} --scales={}", from(op.sources), fmt::join(op.factors, ":")), shapes({dst_})};
+  }
+  Parts text_of(const Rnn& op) const {
+    const Dims& weights = op.weights.dims();
+    std::string activation(to_string(op.activation));
+    for (char& letter : activation) letter = static_cast<char>(std::toupper(letter));
+    return {
+        fmt::format("rnn --prop={} --alg={} --direction={} --activation={} --cfg={}",
+                    word_for(op.direction, {"FWD_I", "FWD_D", "BWD_DW", "BWD_DW", "BWD_DW"}),
+                    word_for(op.algorithm, {"VANILLA_RNN", "VANILLA_LSTM", "VANILLA_GRU", "LBR_GRU"}),
+                    word_for(op.order, {"left2right", "right2left", "concat", "sum"}), activation,
+                    is_float(op.src.type()) ? types({op.src}) : fmt::format("{0}{0}{0}{0}", types({op.src}))),
+        fmt::format("l{}t{}mb{}sic{}slc{}", weights[0], op.src.dims()[0], op.src.dims()[1], weights[4],
+                    weights[2])};
+  }
+  Parts text_of(const Attention& op) const {
+    Dims keys = op.keys.dims();
+    std::swap(keys[keys.size() - 2], keys[keys.size() - 1]);
+    return {fmt::format(
+                "sdpa --dt={} --mask={}", types({op.src, op.keys, op.values, op.dst}),
+                word_for(op.causal, {op.mask ? "buffer" : "none", "causal_top_left", "causal_bottom_right"})),
+            shapes({op.src, {keys, f32}, op.values})};
   }
 
   MemoryDesc dst_;

@@ -35,6 +35,39 @@ class Dresser {
   }
   void dress(Gemm&, bool) {}
 
+  void dress(Rnn& op, bool) {
+    using enum Direction;
+    op.direction = draw_.pick({forward, forward, forward_training, backward_data, backward, backward});
+    src_ = op.direction == forward && draw_.one_in(3) ? draw_.pick({s8, u8})
+           : draw_.one_in(2)                          ? f32
+                                                      : any_float();
+    const DataType precise = src_ == f64 ? f64 : f32;
+    if (is_backward(op.direction)) draw_.forbid_broadcasts();
+    lay_out(op.src, src_, Role::input);
+    lay_out(op.weights, is_float(src_) ? src_ : s8, Role::weights);
+    lay_out(op.state_weights, op.weights.type(), Role::weights);
+    lay_out(op.bias, precise, Role::input);
+    lay_out(op.src_state, draw_.pick({src_, src_, precise}), Role::input);
+    lay_out(op.src_cell, precise, Role::input);
+    lay_out(op.dst, draw_.pick({src_, src_, precise}), Role::output);
+    lay_out(op.dst_state, draw_.pick({src_, src_, precise}), Role::output);
+    lay_out(op.dst_cell, precise, Role::output);
+    if (!is_backward(op.direction) || draw_.one_in(2)) return;
+    lay_out(op.diff_src = op.src, precise, Role::output);
+    lay_out(op.diff_dst = op.dst, precise, Role::input);
+    lay_out(op.diff_weights = op.weights, precise, Role::output);
+    lay_out(op.diff_state_weights = op.state_weights, precise, Role::output);
+    lay_out(op.diff_src_state = op.src_state, precise, Role::output);
+    lay_out(op.diff_dst_state = op.dst_state, precise, Role::input);
+  }
+
+  void dress(Attention& op, bool) {
+    const DataType usual = draw_.pick({f32, f32, f32, bf16, bf16, f16, f64});
+    const bool mixed = draw_.one_in(4);
+    for (MemoryDesc* desc : {&op.src, &op.keys, &op.values, &op.mask, &op.dst})
+      lay_out(*desc, mixed ? any_float() : usual, desc == &op.dst ? Role::output : Role::input);
+  }
+
  private:
   Direction any_direction() {
     using enum Direction;
@@ -145,6 +178,8 @@ class Dresser {
 };
 
 bool is_affordable(const Problem& problem, std::int64_t elements) {
+  if (kind_of(problem) == Kind::rnn) return work_of(problem) <= 100'000;
+  if (kind_of(problem) == Kind::attention) return work_of(problem) <= 2'000'000;
   const bool contracts = is_contraction(kind_of(problem));
   const auto fits = [&](const auto& entry) {
     return entry.first == Arg::weights ||

@@ -175,6 +175,42 @@ Sum random_sum(const MemoryDesc& desc, Draw& draw) {
   return op;
 }
 
+Rnn random_rnn(Draw& draw) {
+  using enum EltwiseAlgorithm;
+  const std::int64_t layers = draw.pick({1, 1, 1, 2, 3});
+  Rnn op = rnn({.algorithm = static_cast<RnnAlgorithm>(draw.between(0, 3)),
+                .order = static_cast<RnnOrder>(draw.between(0, 3)),
+                .layers = layers,
+                .steps = draw.between(1, 5),
+                .batch = draw.extent(9),
+                .units = draw.extent(70),
+                .inputs = layers == 1 ? draw.extent(40) : 0});
+  if (op.algorithm == RnnAlgorithm::vanilla) op.activation = draw.pick({tanh, logistic, relu});
+  for (MemoryDesc* optional : {&op.bias, &op.src_state, &op.src_cell, &op.dst_state, &op.dst_cell}) {
+    if (draw.one_in(3)) *optional = {};
+  }
+  return op;
+}
+
+Attention random_attention(Draw& draw) {
+  AttentionShape shape{.queries = draw.extent(draw.one_in(5) ? 300 : 40),
+                       .keys = draw.extent(draw.one_in(5) ? 1200 : 90),
+                       .key_size = draw.extent(80),
+                       .value_size = draw.one_in(2) ? 0 : draw.extent(80),
+                       .causal = static_cast<CausalMask>(draw.between(0, 2))};
+  for (int more = draw.pick({0, 1, 2, 2, 2, 3}); more > 0; --more) {
+    const std::int64_t shared = draw.between(1, 2);
+    shape.shared_heads.push_back(shared);
+    shape.heads.push_back(shared * draw.pick({1, 1, 2, 3}));
+  }
+  Attention op = attention(shape);
+  op.scale = draw.pick({0.0f, 0.0f, 0.125f, -0.3f});
+  Dims scores = op.src.dims();
+  scores[scores.size() - 1] = shape.keys;
+  if (draw.one_in(2)) op.mask = {draw.shrunk(scores, draw.between(0, 2)), f32};
+  return op;
+}
+
 }  // namespace
 
 Operation random_shape(PrimitiveKind kind, std::int64_t elements, Draw& draw) {
@@ -224,6 +260,8 @@ Operation random_shape(PrimitiveKind kind, std::int64_t elements, Draw& draw) {
     case PrimitiveKind::binary: return random_binary(dims, draw);
     case PrimitiveKind::reduction: return random_reduction(dims, draw);
     case PrimitiveKind::concat: return random_concat(dims, draw);
+    case PrimitiveKind::rnn: return random_rnn(draw);
+    case PrimitiveKind::attention: return random_attention(draw);
     case PrimitiveKind::sum: break;
   }
   return random_sum(desc, draw);

@@ -1,5 +1,7 @@
 #include "tests/support/shapes.hpp"
 
+#include "tests/support/elements.hpp"
+
 namespace primjit::test {
 namespace {
 
@@ -82,6 +84,60 @@ Pooling pooling(PoolingAlgorithm algorithm, ConvolutionShape shape, const std::s
   shape.outputs = shape.src[1];
   const Convolution op = convolution(shape, {tag, "any", tag});
   return {op.src, op.dst, algorithm, shape.kernel, op.strides, op.dilation, op.padding, op.padding_end};
+}
+
+Rnn rnn(const RnnShape& shape, const Tags& tags) {
+  using enum RnnAlgorithm;
+  const std::int64_t orders = shape.order >= RnnOrder::both_concatenated ? 2 : 1;
+  const std::int64_t gates = shape.algorithm == vanilla ? 1 : shape.algorithm == lstm ? 4 : 3;
+  const std::int64_t inputs = shape.inputs != 0 ? shape.inputs : shape.units;
+  const std::int64_t outputs = shape.units * (shape.order == RnnOrder::both_concatenated ? 2 : 1);
+  const DataType precise = shape.type == f64 ? f64 : f32;
+  const auto weights = [&](std::int64_t terms) {
+    return typed(laid_out({shape.layers, orders, terms, gates, shape.units}, tags.weights),
+                 is_float(shape.type) ? shape.type : s8);
+  };
+  const auto state = [&](const std::string& tag, DataType type, bool is_there) {
+    return is_there ? typed(laid_out({shape.layers, orders, shape.batch, shape.units}, tag), type)
+                    : MemoryDesc();
+  };
+  const bool cells = shape.states && shape.algorithm == lstm;
+  return {
+      .src = typed(laid_out({shape.steps, shape.batch, inputs}, tags.src), shape.type),
+      .weights = weights(inputs),
+      .state_weights = weights(shape.units),
+      .bias = {{shape.layers, orders, shape.algorithm == linear_before_reset_gru ? 4 : gates, shape.units},
+               precise},
+      .dst = typed(laid_out({shape.steps, shape.batch, outputs}, tags.dst), shape.type),
+      .src_state = state(tags.src, shape.type, shape.states),
+      .src_cell = state(tags.src, precise, cells),
+      .dst_state = state(tags.dst, shape.type, shape.states),
+      .dst_cell = state(tags.dst, precise, cells),
+      .algorithm = shape.algorithm,
+      .order = shape.order};
+}
+
+Attributes rnn_quantization(const Rnn& op) {
+  Attributes result{.scales = {{Arg::src}, {Arg::weights, 0b11000}, {Arg::state_weights, 0b11000}}};
+  if (op.src.type() == u8) result.zero_points = {{Arg::src}};
+  if (!is_float(op.dst.type())) result.scales.push_back({Arg::dst});
+  if (op.dst.type() == u8) result.zero_points.push_back({Arg::dst});
+  return result;
+}
+
+Attention attention(const AttentionShape& shape, const Tags& tags) {
+  const auto matrices = [&](Dims heads, std::int64_t rows, std::int64_t columns, const std::string& tag) {
+    heads.push_back(rows);
+    heads.push_back(columns);
+    return typed(laid_out(heads, tag), shape.type);
+  };
+  const Dims& shared = shape.shared_heads.empty() ? shape.heads : shape.shared_heads;
+  const std::int64_t value_size = shape.value_size != 0 ? shape.value_size : shape.key_size;
+  return {.src = matrices(shape.heads, shape.queries, shape.key_size, tags.src),
+          .keys = matrices(shared, shape.keys, shape.key_size, tags.weights),
+          .values = matrices(shared, shape.keys, value_size, tags.weights),
+          .dst = matrices(shape.heads, shape.queries, value_size, tags.dst),
+          .causal = shape.causal};
 }
 
 MemoryDesc typed(const MemoryDesc& desc, DataType type) {

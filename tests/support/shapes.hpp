@@ -41,6 +41,35 @@ Deconvolution transposed(const Convolution& op, const Tags& tags = {"axb", "any"
 // The shape's outputs, groups and bias mean nothing here.
 Pooling pooling(PoolingAlgorithm algorithm, ConvolutionShape shape, const std::string& tag = "axb");
 
+struct RnnShape {
+  RnnAlgorithm algorithm = RnnAlgorithm::lstm;
+  RnnOrder order = RnnOrder::left_to_right;
+  std::int64_t layers = 1;
+  std::int64_t steps = 3;
+  std::int64_t batch = 2;
+  std::int64_t units = 5;
+  std::int64_t inputs = 0;  // 0 for as many as there are units.
+  DataType type = f32;      // Of all but the bias and the cells, which have f32 unless this is f64.
+  bool states = true;
+};
+// The states are laid out like src and dst.
+Rnn rnn(const RnnShape& shape, const Tags& tags = {});
+// For a layer of 8-bit integers: s8 weights with a scale for each unit of each gate.
+Attributes rnn_quantization(const Rnn& op);
+
+struct AttentionShape {
+  Dims heads = {};
+  std::int64_t queries = 1;
+  std::int64_t keys = 1;
+  std::int64_t key_size = 8;
+  std::int64_t value_size = 0;  // 0 for that of a key.
+  Dims shared_heads = {};       // Of the keys and values, if they have fewer.
+  CausalMask causal = CausalMask::none;
+  DataType type = f32;
+};
+// The tag of the weights is for the keys and values.
+Attention attention(const AttentionShape& shape, const Tags& tags = {});
+
 // The same dimensions and layout, which may be "any".
 MemoryDesc typed(const MemoryDesc& desc, DataType type);
 // The bias keeps its type.
