@@ -1,6 +1,7 @@
 #include "jit/expr.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 
@@ -27,7 +28,10 @@ class Flattener {
   Program program;
 
  private:
-  std::unordered_map<const Expr::Node*, int> positions_;
+  // Most programs are short, and many are made for each descriptor.
+  std::array<std::byte, 4096> memory_;
+  std::pmr::monotonic_buffer_resource arena_{memory_.data(), memory_.size()};
+  std::pmr::unordered_map<const Expr::Node*, int> positions_{32, &arena_};
 };
 
 }  // namespace
@@ -92,6 +96,7 @@ DataType value_type(DataType storage) {
 
 Program flatten(const Expr& expr) {
   Flattener flattener;
+  flattener.program.reserve(2 * expr->depth + 1);
   flattener.visit(expr);
   return std::move(flattener.program);
 }

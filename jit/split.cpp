@@ -190,14 +190,16 @@ Stage pruned(Stage stage) {
   const std::vector<Access> loads = std::exchange(stage.loads, {});
   const std::vector<Index> indices = std::exchange(stage.indices, {});
   const auto renumber = [&](Expr& expr) {
-    expr = rebuild(flatten(expr), [&](const Expr& x) -> Expr {
-      if (x->op != Op::load && x->op != Op::index) return x;
-      const auto i = static_cast<std::size_t>(x->immediate);
-      return {x->op,
-              x->type,
-              {},
-              x->op == Op::load ? number_in(stage.loads, loads[i]) : number_in(stage.indices, indices[i])};
-    });
+    Program program = flatten(expr);
+    bool changed = false;
+    for (Instruction& step : program) {
+      if (step.op != Op::load && step.op != Op::index) continue;
+      const auto i = static_cast<std::size_t>(step.immediate);
+      const double number =
+          step.op == Op::load ? number_in(stage.loads, loads[i]) : number_in(stage.indices, indices[i]);
+      changed |= std::exchange(step.immediate, number) != number;
+    }
+    if (changed) expr = rebuild(program, std::identity());
   };
   for (Fold& fold : stage.folds) renumber(fold.term);
   for (Store& store : stage.stores) renumber(store.value);

@@ -7,6 +7,7 @@
 #include "jit/llvm/kernel.hpp"
 #include "jit/split.hpp"
 #include "primitives/drivers/breakdown.hpp"
+#include "primitives/drivers/machine.hpp"
 #include "primitives/drivers/turns.hpp"
 #include "primitives/drivers/words.hpp"
 #include "runtime/cuda/nvrtc.hpp"
@@ -60,18 +61,15 @@ class StageOffers {
  public:
   StageOffers(const Plan& plan, const Stage& stage, const Target& target)
       : plan_(plan), stage_(stage), target_(target) {
-    if (stage.is_contraction() && !is_narrow(stage)) {
-      offer_loops(plan, stage, target, general);
-      return;
-    }
+    if (stage.is_contraction() && !is_narrow(stage)) return;
     const Stage exact = in_floats(plan, stage).value_or(stage);
     breakdowns_.push_back(Breakdown::of(plan, exact, target));
-    breakdowns_[0].offer(offer_loops, target, general);
     if (auto staged = Breakdown::staged(plan, exact, target)) breakdowns_.push_back(std::move(*staged));
   }
 
   Offers x64(Isa isa) const {
-    const Target target{isa, target_.threads, target_.deterministic};
+    Target target = target_;
+    target.isa = isa;
     Offers offers;
     for (const Breakdown& breakdown : breakdowns_) breakdown.offer(offer_sweeps, target, offers);
     if (stage_.is_contraction()) {
@@ -82,10 +80,15 @@ class StageOffers {
     return offers;
   }
 
+  Offers general() const {
+    Offers offers;
+    breakdowns_.empty() ? offer_loops(plan_, stage_, target_, offers)
+                        : breakdowns_[0].offer(offer_loops, target_, offers);
+    return offers;
+  }
+
   Step interpreted() const { return interpret(plan_, stage_, target_); }
   double points() const { return stage_.points(false) * stage_.points(true); }
-
-  Offers general;  // LLVM's.
 
  private:
   const Plan& plan_;
@@ -96,12 +99,12 @@ class StageOffers {
 
 struct GpuStageOffers {
   GpuStageOffers(const Plan& plan, const Stage& stage, const gpu::Target& target)
-      : general(gpu::offers_for(plan, stage, target)), points_(stage.points(false) * stage.points(true)) {}
+      : offers_(gpu::offers_for(plan, stage, target)), points_(stage.points(false) * stage.points(true)) {}
   double points() const { return points_; }
-
-  Offers general;
+  Offers general() const { return offers_; }
 
  private:
+  Offers offers_;
   double points_;
 };
 
@@ -122,7 +125,8 @@ Offers combined(const std::vector<Piece>& pieces, const Family& family, const Jo
   for (std::size_t i = 0; i < pieces.size() && !offers.steps.empty(); ++i) {
     if (&pieces[i] == &*heaviest) continue;
     Offers own = pieces[i].offer(family);
-    if (own.steps.empty()) own.steps = pieces[i].offer([](const auto& stage) { return stage.general; }).steps;
+    if (own.steps.empty())
+      own.steps = pieces[i].offer([](const auto& stage) { return stage.general(); }).steps;
     if (own.steps.empty()) {
       offers.declined.push_back({offers.steps[0].name, own.declined[0].reason});
       offers.steps.clear();
@@ -190,7 +194,7 @@ template <class Offered> class Piece {
       for (const Parts& parts : cut.stages()) {
         std::vector<Step>& shapes = steps.emplace_back();
         for (const Plan& shape : parts.shapes()) {
-          const StageOffers part(shape, shape.stages[0], {target.isa, 1, target.deterministic});
+          const StageOffers part(shape, shape.stages[0], {target.isa, 1, target.deterministic, false});
           Offers own = part.x64(target.isa);
           if (own.steps.empty()) return;
           shapes.push_back(std::move(own.steps[0]));
@@ -222,6 +226,37 @@ void add_family(const Plan& plan, const std::vector<Piece<Offered>>& pieces, con
   std::ranges::move(own.declined, std::back_inserter(offers.declined));
 }
 
+// What an instruction set needs for a plan's products of f32 alone, and about what it takes for all of the
+// plan if its vectors are full and contiguous.
+struct Roofline {
+  Roofline(const Plan& plan, Isa isa, const Target& target) {
+    double products = 0;
+    double rest = 0;
+    for (const Stage& stage : plan.stages) {
+      const double vectors = stage.points(false) * stage.points(true) / x64::lanes_of(isa);
+      const auto is_f32 = [&](int which) {
+        return plan.tensors[stage.loads[stage.factor(which)].tensor].desc.type() == f32;
+      };
+      if (!stage.is_contraction()) {
+        rest += 3 * vectors * static_cast<double>(stage.folds.size() + stage.stores.size());
+      } else {
+        (is_f32(0) && is_f32(1) ? products : rest) += vectors / machine::vector_operations_per_cycle;
+      }
+    }
+    double bytes = 0;
+    for (const Tensor& tensor : plan.tensors) bytes += static_cast<double>(tensor.desc.size_bytes());
+    const int threads = target.deterministic ? 1 : target.threads;
+    least = machine::seconds(products / threads, 1);
+    usual = machine::seconds(std::max(products + rest, machine::stream_cycles(bytes)) / threads, 1);
+  }
+
+  double least;
+  double usual;
+};
+
+// LLVM takes fifty times as long to make a primitive, so it goes first only for a clear and large gain.
+double rank_of_general(double seconds) { return 2 * seconds + 20e-6; }
+
 std::string gpu_obstacle() {
   try {
     gpu_info(0);
@@ -238,8 +273,27 @@ Offers offers_for(const Plan& plan, const gpu::Target& target) {
   const auto stages = Piece<GpuStageOffers>::all_of(plan, target);
   if (stages.empty()) return {{in_sequence(target.name("empty"), {}, {}, 0)}, {}};
   Offers offers;
-  add_family(plan, stages, [](const GpuStageOffers& stage) { return stage.general; }, offers);
+  add_family(plan, stages, [](const GpuStageOffers& stage) { return stage.general(); }, offers);
   return offers;
+}
+
+std::optional<Step> certain_first(const Plan& plan, const Target& target) {
+  if (!plan.loops.empty()) return {};
+  const auto stages =
+      Piece<StageOffers>::all_of(plan, Target{target.isa, target.threads, target.deterministic, false});
+  Offers offers;
+  std::optional<Isa> widest;
+  for (const Isa isa : {Isa::avx512, Isa::avx2}) {
+    if (stages.empty() || !isa_obstacle(isa, target.isa).empty()) continue;
+    if (!offers.steps.empty() && offers.steps[0].rank <= Roofline(plan, isa, target).least) break;
+    widest = widest.value_or(isa);
+    add_family(plan, stages, X64Family{{isa, target.threads, target.deterministic}}, offers);
+    std::ranges::stable_sort(offers.steps, {}, &Step::rank);
+  }
+  if (!widest || offers.steps.empty() ||
+      offers.steps[0].rank > rank_of_general(Roofline(plan, *widest, target).usual))
+    return {};
+  return std::move(offers.steps[0]);
 }
 
 Offers offers_for(const Plan& plan, const Target& target) {
@@ -259,9 +313,8 @@ Offers offers_for(const Plan& plan, const Target& target) {
     }
   }
   const std::size_t tuned = offers.steps.size();
-  add_family(plan, stages, [](const StageOffers& stage) { return stage.general; }, offers);
-  // LLVM takes fifty times as long to make a primitive, so it goes first only for a clear and large gain.
-  for (Step& step : std::span(offers.steps).subspan(tuned)) step.rank = 2 * step.rank + 20e-6;
+  add_family(plan, stages, [](const StageOffers& stage) { return stage.general(); }, offers);
+  for (Step& step : std::span(offers.steps).subspan(tuned)) step.rank = rank_of_general(step.rank);
   std::ranges::stable_sort(offers.steps, {}, &Step::rank);
   add_family(
       plan, stages, [](const StageOffers& stage) { return Offers{{stage.interpreted()}, {}}; }, offers);

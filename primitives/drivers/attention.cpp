@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cfloat>
+#include <cmath>
 #include <cstring>
 
 #include "jit/x64/kernel.hpp"
@@ -38,13 +39,13 @@ struct Blocking {
     // With few queries, heads that share their keys also share a block.
     heads = std::clamp<int64_t>(most_rows / form.queries, 1, group);
     while (group % heads != 0) --heads;
-    queries = ceil_div(form.queries, ceil_div(form.queries, most_rows));
-    if (heads == 1 && queries > 16) queries = round_up(queries, 8);
+    queries = std::min(form.queries, most_rows);
     query_blocks = ceil_div(form.queries, queries);
     row_blocks = op.dst.element_count() / form.value_size / form.queries / heads * query_blocks;
 
-    const int64_t rows = heads * queries;
-    keys = static_cast<int64_t>(std::bit_floor<std::uint64_t>(std::clamp<int64_t>(8192 / rows, 256, 2048)));
+    const int64_t rows = heads * padded(queries);
+    keys = static_cast<int64_t>(
+        std::bit_floor<std::uint64_t>(rows > 8 ? 256 : std::min<int64_t>(8192 / rows, 2048)));
     const DotProducts dots = dot_products_of(target.isa);
     const bool pairs = dots.bf16 && !dots.bf16_is_slow && rows >= 16;
     frames = {target.isa,
@@ -74,6 +75,7 @@ struct Blocking {
     longest = std::min(keys, form.keys);
   }
 
+  int64_t padded(int64_t height) const { return heads == 1 && height > 8 ? round_up(height, 16) : height; }
   int64_t state_bytes() const {
     return bytes_of(frames.rows * frames.value_size) + 2 * bytes_of(frames.rows);
   }
@@ -94,7 +96,7 @@ struct Blocking {
     return sum;
   }
 
-  Frames frames;
+  Frames frames;      // Of the tallest block.
   int64_t heads = 1;  // In a block, like the next two.
   int64_t queries = 1;
   int64_t keys = 1;
@@ -113,18 +115,8 @@ class AttentionDriver final : public Driver {
       : form_(std::move(form)), op_(form_->op), b_(blocking) {
     for (const Arg arg : {Arg::src, Arg::keys, Arg::values, Arg::mask, Arg::dst})
       slots_.push_back(form_->slot(arg));
-    const int64_t last = form_->queries - (b_.query_blocks - 1) * b_.queries;
-    const std::array heights{b_.query_blocks > 1 ? b_.queries : last, last};
-    for (int i = 0; i < 2; ++i) {
-      holds_[i] = hold_queries(b_.frames, rows_of(op_.src, heights[i], form_->key_size));
-      finishes_[i] = finish(b_.frames, rows_of(op_.dst, heights[i], form_->value_size));
-    }
-    for (int64_t count = b_.keys; count >= key_grain; count /= 2) {
-      const bool occurs = count == b_.keys || form_->hides_keys() || (form_->keys & count) != 0;
-      if (occurs && count <= form_->keys) add_key_block(count, heights);
-    }
-    if (form_->keys % key_grain != 0) add_key_block(form_->keys % key_grain, heights);
-    if (b_.stretches > 1) merge_ = merge(b_.frames);
+    last_ = blocks_for(form_->queries - (b_.query_blocks - 1) * b_.queries);
+    if (b_.query_blocks > 1) whole_ = blocks_for(b_.queries);
   }
 
   void run(const Frame& frame) const override {
@@ -133,22 +125,23 @@ class AttentionDriver final : public Driver {
       Worker w(*this, frame, worker, task / b_.stretches);
       if (b_.stretches > 1) w.point_at_state(weighted, shared_state(task));
       w.attend(task % b_.stretches * b_.stretch);
-      if (b_.stretches == 1) w.run(finishes_[w.is_last]);
+      if (b_.stretches == 1) w.run(w.blocks.finish);
     });
     for (int64_t block = 0; block < b_.row_blocks && b_.stretches > 1; ++block) {
       Worker w(*this, frame, 0, block);
       w.point_at_state(weighted, shared_state(block * b_.stretches));
       for (int64_t i = 1; i < b_.stretches; ++i) {
         w.point_at_state(other_weighted, shared_state(block * b_.stretches + i));
-        w.update(merge_);
+        w.update(w.blocks.merge);
       }
-      w.run(finishes_[w.is_last]);
+      w.run(w.blocks.finish);
     }
   }
 
   std::size_t bytes() const override {
-    std::size_t sum = sizeof *this + sizeof *form_ + holds_[1]->bytes() + finishes_[1]->bytes();
-    for (const KeyBlock& block : key_blocks_) sum += block.score->bytes() + block.absorb->bytes();
+    std::size_t sum = sizeof *this + sizeof *form_;
+    for (const KeyBlock& block : last_.key_blocks)
+      sum += block.score->bytes() + block.weigh->bytes() + block.accumulate->bytes();
     return sum;
   }
 
@@ -156,16 +149,26 @@ class AttentionDriver final : public Driver {
   struct KeyBlock {
     int64_t count;
     Block score;
-    Block absorb;
+    Block weigh;  // Of a whole number of grains.
+    Block accumulate;
     Block hide = {};
-    std::array<Block, 2> masks = {};  // Like every such pair: for a whole block of queries, and for the last.
+    Block mask = {};
+  };
+  // For one height of the queries.
+  struct Blocks {
+    int64_t rows = 0;
+    bool is_padded = false;
+    Block hold = {};
+    Block finish = {};
+    Block merge = {};
+    std::vector<KeyBlock> key_blocks = {};  // The longest first.
   };
 
   // One block of queries on one thread.
   class Worker {
    public:
     Worker(const AttentionDriver& driver, const Frame& frame, int worker, int64_t block)
-        : is_last(block % driver.b_.query_blocks == 0),
+        : blocks(block % driver.b_.query_blocks == 0 ? driver.last_ : driver.whole_),
           d_(driver),
           b_(driver.b_),
           // The last queries see the most keys, so they go first.
@@ -198,18 +201,18 @@ class AttentionDriver final : public Driver {
     // A maximum that starts finite gives hidden keys a weight of 0, even before any other has been seen.
     void attend(int64_t first_key) {
       const AttentionForm& form = *d_.form_;
-      if (first_query_ + b_.queries > form.queries) std::memset(slots_[held_queries], 0, b_.own_bytes()[0]);
-      run(d_.holds_[is_last]);
+      if (blocks.is_padded) std::memset(slots_[held_queries], 0, b_.own_bytes()[0]);
+      run(blocks.hold);
       std::memset(slots_[weighted], 0, b_.state_bytes());
       std::fill_n(static_cast<float*>(slots_[maximum]), b_.frames.rows, -FLT_MAX);
       const int64_t seen = std::max<int64_t>(first_query_ + b_.queries + form.ahead, 0);
       const int64_t end = std::min({round_up(seen, key_grain), first_key + b_.stretch, form.keys});
-      for (const KeyBlock& block : d_.key_blocks_) {
+      for (const KeyBlock& block : blocks.key_blocks) {
         for (; first_key + block.count <= end; first_key += block.count) take(block, first_key);
       }
     }
 
-    bool is_last;
+    const Blocks& blocks;
 
    private:
     void take(const KeyBlock& block, int64_t first_key) {
@@ -217,14 +220,19 @@ class AttentionDriver final : public Driver {
       run(block.score);
       if (d_.op_.mask) {
         slots_[mask] = starts_[mask] + first_key * d_.stride_of(mask, 1);
-        run(block.masks[is_last]);
+        run(block.mask);
       }
       const int64_t reach = first_query_ + d_.form_->ahead - first_key;
       if (block.hide && reach < block.count - 1) {
         *static_cast<float*>(slots_[diagonal]) = static_cast<float>(reach);
         run(block.hide);
       }
-      update(block.absorb);
+      const int64_t padding = -block.count & (key_grain - 1);
+      for (int64_t row = 0; row < blocks.rows && padding > 0; ++row)
+        std::fill_n(static_cast<float*>(slots_[scores]) + row * b_.frames.score_stride + block.count, padding,
+                    -INFINITY);
+      update(block.weigh);
+      run(block.accumulate);
     }
 
     const AttentionDriver& d_;
@@ -267,24 +275,35 @@ class AttentionDriver final : public Driver {
     return block_of(desc.type(), {count, desc.dims()[form_->leading + 1]}, {end[-2], end[-1]});
   }
 
-  void add_key_block(int64_t count, const std::array<int64_t, 2>& heights) {
-    KeyBlock& block =
-        key_blocks_.emplace_back(KeyBlock{count, score(b_.frames, keys_of(op_.keys, count), op_.scale),
-                                          absorb(b_.frames, keys_of(op_.values, count))});
-    if (form_->hides_keys()) block.hide = hide_later_keys(b_.frames, {b_.heads, b_.queries, count});
-    for (int i = 0; i < 2 && op_.mask; ++i)
-      block.masks[i] =
-          add_mask(b_.frames, rows_of(op_.mask, stride_of(mask, 0) == 0 ? b_.queries : heights[i], count));
+  Blocks blocks_for(int64_t height) const {
+    Frames frames = b_.frames;
+    const int64_t padded = b_.padded(height);
+    frames.rows = b_.heads * padded;
+    Blocks all{frames.rows, padded > height, hold_queries(frames, rows_of(op_.src, height, form_->key_size)),
+               finish(frames, rows_of(op_.dst, height, form_->value_size))};
+    if (b_.stretches > 1) all.merge = merge(frames);
+    const auto add = [&](int64_t count) {
+      KeyBlock& block = all.key_blocks.emplace_back(KeyBlock{
+          count, score(frames, keys_of(op_.keys, count), op_.scale),
+          weigh(frames, round_up(count, key_grain)), accumulate(frames, keys_of(op_.values, count))});
+      if (form_->hides_keys()) block.hide = hide_later_keys(frames, {b_.heads, padded, count});
+      if (op_.mask)
+        block.mask = add_mask(frames, rows_of(op_.mask, stride_of(mask, 0) == 0 ? padded : height, count));
+    };
+    for (int64_t count = b_.keys; count >= key_grain; count /= 2) {
+      const bool occurs = count == b_.keys || form_->hides_keys() || (form_->keys & count) != 0;
+      if (occurs && count <= form_->keys) add(count);
+    }
+    if (form_->keys % key_grain != 0) add(form_->keys % key_grain);
+    return all;
   }
 
   std::shared_ptr<const AttentionForm> form_;
   const Attention& op_;
   Blocking b_;
   std::vector<int> slots_;  // The plan's, for those up to dst.
-  std::array<Block, 2> holds_;
-  std::array<Block, 2> finishes_;
-  std::vector<KeyBlock> key_blocks_;  // The longest first.
-  Block merge_;
+  Blocks whole_;
+  Blocks last_;
 };
 
 }  // namespace

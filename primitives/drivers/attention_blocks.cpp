@@ -34,7 +34,7 @@ class Writer {
     stage.stores.push_back({{slot, std::move(at)}, value});
     Offers offers;
     (stage.is_contraction() ? offer_contractions : offer_sweeps)(
-        plan_, stage, {frames_.isa, 1, frames_.deterministic}, offers);
+        plan_, stage, {frames_.isa, 1, frames_.deterministic, false}, offers);
     std::erase_if(offers.steps,
                   [&](const Step& step) { return step.scratch_bytes > frames_.scratch_bytes(key_count_); });
     if (offers.steps.empty())
@@ -43,7 +43,8 @@ class Writer {
     stage = {};
   }
 
-  Block driver() { return in_sequence({}, std::move(steps_), plan_, slot_count).build(); }
+  Block driver() const { return in_sequence({}, steps_, plan_, slot_count).build(); }
+  std::size_t bytes() const { return steps_.size() * 4096; }
 
   Stage stage;
 
@@ -63,7 +64,8 @@ Block cached_block(char kind, const Frames& frames, std::int64_t key_count, cons
     Writer writer(frames, key_count);
     write(writer);
     const Block block = writer.driver();
-    return Cache::Built{block, block->bytes()};
+    // Its kernels are shared by many blocks, and are charged for in entries of their own.
+    return Cache::Built{block, writer.bytes()};
   });
 }
 
@@ -124,10 +126,8 @@ Block hide_later_keys(const Frames& frames, const Dims& block) {
   return cached_block('c', frames, block[2], write, block);
 }
 
-Block absorb(const Frames& frames, const MemoryDesc& block) {
-  const std::int64_t count = block.dims()[0];
-  const auto write = [&](Writer& w) {
-    w.set_given(values, block);
+Block weigh(const Frames& frames, std::int64_t count) {
+  return cached_block('w', frames, count, [&](Writer& w) {
     // Each stage has the rows as its first axis.
     const Index row = Index::of_axis(0);
     const auto begin = [&](std::int64_t columns, bool reduced) {
@@ -144,13 +144,19 @@ Block absorb(const Frames& frames, const MemoryDesc& block) {
     key = begin(count, true);
     w.store(total, {row},
             fma(w.load(total, {row}), w.load(fading, {row}), w.stage.sum(w.load(weights, {row, key}))));
-    const Index channel = begin(frames.value_size, false);
-    key = w.stage.reduction(count);
-    const Expr weight = w.load(weights, {row, key});
-    const Expr sum = w.stage.sum(weight * w.load(values, {key, channel}));
-    w.store(weighted, {row, channel}, fma(w.load(weighted, {row, channel}), w.load(fading, {row}), sum));
+  });
+}
+
+Block accumulate(const Frames& frames, const MemoryDesc& block) {
+  const auto write = [&](Writer& w) {
+    w.set_given(values, block);
+    const std::vector<Index> at = w.stage.parallel({frames.rows, frames.value_size});
+    const Index key = w.stage.reduction(block.dims()[0]);
+    const Expr weight = w.load(weights, {at[0], key});
+    const Expr sum = w.stage.sum(weight * w.load(values, {key, at[1]}));
+    w.store(weighted, at, fma(w.load(weighted, at), w.load(fading, {at[0]}), sum));
   };
-  return cached_block('a', frames, count, write, block);
+  return cached_block('a', frames, block.dims()[0], write, block);
 }
 
 Block merge(const Frames& frames) {

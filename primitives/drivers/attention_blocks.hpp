@@ -51,8 +51,10 @@ Block hold_queries(const Frames& frames, const MemoryDesc& block);
 Block score(const Frames& frames, const MemoryDesc& block, float scale);
 Block add_mask(const Frames& frames, const MemoryDesc& block);
 Block hide_later_keys(const Frames& frames, const Dims& block);
-// Takes the scores into the state, but for the maximum, which the caller then copies from the new one.
-Block absorb(const Frames& frames, const MemoryDesc& block);
+// These two take the scores into the state, but for the maximum, which the caller then copies from the new
+// one.
+Block weigh(const Frames& frames, std::int64_t key_count);
+Block accumulate(const Frames& frames, const MemoryDesc& block);
 Block merge(const Frames& frames);
 Block finish(const Frames& frames, const MemoryDesc& block);
 

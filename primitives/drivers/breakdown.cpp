@@ -101,16 +101,21 @@ std::optional<Parts> cut_for_cache(const Plan& plan, const Stage& stage, std::op
 }  // namespace
 
 Breakdown::Breakdown(const Plan& plan, const Stage& stage, const Target& target, std::optional<int> lane_axis)
-    : first_scratch_(plan.tensors.size()), staged_(lane_axis), shapes_{expand(plan, stage, lane_axis)} {
-  const auto passes = std::ranges::count_if(shapes_[0].stages, [&](const Stage& simple) {
-    const Access& main = main_access(simple);
-    return 8 * shapes_[0].tensors[main.tensor].desc.element_count() >=
-           plan.tensors[main_access(stage).tensor].desc.element_count();
-  });
-  if (passes < 2) return;
+    : first_scratch_(plan.tensors.size()), staged_(lane_axis) {
+  const auto is_elementwise = [&](const Store& store) { return stage.is_elementwise(store); };
+  if (stage.folds.empty() || !std::ranges::any_of(stage.stores, is_elementwise)) {
+    shapes_.push_back(expand(plan, stage, lane_axis));
+    const auto passes = std::ranges::count_if(shapes_[0].stages, [&](const Stage& simple) {
+      const Access& main = main_access(simple);
+      return 8 * shapes_[0].tensors[main.tensor].desc.element_count() >=
+             plan.tensors[main_access(stage).tensor].desc.element_count();
+    });
+    if (passes < 2) return;
+  }
   const int threads =
       machine::threads_for(points_of(stage) / 2, target.deterministic ? nominal_threads : target.threads);
   parts_ = cut_for_cache(plan, stage, lane_axis, threads);
+  if (!parts_ && shapes_.empty()) shapes_.push_back(expand(plan, stage, lane_axis));
   if (!parts_) return;
   shapes_.clear();
   for (const Plan& shape : parts_->shapes()) shapes_.push_back(expand(shape, shape.stages[0], lane_axis));

@@ -89,7 +89,7 @@ void offer_form(const Plan& plan, const Stage& stage, const FormChoice& choice,
   };
   std::vector<Schedule> schedules = schedules_for(*product, target);
   std::ranges::stable_sort(schedules, {}, rank);
-  schedules.resize(std::min(schedules.size(), choice.tilings));
+  schedules.resize(std::min(schedules.size(), target.wants_all ? choice.tilings : 1));
   for (const Schedule& schedule : schedules) {
     std::vector<Step> steps = before;
     steps.push_back(
@@ -162,7 +162,17 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
   const std::optional<Stage> exact = in_floats(plan, stage);
   if ((bytes && !exact) || declines(plan, exact ? *exact : stage, target, offers)) return;
   if (!bytes) offer_words(plan, stage, multipliers, target, offers);
-  for (const FormChoice& choice : forms) offer_form(plan, exact ? *exact : stage, choice, {}, target, offers);
+  // The other forms are for what leaves the direct one far from the peak.
+  const double peak_cycles = stage.points(false) * stage.points(true) / x64::lanes_of(target.isa) /
+                             machine::vector_operations_per_cycle;
+  const auto is_near_peak = [&](const Step& step) {
+    return step.rank <= machine::seconds(1.25 * peak_cycles, target.deterministic ? 1 : target.threads);
+  };
+  for (const FormChoice& choice : forms) {
+    offer_form(plan, exact ? *exact : stage, choice, {}, target, offers);
+    if (!target.wants_all && std::ranges::any_of(std::span(offers.steps).subspan(before), is_near_peak))
+      break;
+  }
 }
 
 }  // namespace primjit::detail

@@ -64,6 +64,7 @@ struct Target {
   Isa isa = Isa::baseline;
   int threads = 1;
   bool deterministic = false;
+  bool wants_all = true;  // Or only those that may be first.
 };
 
 // What a family of implementations has to say about one stage.
