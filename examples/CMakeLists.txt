@@ -1,4 +1,4 @@
-foreach(source matmul.c network.cpp quantize.cpp)
+foreach(source matmul.c network.cpp quantize.cpp train.cpp)
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
   primjit_warnings(example_${name})

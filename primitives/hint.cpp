@@ -2,6 +2,8 @@
 
 #include <primjit/primitive_desc.hpp>
 
+#include <tuple>
+
 #include "primitives/pass.hpp"
 #include "runtime/fail.hpp"
 
@@ -81,8 +83,16 @@ template <Layer Op> void complete(Op& op, const Op& forward) {
   if constexpr (std::is_same_v<Op, Rnn>) {
     if (op.state_weights.format() != Format::any || op.state_weights.dims() != forward.state_weights.dims())
       inherit("state_weights", op.state_weights, forward.state_weights);
-    for (const auto optional : {&Rnn::bias, &Rnn::src_state, &Rnn::src_cell, &Rnn::dst_state, &Rnn::dst_cell})
-      default_to(op.*optional, forward.*optional);
+    default_to(op.bias, forward.bias);
+    for (const auto& [arg, state, gradient] :
+         {std::tuple(Arg::src_state, &Rnn::src_state, &Rnn::diff_src_state),
+          {Arg::src_cell, &Rnn::src_cell, &Rnn::diff_src_cell},
+          {Arg::dst_state, &Rnn::dst_state, &Rnn::diff_dst_state},
+          {Arg::dst_cell, &Rnn::dst_cell, &Rnn::diff_dst_cell}}) {
+      if (!(forward.*state)) continue;
+      inherit(to_string(arg), op.*state, forward.*state);
+      follow("diff_" + to_string(arg), op.*gradient, forward.*state);
+    }
   }
   if constexpr (requires { op.statistics; }) inherit("statistics", op.statistics, forward.statistics);
   // These read no dst, whose descriptor only gives the workspace its layout.

@@ -18,8 +18,8 @@ set_target_properties(primjit_test_support PROPERTIES DISABLE_PRECOMPILE_HEADERS
 target_compile_options(primjit_test_support PRIVATE -O1)
 
 # These hold for any engine.
-set(of_any_engine accuracy backward convolution every_primitive gemm inner_product layers matmul post_ops random
-    reorder tensors types_and_scales)
+set(of_any_engine accuracy attention backward convolution every_primitive gemm inner_product layers matmul post_ops
+    random reorder rnn tensors types_and_scales)
 list(TRANSFORM of_any_engine REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/primitives/\\0_test.cpp)
 add_library(primjit_engine_tests OBJECT ${of_any_engine})
 primjit_configure_tests(primjit_engine_tests)

@@ -57,7 +57,7 @@ class COperations : public CTest {
     primjit_primitive_desc_t desc = describe(&op, &attr);
     ASSERT_NE(desc, nullptr);
     EXPECT_EQ(run(desc, expected), results);
-    for (int kind = primjit_convolution; kind <= primjit_sum; ++kind) {
+    for (int kind = primjit_convolution; kind <= primjit_attention; ++kind) {
       EXPECT_EQ(query<const void*>(desc, static_cast<primjit_query_t>(primjit_query_op_d + kind)),
                 kind == op.kind ? query<const void*>(desc, primjit_query_op_d) : nullptr);
     }
@@ -202,6 +202,32 @@ TEST_F(COperations, OperationsOnSeveralTensors) {
   const Floats factors{2, -3};
   expect_twins(primjit_sum_desc_t{primjit_sum, 2, sources.data(), image.c, 2, factors.data()},
                Sum{{image.cpp, turned.cpp}, image.cpp, factors});
+}
+
+TEST_F(COperations, OperationsOnSequences) {
+  const Both weights({1, 2, 7, 4, 3});
+  const Both state_weights({1, 2, 3, 4, 3}, "xba");
+  const Both bias({1, 2, 4, 3});
+  const Both state({1, 2, 6, 3});
+  const Both cell({1, 2, 6, 3}, "xba");
+  for (const primjit_direction_t c : {primjit_forward, primjit_forward_training, primjit_backward}) {
+    expect_twins(primjit_rnn_desc_t{primjit_rnn, image.c, weights.c, state_weights.c, bias.c, smaller.c,
+                                    state.c, cell.c, cell.c, state.c, primjit_rnn_lstm,
+                                    primjit_rnn_both_summed, primjit_eltwise_tanh, 0, 0, c, turned.c},
+                 Rnn{image.cpp, weights.cpp, state_weights.cpp, bias.cpp, smaller.cpp, state.cpp, cell.cpp,
+                     cell.cpp, state.cpp, RnnAlgorithm::lstm, RnnOrder::both_summed, EltwiseAlgorithm::tanh,
+                     0, 0, static_cast<Direction>(c), turned.cpp});
+  }
+  expect_twins(
+      primjit_attention_desc_t{primjit_attention, image.c, turned.c, smaller.c, smaller.c, channels.c, 0.25F,
+                               primjit_causal_top_left},
+      Attention{image.cpp, turned.cpp, smaller.cpp, smaller.cpp, channels.cpp, 0.25F, CausalMask::top_left});
+
+  primjit_rnn_desc_t op;
+  ASSERT_TRUE(ok(primjit_op_desc_init(&op, sizeof op, primjit_rnn)));
+  EXPECT_EQ(op.activation, primjit_eltwise_tanh);
+  op.order = primjit_rnn_order_t{4};
+  EXPECT_TRUE(fails(try_to_describe(&op), "operation.order is 4"));
 }
 
 TEST_F(COperations, ScalesZeroPointsAndPrelu) {

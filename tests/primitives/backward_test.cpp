@@ -138,7 +138,7 @@ class Gradient : public SettingsTest {
       const Inputs given = make_inputs(backward);
       Expected expected;
       for (const auto& [arg, desc] : operands_of(backward).outputs) {
-        expected[arg] = differences(function, inputs, tensor_of(arg), given.at(Arg::diff_dst));
+        expected[arg] = differences(function, inputs, tensor_of(arg), given);
       }
       for (const PrimitiveDesc& desc : candidates(describe(backward))) {
         Call gradients(desc, given);
@@ -150,13 +150,13 @@ class Gradient : public SettingsTest {
 
  private:
   static Arg tensor_of(Arg gradient) {
-    const int distance = gradient >= Arg::diff_scale ? 2 : 4;
+    const int distance = gradient >= Arg::diff_state_weights ? 5 : gradient >= Arg::diff_scale ? 2 : 4;
     return static_cast<Arg>(static_cast<int>(gradient) - distance);
   }
 
-  // Central differences of the sum of dst times diff_dst. Their own error is that sum's rounding over the
-  // step, about 1e-9, and the step's square times a third derivative.
-  static Ranges differences(const Primitive& function, Inputs inputs, Arg arg, const Values& diff_dst) {
+  // Central differences of the sum of the outputs times their gradients. Their own error is that sum's
+  // rounding over the step, about 1e-9, and the step's square times a third derivative.
+  static Ranges differences(const Primitive& function, Inputs inputs, Arg arg, const Inputs& given) {
     constexpr Real step = 0x1p-18L;
     Ranges slopes;
     for (Real& value : inputs.at(arg)) {
@@ -164,8 +164,14 @@ class Gradient : public SettingsTest {
       Real slope = 0;
       for (const Real sign : {1, -1}) {
         value = convert(f64, middle + sign * step);
-        const Values dst = Call(function.desc(), inputs).run(function);
-        for (std::size_t i = 0; i < dst.size(); ++i) slope += sign * dst[i] * diff_dst[i] / (2 * step);
+        Call call(function.desc(), inputs);
+        call.run(function);
+        for (const Arg output : {Arg::dst, Arg::dst_state, Arg::dst_cell}) {
+          if (!function.desc().arg_desc(output)) continue;
+          const Values& gradient = given.at(gradient_arg(output));
+          for (std::size_t i = 0; const Real y : call[output].read())
+            slope += sign * y * gradient[i++] / (2 * step);
+        }
       }
       value = middle;
       const Real error = 1e-7L * (1 + std::abs(slope));
@@ -210,6 +216,15 @@ TEST_F(Gradient, OfGroupedAndDilatedProductsIsTheSlopeOfTheirForwardPass) {
                                       .padding_end = {0, 0, -1}});
   check_in_f64(op);
   check_in_f64(transposed(op));
+}
+
+TEST_F(Gradient, OfEveryRecurrentCellIsTheSlopeOfItsForwardPass) {
+  using enum RnnAlgorithm;
+  using enum RnnOrder;
+  check(rnn({.algorithm = vanilla, .order = right_to_left, .units = 3, .inputs = 4, .type = f64}));
+  check(rnn({.algorithm = lstm, .order = both_concatenated, .layers = 2, .units = 2, .type = f64}));
+  check(rnn({.algorithm = gru, .order = both_summed, .layers = 2, .units = 2, .type = f64}));
+  check(rnn({.algorithm = linear_before_reset_gru, .layers = 2, .units = 3, .type = f64}));
 }
 
 TEST_F(Gradient, OfEveryEltwiseFunctionIsItsSlope) {

@@ -101,6 +101,53 @@ TEST_F(PrimitiveCache, NewBatchReusesTheKernels) {
   }
 }
 
+TEST_F(PrimitiveCache, NewLengthsSoonNeedFewNewKernels) {
+  if (max_cpu_isa() < Isa::avx2) GTEST_SKIP() << "avx2 is not available";
+  using Maker = Operation (*)(std::int64_t);
+  for (const Maker make : std::initializer_list<Maker>{
+           [](std::int64_t length) -> Operation { return matmul(length, 768, 768); },
+           [](std::int64_t length) -> Operation {
+             return attention({.heads = {1, 12}, .queries = length, .keys = length, .key_size = 64});
+           },
+           [](std::int64_t length) -> Operation {
+             return attention({.heads = {1, 12}, .keys = length, .key_size = 64});
+           },
+           [](std::int64_t length) -> Operation {
+             return rnn({.steps = length, .batch = 1, .units = 64});
+           }}) {
+    const auto kernels_for = [&](std::int64_t first, std::int64_t end) {
+      const std::uint64_t before = cache_stats().kernels.misses;
+      for (std::int64_t length = first; length < end; ++length)
+        const Primitive primitive(describe({make(length)}));
+      return cache_stats().kernels.misses - before;
+    };
+    EXPECT_GT(kernels_for(1, 400), 0U);
+    // A primitive has several kernels, so code for each length would add hundreds.
+    EXPECT_LE(kernels_for(400, 500), 25U) << to_string(Problem{make(400)});
+  }
+}
+
+TEST_F(PrimitiveCache, PackedWeightsServeEveryLength) {
+  const Problem first{matmul(1, 70, 90)};
+  const Tensor weights(describe(first).weights_desc(), make_inputs(first).at(Arg::weights));
+  ASSERT_EQ(weights.desc().format(), Format::packed);
+  const PrimitiveDesc layer = describe({rnn({.steps = 1, .batch = 1, .units = 40})});
+  for (const std::int64_t length : {2, 7, 64, 301}) {
+    const Problem problem{.operation = matmul(length, 70, 90), .threads = length == 7 ? 1 : 3};
+    const Solved solved(problem);
+    const PrimitiveDesc desc = describe(problem);
+    Call call(desc, solved.inputs);
+    Primitive(desc).execute(stream, {{Arg::src, call[Arg::src].memory()},
+                                     {Arg::weights, weights.memory()},
+                                     {Arg::dst, call[Arg::dst].memory()}});
+    EXPECT_EQ(call.mismatches(solved.expected), "") << length;
+
+    const PrimitiveDesc longer = describe({rnn({.steps = length, .batch = length % 9, .units = 40})});
+    for (const Arg arg : {Arg::weights, Arg::state_weights})
+      EXPECT_EQ(longer.arg_desc(arg), layer.arg_desc(arg));
+  }
+}
+
 TEST_F(PrimitiveCache, ExecutionGeneratesNothing) {
   const Problem problem{
       convolution({.src = {1, 5, 7, 7}, .outputs = 19, .kernel = {3, 3}}, {"nchw", "oihw", "nChw8c"})};
@@ -255,6 +302,25 @@ TEST_F(PrimitiveCache, TellsOperationsOnTensorsApart) {
   expect_separate_entries<Sum>(
       {{x, x}, x}, {[](auto& op) { op.sources[1] = turned; }, [](auto& op) { op.dst = turned; },
                     [](auto& op) { op.sources.push_back(x); }, [](auto& op) { op.factors = {1, 2}; }});
+}
+
+TEST_F(PrimitiveCache, TellsOperationsOnSequencesApart) {
+  expect_separate_layers<Rnn>(
+      rnn({.algorithm = RnnAlgorithm::vanilla}),
+      {[](auto& op) { op.weights = tensor(op.weights.dims()); },
+       [](auto& op) { op.state_weights = tensor(op.weights.dims()); }, [](auto& op) { op.bias = {}; },
+       [](auto& op) { op.src_state = {}; }, [](auto& op) { op.dst_state = {}; },
+       [](auto& op) { op.order = RnnOrder::right_to_left; },
+       [](auto& op) { op.activation = EltwiseAlgorithm::relu; }, [](auto& op) { op.alpha = 1; },
+       [](auto& op) { op.beta = 1; }});
+  expect_separate_entries<Rnn>(rnn({}),
+                               {[](auto& op) { op.src_cell = {}; }, [](auto& op) { op.dst_cell = {}; }});
+  static const MemoryDesc turned = tensor({4, 4}, "ba");
+  expect_separate_entries<Attention>(attention({.queries = 4, .keys = 4, .key_size = 4}, {.weights = "ab"}),
+                                     {[](auto& op) { op.src = turned; }, [](auto& op) { op.keys = turned; },
+                                      [](auto& op) { op.values = turned; }, [](auto& op) { op.dst = turned; },
+                                      [](auto& op) { op.mask = turned; }, [](auto& op) { op.scale = 2; },
+                                      [](auto& op) { op.causal = CausalMask::top_left; }});
 }
 
 TEST_F(PrimitiveCache, TellsHintsApart) {

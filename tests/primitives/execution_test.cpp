@@ -46,13 +46,21 @@ std::vector<Problem> threaded_problems(Data data = Data::exact) {
   return {{.operation = convolution(shape, {"nchw", "oihw", "nChw8c"}), .data = data},
           {.operation = matmul(90, 700, 130, {.weights = "ba"}), .data = data},
           {.operation = matmul(2, 9000, 40), .data = data},
-          {.operation = Reorder{tensor({400, 300}), tensor({400, 300}, "ba")}, .data = data}};
+          {.operation = Reorder{tensor({400, 300}), tensor({400, 300}, "ba")}, .data = data},
+          {.operation = rnn({.steps = 6, .batch = 4, .units = 100, .inputs = 9}), .data = data},
+          {.operation = rnn({RnnAlgorithm::gru, RnnOrder::both_summed, 1, 5, 4, 80, 9}), .data = data},
+          {.operation = attention({.heads = {4}, .keys = 5000, .key_size = 24, .shared_heads = {1}}),
+           .data = data}};
 }
 
 // Those, every pass of every layer, and sums that are long for the few results that they give.
 std::vector<Problem> problems_of_every_kind() {
   std::vector<Problem> problems = threaded_problems();
   for (const Problem& problem : problems_on({2, 36, 24, 24}, tagged("nhwc"))) problems.push_back(problem);
+  for (const Operation& pass : passes_of(rnn({.layers = 2, .steps = 6, .batch = 6, .units = 130})))
+    problems.push_back({pass});
+  problems.push_back(
+      {attention({.heads = {2}, .queries = 200, .keys = 300, .causal = CausalMask::bottom_right})});
   problems.push_back({Reduction{tensor({2, 100'000}), tensor({2, 1})}});
   problems.push_back({Reduction{tensor({10'000, 20}), tensor({1, 20})}});
   problems.push_back({Softmax{tensor({1, 100'000}), tensor({1, 100'000})}});
@@ -250,6 +258,34 @@ TEST_P(ExecutionTest, LargeCheckAgainstTheInterpreterTakesASample) {
     EXPECT_EQ(report.compared == size * size, size == 9);
     EXPECT_EQ(call.mismatches(solved.expected), "");
   }
+}
+
+TEST_P(ExecutionTest, CheckOfASequenceComparesEveryOutputAndNoticesAFault) {
+  const Rnn layer = rnn({.order = RnnOrder::both_concatenated, .steps = 30, .type = bf16});
+  for (const Operation& operation : {Operation(layer), with_direction(rnn({}), Direction::backward),
+                                     Operation(attention({.queries = 20, .keys = 50}))}) {
+    const Problem problem{.operation = operation, .data = Data::full};
+    const Primitive primitive(describe(problem));
+    const Solved solved(problem);
+    Call call(primitive.desc(), solved.inputs);
+    const unstable::CheckReport report = unstable::execute_and_check(primitive, stream, call.args());
+    EXPECT_EQ(report.wrong, 0) << report.first_wrong;
+    std::int64_t elements = 0;
+    for (const auto& [arg, ranges] : solved.expected) elements += std::ssize(ranges);
+    EXPECT_EQ(report.compared, elements);
+    EXPECT_EQ(call.mismatches(solved.expected), "");
+  }
+
+  // An executor that drops its jobs leaves the result unwritten.
+  struct Idle : Executor {
+    int num_threads() const override { return 3; }
+    void parallel_for(int /*count*/, Job /*job*/, void* /*context*/) override {}
+  };
+  const Problem problem{attention({.heads = {6}, .queries = 64, .keys = 64, .key_size = 32})};
+  const Primitive primitive(describe(problem));
+  const Call call(primitive.desc(), make_inputs(problem));
+  EXPECT_GT(unstable::execute_and_check(primitive, Stream(cpu, std::make_shared<Idle>()), call.args()).wrong,
+            0);
 }
 
 }  // namespace

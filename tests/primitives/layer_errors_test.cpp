@@ -160,7 +160,9 @@ TEST(LayerErrors, NamesBadScalesAndZeroPoints) {
 using LayerArguments = SettingsTest;
 
 TEST_F(LayerArguments, AreAllCheckedBeforeAnythingIsWritten) {
-  for (const Problem& problem : problems_on(dims, tagged("nhwc"))) {
+  std::vector<Problem> problems = problems_on(dims, tagged("nhwc"));
+  for (const Operation& pass : passes_of(rnn({}))) problems.push_back({pass});
+  for (const Problem& problem : problems) {
     SCOPED_TRACE(to_string(problem));
     const Primitive primitive(describe(problem));
     Call call(primitive.desc(), Solved(problem).inputs);

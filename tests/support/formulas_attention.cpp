@@ -23,6 +23,9 @@ class Attending {
     Dims scores = op.src.dims();
     scores[scores.size() - 1] = key_count_;
     if (op.mask) mask_ = given.broadcast(Arg::mask, scores);
+    const auto fits_bf16 = [](const Range& x) { return x.low == x.high && convert(bf16, x.low) == x.low; };
+    if (!std::ranges::all_of(queries_, fits_bf16) || !std::ranges::all_of(keys_, fits_bf16))
+      score_mode_ = mode_;
   }
 
   Ranges result() const {
@@ -58,7 +61,7 @@ class Attending {
     const Real scale = op_.scale != 0 ? op_.scale : 1 / std::sqrt(std::max<Real>(key_size_, 1));
     Ranges scores(key_count_, Range::of(-INFINITY));
     for (std::int64_t j = 0; j < key_count_ && sees(row % query_count_, j); ++j) {
-      Dot dot(type_, mode_);
+      Dot dot(type_, score_mode_);
       for (std::int64_t k = 0; k < key_size_; ++k)
         dot.add(queries_[row * key_size_ + k], keys_[(first_key + j) * key_size_ + k]);
       const Inexact scaled = dot.value() * scale;
@@ -110,6 +113,7 @@ class Attending {
   const Attention& op_;
   DataType type_;
   MathMode mode_;
+  MathMode score_mode_ = MathMode::strict;
   Dims heads_;
   std::int64_t query_count_;
   std::int64_t key_count_;

@@ -54,7 +54,7 @@ Real recurrent_value(const Rnn& op, Arg arg, DataType type, std::uint64_t random
   const auto shrunk = [&](Real value, Real by) {
     return convert(type, std::ldexp(value, -static_cast<int>(std::ceil(std::log2(by)))));
   };
-  if (arg == zero_points_arg(Arg::src))
+  if (arg == zero_points_arg(Arg::src) || arg == zero_points_arg(Arg::dst))
     return (op.src.type() == u8 ? 120 : -8) + static_cast<Real>(random % 16);
   if (arg == scales_arg(Arg::src))
     return convert(type, scale_from(2, op.src.type(), data) * (random % 3 + 4) / 5);

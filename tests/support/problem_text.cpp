@@ -141,6 +141,8 @@ class CommandLine {
 
   void add(const char* option, const std::vector<Quantization>& list, DataType usual) {
     for (std::string joint = fmt::format(" --attr-{}=", option); const Quantization& entry : list) {
+      // The command quantizes them like the other weights.
+      if (entry.tensor == Arg::state_weights) continue;
       const std::string tensor = entry.tensor == Arg::weights ? "wei"
                                  : entry.tensor >= src_arg(1)
                                      ? fmt::format("msrc{}", static_cast<int>(entry.tensor) % 0x1000)
@@ -262,14 +264,13 @@ class CommandLine {
     const Dims& weights = op.weights.dims();
     std::string activation(to_string(op.activation));
     for (char& letter : activation) letter = static_cast<char>(std::toupper(letter));
-    return {
-        fmt::format("rnn --prop={} --alg={} --direction={} --activation={} --cfg={}",
-                    word_for(op.direction, {"FWD_I", "FWD_D", "BWD_DW", "BWD_DW", "BWD_DW"}),
-                    word_for(op.algorithm, {"VANILLA_RNN", "VANILLA_LSTM", "VANILLA_GRU", "LBR_GRU"}),
-                    word_for(op.order, {"left2right", "right2left", "concat", "sum"}), activation,
-                    is_float(op.src.type()) ? types({op.src}) : fmt::format("{0}{0}{0}{0}", types({op.src}))),
-        fmt::format("l{}t{}mb{}sic{}slc{}", weights[0], op.src.dims()[0], op.src.dims()[1], weights[4],
-                    weights[2])};
+    return {fmt::format("rnn --prop={} --alg={} --direction={} --activation={} --dt={}",
+                        word_for(op.direction, {"FWD_I", "FWD_D", "BWD_D", "", "BWD_DW"}),
+                        word_for(op.algorithm, {"VANILLA_RNN", "VANILLA_LSTM", "VANILLA_GRU", "LBR_GRU"}),
+                        word_for(op.order, {"left2right", "right2left", "concat", "sum"}), activation,
+                        types({op.src, op.weights, op.dst})),
+            fmt::format("l{}t{}mb{}sic{}slc{}", weights[0], op.src.dims()[0], op.src.dims()[1], weights[4],
+                        weights[2])};
   }
   Parts text_of(const Attention& op) const {
     Dims keys = op.keys.dims();

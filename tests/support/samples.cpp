@@ -46,7 +46,8 @@ std::vector<Operation> operations_on(const Dims& src, const Layouter& layout) {
           Binary{x, parameter({c, 1, 1}), x, BinaryAlgorithm::sub},
           Reduction{x, layout({n, c, 1, 1}), ReductionAlgorithm::sum},
           Concat{{x, layout({n, 2, h, w})}, layout({n, c + 2, h, w}), 1},
-          Sum{{x, x}, x, {0.5f, -1}}};
+          Sum{{x, x}, x, {0.5f, -1}},
+          Attention{.src = x, .keys = x, .values = x, .dst = x, .causal = CausalMask::top_left}};
 }
 
 std::vector<Operation> passes_of(const Operation& layer) {

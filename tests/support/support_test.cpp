@@ -62,11 +62,18 @@ TEST(Support, RandomProblemsHaveNarrowRanges) {
     int all = 0;
     for (int seed = 0; seed < 20; ++seed) {
       const Problem problem = random_problem(static_cast<PrimitiveKind>(kind), seed);
-      if (!is_contraction(kind_of(problem)) && work_of(problem) > 10'000) continue;
+      const auto* attends = std::get_if<Attention>(&problem.operation);
+      const bool multiplies = is_contraction(kind_of(problem)) || kind_of(problem) >= PrimitiveKind::rnn;
+      if (!multiplies && work_of(problem) > 10'000) continue;
+      // Attention may round its weights, in both of their sums, like the values or as the math mode allows.
+      const DataType allowed = std::array{f64, f16, bf16}[static_cast<int>(problem.attributes.math_mode)];
+      const Real rounding =
+          attends != nullptr ? 4 * std::max(spacing(attends->values.type(), 1), spacing(allowed, 1)) : 0;
       const auto [arg, desc] = *operands_of(problem).outputs.begin();
       const Ranges ranges = reference(problem, make_inputs(problem)).at(arg);
       for (const Range& range : std::span(ranges).first(std::min<std::size_t>(ranges.size(), 100))) {
-        const Real width = (desc.type() == f64 ? 1e-9 : 1e-3) * std::max<Real>(1, std::abs(range.low));
+        const Real width =
+            ((desc.type() == f64 ? 1e-9 : 1e-3) + rounding) * std::max<Real>(1, std::abs(range.low));
         narrow += !range.nan && (range.low == range.high || range.high - range.low <= width);
         ++all;
       }
