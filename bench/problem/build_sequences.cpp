@@ -53,23 +53,6 @@ void add_states(Rnn& rnn, const Options& options) {
   if (rnn.algorithm == RnnAlgorithm::lstm) rnn.src_cell = rnn.dst_cell = {state, real};
 }
 
-Dims with_last_two(Dims dims, std::int64_t rows, std::int64_t columns) {
-  dims[dims.size() - 2] = rows;
-  dims[dims.size() - 1] = columns;
-  return dims;
-}
-
-/// benchdnn's keys are D x K, and the library's K x D.
-MemoryDesc turned(const MemoryDesc& keys) {
-  Dims order;
-  for (std::size_t d = 0; d < keys.rank(); ++d) order.push_back(static_cast<std::int64_t>(d));
-  const std::size_t last = keys.rank() - 1;
-  if (keys.format() == Format::any)
-    return {with_last_two(keys.dims(), keys.dims()[last], keys.dims()[last - 1]), keys.type(), "any"};
-  std::swap(order[last - 1], order[last]);
-  return keys.permute_axes(order);
-}
-
 void check_attention(const Dims& queries, const Dims& keys, const Dims& values) {
   const std::size_t rank = queries.size();
   if (rank < 2 || keys.size() != rank || values.size() != rank)
@@ -142,6 +125,7 @@ Built build_attention(std::string_view text, const Options& options) {
   const std::int64_t queries = parts[0][last - 1];
   const std::int64_t keys = parts[1][last];
 
+  // benchdnn's keys are D x K, and the library's K x D.
   Tensors tensors(options, 3, "abx", "abx");
   Attention attention{.src = tensors.source_as(Arg::src, parts[0], 0, "--qtag"),
                       .keys = turned(tensors.source_as(Arg::keys, parts[1], 1, "--ktag")),

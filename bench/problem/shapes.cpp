@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <iterator>
+#include <numeric>
 
 namespace primjit::bench {
 namespace {
@@ -200,6 +201,22 @@ std::int64_t broadcast(std::int64_t a, std::int64_t b) {
 Dims joined(Dims front, const Dims& back) {
   for (const std::int64_t value : back) front.push_back(value);
   return front;
+}
+
+Dims with_last_two(Dims dims, std::int64_t rows, std::int64_t columns) {
+  dims[dims.size() - 2] = rows;
+  dims[dims.size() - 1] = columns;
+  return dims;
+}
+
+MemoryDesc turned(const MemoryDesc& desc) {
+  const std::size_t last = desc.rank() - 1;
+  if (desc.format() == Format::any)
+    return {with_last_two(desc.dims(), desc.dims()[last], desc.dims()[last - 1]), desc.type(), "any"};
+  Dims order = desc.dims();
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[last - 1], order[last]);
+  return desc.permute_axes(order);
 }
 
 double product_of(const Dims& dims) {

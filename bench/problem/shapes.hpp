@@ -1,6 +1,6 @@
 #pragma once
 
-#include <primjit/dims.hpp>
+#include <primjit/memory_desc.hpp>
 
 #include <cstdint>
 #include <functional>
@@ -78,6 +78,9 @@ void require_ones_or_equal(const Dims& smaller, const Dims& larger);
 std::int64_t broadcast(std::int64_t a, std::int64_t b);
 
 Dims joined(Dims front, const Dims& back);
+Dims with_last_two(Dims dims, std::int64_t rows, std::int64_t columns);
+/// The same elements with the last two dimensions exchanged.
+MemoryDesc turned(const MemoryDesc& desc);
 double product_of(const Dims& dims);
 bool is_uniform(const Dims& values);
 

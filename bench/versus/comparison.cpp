@@ -76,6 +76,21 @@ void run_case(benchmark::State& state, Case& each, const Measure& measure, const
   }
 }
 
+/// Nothing if it is left out or fails.
+std::optional<LengthsOutcome> compare_lengths(Lengths wanted, const Comparison& comparison,
+                                              const Threads& threads) {
+  if (wanted == Lengths::left_out) return std::nullopt;
+  try {
+    Threads::set_count(comparison.threads);
+    LengthsOutcome outcome = run_lengths(wanted == Lengths::made ? 0 : comparison.quick ? 10 : 1, threads);
+    print(describe_lengths(outcome));
+    return outcome;
+  } catch (const std::exception& error) {
+    print(fmt::format("\nlengths\n FAILED: {}\n", error.what()));
+    return std::nullopt;
+  }
+}
+
 /// Returns the names of the peers.
 std::string start_libraries(const Comparison& comparison) {
   if (!comparison.isa.empty()) set_max_cpu_isa(parse_isa(comparison.isa));
@@ -133,14 +148,17 @@ bool run_comparison(const Comparison& comparison, const Threads& threads) {
     }
   }
   SilentReporter reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
+  if (std::ranges::any_of(suite.groups, [](const Group& group) { return !group.cases.empty(); }))
+    benchmark::RunSpecifiedBenchmarks(&reporter);
   benchmark::Shutdown();
+  const std::optional<LengthsOutcome> lengths = compare_lengths(suite.lengths, comparison, threads);
 
   print("\n");
   warn_unless_threads_scale(peak, comparison.threads);
-  print(summarize(suite.groups));
+  print(summarize(suite.groups, lengths));
   if (!suite.skipped.empty())
     print(fmt::format("\nprimjit cannot run these yet: {}\n", fmt::join(suite.skipped, ", ")));
+  if (suite.lengths != Lengths::left_out && !lengths) return false;
   return std::ranges::all_of(suite.groups, [](const Group& group) {
     return std::ranges::all_of(group.cases, [](const Case& each) { return each.error.empty(); });
   });

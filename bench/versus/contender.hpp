@@ -31,6 +31,9 @@ struct Contender {
   std::function<void()> check = {};
 };
 
+/// Of several ways to do the same work, by a short trial of each.
+Contender fastest_of(std::span<const Contender> forms);
+
 /// Throws if the library cannot run the problem.
 using Entrant = Contender (*)(const Problem& problem);
 

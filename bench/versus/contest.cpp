@@ -5,6 +5,7 @@
 #include "bench/versus/rotation.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <vector>
 
 namespace primjit::bench {
@@ -21,6 +22,21 @@ bool best_is_repeated(const std::vector<double>& turns) {
 }
 
 }  // namespace
+
+Contender fastest_of(std::span<const Contender> forms) {
+  constexpr int rounds = 3;
+  constexpr double turn_seconds = 0.01;
+  const Contender* fastest = forms.data();
+  double least = std::numeric_limits<double>::infinity();
+  for (int round = 0; round < rounds; ++round) {
+    for (const Contender& form : forms) {
+      const double seconds = median_seconds(form.work, turn_seconds);
+      if (seconds < least) fastest = &form;
+      least = std::min(least, seconds);
+    }
+  }
+  return *fastest;
+}
 
 Outcome run_contest(const Problem& problem, const Measure& measure, const Effort& effort,
                     const Threads& threads) {

@@ -19,10 +19,12 @@ int run_command(int argc, char** argv) {
   CLI::App app("Compares primjit with oneDNN and LIBXSMM. Ratios above 1 mean that primjit is faster.",
                "primjit_versus");
   app.add_option("workloads", selection.sources,
-                 "Names of workloads, or batch files; by default all that can run");
+                 "Names of workloads, batch files, or 'lengths' for a BERT layer at 500 lengths; by default "
+                 "all that can run");
   app.add_option("--filter", selection.filter, "Only the problems whose text matches")->type_name("REGEX");
   app.add_option("--measure", selection.measures,
-                 "What to compare; by default all, or what the targets of the named workloads need")
+                 "What to compare; by default all, or what the targets of the named workloads need. With "
+                 "create alone, 'lengths' makes its primitives and does not run them")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"execute", "bind", "usual", "cold", "full", "create", "hit"}));

@@ -2,7 +2,9 @@
 #include "bench/measure/data.hpp"
 #include "bench/problem/text.hpp"
 #include "bench/versus/contender.hpp"
+#include "bench/versus/onednn_attention.hpp"
 #include "bench/versus/onednn_convert.hpp"
+#include "bench/versus/step.hpp"
 
 #include <primjit/primitive.hpp>
 
@@ -15,20 +17,11 @@ static_assert(DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP, "the comparison needs oneDNN
 namespace primjit::bench {
 namespace {
 
+using onednn::conversion_for;
 using onednn::Convert;
 using onednn::cpu;
+using onednn::wrap;
 using Desc = dnnl::memory::desc;
-
-/// Where oneDNN refuses a request, it is asked for the same in f32.
-Convert conversion_for(const Request& request) {
-  try {
-    describer(request, Convert())();
-    return {};
-  } catch (const dnnl::error& error) {
-    if (error.status != dnnl_unimplemented) throw;
-    return {.widens = true};
-  }
-}
 
 std::string name_of(const dnnl::primitive_desc_base& desc, Convert convert) {
   return fmt::format("{}{}", desc.impl_info_str(), convert.widens ? " (f32)" : "");
@@ -53,11 +46,7 @@ class Call {
       arguments_.push_back({onednn::arg_number(request, arg), memory.get()});
   }
 
-  void operator()() const {
-    const dnnl_status_t status = dnnl_primitive_execute(
-        primitive_.get(), stream_.get(), static_cast<int>(arguments_.size()), arguments_.data());
-    dnnl::error::wrap_c_api(status, "oneDNN could not execute the primitive");
-  }
+  void operator()() const { onednn::execute(primitive_, stream_, arguments_); }
 
   const dnnl::primitive_desc_base& desc() const { return desc_; }
   const dnnl::memory& result() const { return memories_.at(result_of(ours_)); }
@@ -79,10 +68,6 @@ class Call {
   }
 
  private:
-  static dnnl::memory wrap(const Memory& memory) {
-    return {Convert()(memory.desc()), cpu(), memory.data_handle()};
-  }
-
   void copy(dnnl::memory from, dnnl::memory to) {
     if (from.get_desc() == to.get_desc()) {
       std::memcpy(to.get_data_handle(), from.get_data_handle(), to.get_desc().get_size());
@@ -145,6 +130,8 @@ class Call {
 };
 
 Contender creating(const Request& request, std::function<void()> prepare) {
+  if (std::holds_alternative<Attention>(request.operation))
+    return onednn::creating_attention(request, std::move(prepare));
   const Convert convert = conversion_for(request);
   const onednn::Describe make_desc = describer(request, convert);
   return {name_of(make_desc(), convert),
@@ -168,6 +155,7 @@ bool onednn_lacks_vnni() {
 
 Contender onednn_execute(const Problem& problem) {
   const Request& request = request_of(problem);
+  if (std::holds_alternative<Attention>(request.operation)) return onednn::attending(request);
   const Convert convert = conversion_for(request);
   const auto call = std::make_shared<Call>(request, convert);
   const dnnl::memory& result = call->result();
@@ -177,13 +165,7 @@ Contender onednn_execute(const Problem& problem) {
       [=](Arg arg) { return call->output(arg); }, call->weights()};
 }
 
-Contender onednn_create(const Problem& problem) {
-  // The capacity is that of its kernel cache too.
-  return creating(request_of(problem), [capacity = dnnl::get_primitive_cache_capacity()] {
-    dnnl::set_primitive_cache_capacity(0);
-    dnnl::set_primitive_cache_capacity(capacity);
-  });
-}
+Contender onednn_create(const Problem& problem) { return creating(request_of(problem), empty_onednn_cache); }
 
 Contender onednn_hit(const Problem& problem) { return creating(request_of(problem), {}); }
 

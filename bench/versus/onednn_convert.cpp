@@ -76,8 +76,7 @@ Desc Convert::operator()(const MemoryDesc& desc) const {
   for (int tag = dnnl_a; tag < dnnl_format_tag_last; ++tag) {
     Desc peer(dims, convert(desc.type()), static_cast<Tag>(tag), true);
     if (!peer || peer.get_format_kind() != dnnl::memory::format_kind::blocked) continue;
-    const Layout theirs{Format::strided, peer.get_strides(), peer.get_inner_idxs(), peer.get_inner_blks()};
-    if (MemoryDesc::from_layout(desc.dims(), desc.type(), theirs) == desc) return peer;
+    if (MemoryDesc::from_layout(desc.dims(), desc.type(), layout_of(peer)) == desc) return peer;
   }
   reject("oneDNN has no tag for {}", to_string(desc));
 }
@@ -123,6 +122,23 @@ dnnl::primitive_attr Convert::attributes_of(const Request& request) const {
   theirs.set_fpmath_mode(widens ? dnnl::fpmath_mode::strict : modes[static_cast<std::size_t>(ours.math_mode)],
                          std::visit(converts_weights, request.operation));
   return theirs;
+}
+
+dnnl::memory wrap(const Memory& memory) {
+  const MemoryDesc& desc = memory.desc();
+  const std::size_t skipped = size_of(desc.type(), static_cast<std::size_t>(desc.layout().offset));
+  return {Convert()(desc), cpu(), static_cast<std::byte*>(memory.data_handle()) + skipped};
+}
+
+Layout layout_of(const Desc& desc) {
+  return {Format::strided, desc.get_strides(), desc.get_inner_idxs(), desc.get_inner_blks()};
+}
+
+void execute(const dnnl::primitive& primitive, const dnnl::stream& stream,
+             const std::vector<dnnl_exec_arg_t>& arguments) {
+  const dnnl_status_t status = dnnl_primitive_execute(primitive.get(), stream.get(),
+                                                      static_cast<int>(arguments.size()), arguments.data());
+  dnnl::error::wrap_c_api(status, "oneDNN could not execute the primitive");
 }
 
 int arg_number(const Request& request, Arg arg) {

@@ -246,4 +246,14 @@ Describe describer(const Request& request, Convert convert) {
   return std::visit(Describer(request, convert), request.operation);
 }
 
+Convert conversion_for(const Request& request) {
+  try {
+    describer(request, Convert())();
+    return {};
+  } catch (const dnnl::error& error) {
+    if (error.status != dnnl_unimplemented) throw;
+    return {.widens = true};
+  }
+}
+
 }  // namespace primjit::bench::onednn

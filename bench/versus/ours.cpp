@@ -1,14 +1,13 @@
 #include "bench/measure/arguments.hpp"
 #include "bench/problem/usual_forms.hpp"
 #include "bench/versus/contender.hpp"
+#include "bench/versus/step.hpp"
 
 #include <primjit/primitive.hpp>
 #include <primjit/unstable.hpp>
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <limits>
 #include <stdexcept>
 
 namespace primjit::bench {
@@ -69,33 +68,38 @@ Contender primjit_bind(const Problem& problem) {
 }
 
 Contender primjit_usual(const Problem& problem) {
-  constexpr int rounds = 3;
-  constexpr double turn_seconds = 0.01;
   std::vector<Contender> forms;
   for (const Problem& form : usual_forms(problem)) {
     const Contender contender = primjit_execute(form);
     const bool plain = heading_of(form).find("=abx") != std::string_view::npos;
     forms.push_back({contender.impl + (plain ? " (abx)" : " (axb)"), contender.work});
   }
-  const Contender* fastest = forms.data();
-  double least = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < rounds; ++round) {
-    for (const Contender& form : forms) {
-      const double seconds = median_seconds(form.work, turn_seconds);
-      if (seconds < least) fastest = &form;
-      least = std::min(least, seconds);
-    }
-  }
-  return *fastest;
+  return fastest_of(forms);
 }
 
 Contender primjit_create(const Problem& problem) {
-  return creating(request_of(problem), [capacity = cache_capacity()] {
-    set_cache_capacity(0);
-    set_cache_capacity(capacity);
-  });
+  return creating(request_of(problem), empty_primjit_cache);
 }
 
 Contender primjit_hit(const Problem& problem) { return creating(request_of(problem), {}); }
+
+Made primjit_make(const Step& step) {
+  const Engine cpu = Engine::cpu();
+  const Stopwatch watch;
+  const Primitive primitive(PrimitiveDesc(step.request.operation, step.request.attributes, cpu));
+  const double seconds = watch.seconds();
+  return {primitive.desc().impl_info_str(), seconds,
+          [primitive, stream = Stream(cpu), arguments = step.arguments] {
+            primitive.execute(stream, arguments);
+          }};
+}
+
+MemoryDesc primjit_weights(const Request& request) { return describe(request).weights_desc(); }
+
+void empty_primjit_cache() {
+  const std::size_t capacity = cache_capacity();
+  set_cache_capacity(0);
+  set_cache_capacity(capacity);
+}
 
 }  // namespace primjit::bench

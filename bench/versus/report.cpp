@@ -17,14 +17,11 @@ std::string verdict(double ratio, double target) {
   return fmt::format("{:.2f} {}", target, ratio >= target ? "met" : "MISSED");
 }
 
-Cells figure(const Group& group, const char* what, double ratio, const Target& target,
+Cells figure(const std::string& workload, const char* what, double ratio, const Target& target,
              const std::string& detail) {
-  return {group.name,
-          what,
-          fmt::format("{:.3f}", ratio),
-          verdict(ratio, target.first),
-          verdict(ratio, target.then),
-          detail};
+  return {
+      workload, what, fmt::format("{:.3f}", ratio), verdict(ratio, target.first), verdict(ratio, target.then),
+      detail};
 }
 
 double ratio_of(const Case* each) { return each->outcome->ratio(); }
@@ -52,7 +49,7 @@ Cells weighted_sum(const Group& group, std::span<const Case* const> cases) {
     sum.bound.arithmetic += count * each->outcome->bound.arithmetic;
     sum.bound.memory += count * each->outcome->bound.memory;
   }
-  return figure(group, "weighted sum", sum.ratio(), group.weighted,
+  return figure(group.name, "weighted sum", sum.ratio(), group.weighted,
                 fmt::format("{} against {}: {:.0f}% and {:.0f}% of {}", format_seconds(sum.ours),
                             format_seconds(sum.peer), share_of(sum.bound, sum.ours),
                             share_of(sum.bound, sum.peer), name_of(sum.bound, *group.measure)));
@@ -84,7 +81,7 @@ void add_shares(const Group& group, std::vector<Cells>& table) {
   for (const Case* each : chosen) {
     const Outcome& outcome = *each->outcome;
     const Bound& bound = outcome.bound;
-    table.push_back(figure(group, "share of bandwidth", bound.memory / outcome.ours, group.share,
+    table.push_back(figure(group.name, "share of bandwidth", bound.memory / outcome.ours, group.share,
                            fmt::format("{} weights, {}: {:.1f} of the memory's {:.1f} GB/s",
                                        to_string(describe(request_of(each->problem)).weights_desc().type()),
                                        label_of(each->problem), bound.bytes / outcome.ours * 1e-9,
@@ -100,12 +97,12 @@ void add_figures(const Group& group, std::vector<Cells>& table) {
     (fell_to_reference(*group.measure, each) ? apart : counted).push_back(&each);
   }
   if (!counted.empty()) {
-    table.push_back(figure(group, "geometric mean", geometric_mean(counted), group.mean,
+    table.push_back(figure(group.name, "geometric mean", geometric_mean(counted), group.mean,
                            fmt::format("{} of {} problems, against {}", counted.size(), group.cases.size(),
                                        group.measure->peer_name)));
     const Case* worst = std::ranges::min(counted, {}, ratio_of);
     table.push_back(
-        figure(group, "worst problem", ratio_of(worst), group.worst, driver_and_label(worst->problem)));
+        figure(group.name, "worst problem", ratio_of(worst), group.worst, driver_and_label(worst->problem)));
     if (group.measure->computes && !group.measure->peer_is_ours)
       table.push_back(weighted_sum(group, counted));
   }
@@ -114,12 +111,46 @@ void add_figures(const Group& group, std::vector<Cells>& table) {
     const Target& target =
         request_of(each->problem).flops > 0 ? reference_product_target : reference_other_target;
     table.push_back(
-        figure(group, "peer's reference", ratio_of(each), target, driver_and_label(each->problem)));
+        figure(group.name, "peer's reference", ratio_of(each), target, driver_and_label(each->problem)));
   }
   for (const Case& each : group.cases) {
     if (!each.error.empty())
       table.push_back({group.name, "FAILED", "-", "-", "-", driver_and_label(each.problem)});
   }
+}
+
+Spent total_of(std::span<const Spent> primitives) {
+  Spent total{.name = "all"};
+  for (const Spent& each : primitives) {
+    total.making += each.making;
+    total.running += each.running;
+  }
+  return total;
+}
+
+/// The implementation that most lengths had.
+std::string usual_impl(const Spent& spent) {
+  if (spent.impls.empty()) return {};
+  const auto most = std::ranges::max_element(spent.impls, {}, [](const auto& entry) { return entry.second; });
+  return fmt::format("{} ({})", most->first, most->second);
+}
+
+void add_figures(const LengthsOutcome& lengths, std::vector<Cells>& table) {
+  const Spent ours = total_of(lengths.ours);
+  const Spent peer = total_of(lengths.peer);
+  const auto add = [&](const char* what, double Spent::* time, const Target& target, int count) {
+    table.push_back(figure("lengths", what, peer.*time / ours.*time, target,
+                           fmt::format("{} against {}, for {} lengths", format_seconds(ours.*time),
+                                       format_seconds(peer.*time), count)));
+  };
+  add("making", &Spent::making, lengths_making_target, length_count);
+  if (lengths.runs > 0) add("running", &Spent::running, {}, lengths.runs);
+  const auto bytes = static_cast<double>(lengths.needed.bytes);
+  table.push_back(figure(
+      "lengths", "room for kernels", lengths_kernel_bytes / bytes, {1, 1},
+      fmt::format("{:.2f} of {} MiB hold all {}; within the cache's budget {} were made and {} evicted",
+                  bytes / 0x1p20, lengths_kernel_bytes / 0x1p20, lengths.needed.entries, lengths.kernels_made,
+                  lengths.kernels_evicted)));
 }
 
 }  // namespace
@@ -146,9 +177,27 @@ std::string CaseLines::describe(const Group& group, const Case& each) {
                      outcome.peer_impl, label_of(each.problem));
 }
 
-std::string summarize(std::span<const Group> groups) {
+std::string describe_lengths(const LengthsOutcome& lengths) {
+  std::vector<Cells> table = {
+      {"primitive", "primjit impl (lengths)", "oneDNN impl (lengths)", "making: ratio", "primjit", "oneDNN"}};
+  if (lengths.runs > 0) table[0].insert(table[0].end(), {"running: ratio", "primjit", "oneDNN"});
+  const auto add = [&](const Spent& ours, const Spent& peer) {
+    Cells& row = table.emplace_back(Cells{std::string(ours.name), usual_impl(ours), usual_impl(peer)});
+    for (const auto time : {&Spent::making, &Spent::running}) {
+      if (row.size() == table[0].size()) break;
+      row.insert(row.end(), {fmt::format("{:.2f}", peer.*time / ours.*time), format_seconds(ours.*time),
+                             format_seconds(peer.*time)});
+    }
+  };
+  for (std::size_t i = 0; i < lengths.ours.size(); ++i) add(lengths.ours[i], lengths.peer[i]);
+  add(total_of(lengths.ours), total_of(lengths.peer));
+  return "\nlengths\n" + format_table(table, 3);
+}
+
+std::string summarize(std::span<const Group> groups, const std::optional<LengthsOutcome>& lengths) {
   std::vector<Cells> table = {{"workload", "figure", "ratio", "first target", "then", ""}};
   for (const Group& group : groups) add_figures(group, table);
+  if (lengths) add_figures(*lengths, table);
   return format_table(table, table[0].size());
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/versus/lengths.hpp"
 #include "bench/versus/suite.hpp"
 
 #include <span>
@@ -17,7 +18,10 @@ class CaseLines {
   std::string heading_;
 };
 
-/// Each group's figures beside their targets.
-std::string summarize(std::span<const Group> groups);
+/// A line for each primitive of the layer, and one for them all.
+std::string describe_lengths(const LengthsOutcome& lengths);
+
+/// Each group's figures beside their targets, and those of the lengths.
+std::string summarize(std::span<const Group> groups, const std::optional<LengthsOutcome>& lengths);
 
 }  // namespace primjit::bench

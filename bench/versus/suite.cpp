@@ -88,6 +88,10 @@ Suite select_suite(const Selection& selection) {
   }
 
   Suite suite;
+  if (std::erase(sources, "lengths") > 0 || (everything && selection.filter.empty())) {
+    if (wanted(create, false)) suite.lengths = Lengths::made;
+    if (wanted(execute, true)) suite.lengths = Lengths::made_and_run;
+  }
   std::vector<Case> all;
   for (const std::string& source : sources) {
     const auto* known = std::ranges::find(workloads, source, &Workload::name);
@@ -101,8 +105,7 @@ Suite select_suite(const Selection& selection) {
     }
     const std::string name = std::filesystem::path(source).stem().string();
     if (wanted(execute, true)) {
-      suite.groups.push_back(
-          {name, &execute, workload.mean, workload.weighted, worst_problem_target, {}, cases});
+      suite.groups.push_back({name, &execute, workload.mean, workload.weighted, workload.worst, {}, cases});
     }
     // These need not suit other workloads than those that have a target for them.
     const auto suits = [&](const Measure& measure, const Target& target) {
@@ -136,7 +139,8 @@ Suite select_suite(const Selection& selection) {
   if (wanted(hit, everything)) {
     suite.groups.push_back({.name = "cache_hit", .measure = &hit, .mean = hit_target, .cases = all});
   }
-  if (std::ranges::all_of(suite.groups, [](const Group& group) { return group.cases.empty(); }))
+  if (suite.lengths == Lengths::left_out &&
+      std::ranges::all_of(suite.groups, [](const Group& group) { return group.cases.empty(); }))
     throw InputError("versus", "no problem was selected");
   return suite;
 }

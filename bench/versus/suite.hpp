@@ -66,9 +66,13 @@ struct Selection {
   std::string filter = {};  ///< As --match.
 };
 
+/// What is done of the benchmark of changing shapes, whose name as a source is "lengths".
+enum class Lengths { left_out, made, made_and_run };
+
 struct Suite {
   std::vector<Group> groups = {};
   std::vector<std::string> skipped = {};  ///< Workloads that the library cannot run.
+  Lengths lengths = Lengths::left_out;
 };
 
 /// Throws InputError. oneDNN must have been started.

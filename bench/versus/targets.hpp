@@ -11,6 +11,8 @@ struct Target {
   double then = 0;
 };
 
+inline constexpr Target worst_problem_target = {0.7, 0.9};
+
 struct Workload {
   std::string_view name = {};  ///< Of its file in bench/workloads.
   Target mean = {};
@@ -20,6 +22,7 @@ struct Workload {
   /// Of the memory's bandwidth, with cold weights: for the fewest rows on the largest weights of each type.
   Target cold_share = {};
   bool of_bytes = false;  ///< Without VNNI it runs again, with weights of the full range.
+  Target worst = worst_problem_target;
 };
 
 inline constexpr auto workloads = std::to_array<Workload>({
@@ -39,15 +42,18 @@ inline constexpr auto workloads = std::to_array<Workload>({
     {"training", {0.9, 1.1}},
     {"rnn_deconv", {1.0, 1.25}},
     {.name = "off_the_path", .usual_worst = {1.0 / 5, 1.0 / 2}},
-    {"attention"},
+    {.name = "attention", .mean = {1.3, 1.3}, .worst = {1.0, 1.0}},
 });
 
-inline constexpr Target worst_problem_target = {0.7, 0.9};
 inline constexpr Target create_target = {2, 5};
 inline constexpr Target hit_target = {1.5, 3};
 /// Where the peer fell to its reference loops.
 inline constexpr Target reference_product_target = {30, 30};
 inline constexpr Target reference_other_target = {4, 4};
+
+/// Over all the lengths of a BERT layer: the time for making primitives, and the most bytes of kernels.
+inline constexpr Target lengths_making_target = {10, 10};
+inline constexpr double lengths_kernel_bytes = 8 << 20;
 
 /// Of the mean's target, for weights of the full range without VNNI, where only primjit is exact.
 inline constexpr double full_range_share = 0.8;
