@@ -58,7 +58,7 @@ TEST_F(Command, ChecksEveryDriverInEveryDirection) {
     EXPECT_EQ(row.at("ok"), true) << problem;
     EXPECT_TRUE(row.at("gb_per_s").is_number()) << problem;
   }
-  EXPECT_EQ(drivers.size(), 19);
+  EXPECT_EQ(drivers.size(), 21);
 }
 
 TEST_F(Command, WalksTheCandidatesOrTakesOneByName) {
@@ -100,10 +100,10 @@ TEST_F(Command, WritesCsvInWhichNamesStayText) {
 }
 
 TEST_F(Command, GoesOnAfterAProblemThatCannotRun) {
-  folder.write("batch", "--sdpa 1x1\n--matmul 9000000x9000000:9000000x9000000\n2x2:2x2\n");
+  folder.write("batch", "--rnn --alg=LBR_AUGRU sic1\n--matmul 9000000x9000000:9000000x9000000\n2x2:2x2\n");
   EXPECT_EQ(run("bench --format=json --batch=batch"), 1);
   EXPECT_EQ(rows().size(), 1);
-  for (const char* part : {"batch:1", "the --sdpa driver", "batch:2", "GiB of memory", "2 of 3"}) {
+  for (const char* part : {"batch:1", "--alg=LBR_AUGRU", "batch:2", "GiB of memory", "2 of 3"}) {
     EXPECT_TRUE(contains(err, part));
   }
 }

@@ -7,7 +7,6 @@ namespace {
 
 TEST(Drivers, EachOptionThatOneNamesExists) {
   for (const Driver& driver : drivers()) {
-    if (driver.build == nullptr) continue;
     for (const std::string_view key : split(driver.options, ' ')) {
       const OptionSpec& spec = option_specs()[find_option(key)];
       EXPECT_EQ(spec.key, key);

@@ -122,7 +122,8 @@ TEST_F(GpuCommand, ProcessesShareCubinsOfTheSameTargetThroughTheDisk) {
 
 TEST_F(GpuCommand, VersusChecksEachCandidateAndGoesOnAfterAFailure) {
   folder.write("batch",
-               "--sdpa 1x1\n--softmax 4x300\n--conv --dir=FWD_I --attr-post-ops=sum mb1ic3ih4oc2kh1");
+               "--rnn --with-peephole=true sic1\n--softmax 4x300\n--conv --dir=FWD_I --attr-post-ops=sum "
+               "mb1ic3ih4oc2kh1");
   EXPECT_EQ(run("--batch=batch", with_gpus("90"), PRIMJIT_VERSUS_GPU), 1);
   for (const char* part : {"stand-in", "FAILED: primjit does not have", "device copy", "cuDNN is left out",
                            "nvptx:fma", "memory-bound", "1 of 3 problems failed"})

@@ -86,7 +86,12 @@ TEST(ProblemText, MultipliesListsAndHoldsOptionsUntilReset) {
 
 TEST(ProblemText, NamesWhatTheLibraryLacks) {
   const std::pair<const char*, const char*> cases[] = {
-      {"--rnn --prop=FWD_I l1t2mb1sic4", "--rnn"},
+      {"--rnn --alg=VANILLA_AUGRU sic4", "AUGRU"},
+      {"--rnn --with-peephole=true sic4", "peephole"},
+      {"--rnn --with-projection=true sic4dhc8dic4", "projection"},
+      {"--rnn --skip-nonlinear=true sic4", "linear gates"},
+      {"--rnn sic4dhc8", "differs from its dhc"},
+      {"--sdpa --dir=BWD_D 1x1:1x1:1x1", "backward"},
       {"--bnorm --flags=A ic4", "second source"},
       {"--conv --alg=WINO ic1ih1oc1kh1", "WINO"},
       {"--conv --attr-post-ops=dw:k3s1p1 ic1ih1oc1kh1", "dw"},
@@ -134,7 +139,12 @@ std::string fields_of(const Request& request) {
     if constexpr (requires { op.left; }) text << to_string(op.left) << to_string(op.right);
     if constexpr (requires { op.sources; }) text << op.sources.size() << to_string(op.sources.back());
     if constexpr (requires { op.bias; }) text << to_string(op.weights) << to_string(op.bias);
-    if constexpr (requires { op.scale; })
+    if constexpr (requires { op.order; })
+      text << to_string(op.order) << to_string(op.activation) << to_string(op.src_state)
+           << to_string(op.src_cell);
+    if constexpr (requires { op.keys; })
+      text << to_string(op.keys) << to_string(op.values) << to_string(op.mask) << to_string(op.causal);
+    if constexpr (requires { op.shift; })
       text << to_string(op.scale) << to_string(op.shift) << op.given_statistics;
     if constexpr (requires { op.direction; }) text << static_cast<int>(op.direction);
     if constexpr (requires { op.algorithm; }) text << static_cast<int>(op.algorithm);
@@ -160,6 +170,8 @@ TEST(ProblemText, ReadsBackAsTheSameProblem) {
   std::string input =
       "--conv --mb=3 --attr-post-ops=SRELU:0.1+pow:0:2+ge:f32:0,select:f32 "
       "g1ic2ih9iw7oc2kh3kw2sw2ph-1pw4dh1n*2*1 ic1id4oc1od9kd2 ic1iw4oc1kw2 --ip ic2ih3iw4oc5 "
+      "--rnn --reset --cfg=u8u8u8f32,f32s8f32s8 --scaling=,per_oc --flags=O --l=2 --t=3 sic4 "
+      "--cfg=f32 --dt=bf16:s8:f32 sic4 --sdpa --reset --scale=div --dt=f16:f16:f16:f32 --vtag=ba 3x8:8x5:5x6 "
       "--batch=" PRIMJIT_EVERY_DRIVER;
   for (const auto& entry : std::filesystem::directory_iterator(PRIMJIT_WORKLOADS)) {
     if (entry.is_regular_file()) input += " --batch=" + entry.path().string();
@@ -175,7 +187,6 @@ TEST(ProblemText, ReadsBackAsTheSameProblem) {
     EXPECT_EQ(again[i].text, problems[i].text);
     EXPECT_EQ(again[i].name, problems[i].name);
     EXPECT_EQ(again[i].count, problems[i].count);
-    if (problems[i].text.starts_with("--rnn") || problems[i].text.starts_with("--sdpa")) continue;
     EXPECT_EQ(fields_of(request_of(again[i])), fields_of(request_of(problems[i])));
   }
 }
