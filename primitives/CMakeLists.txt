@@ -11,4 +11,4 @@ primjit_add_part(primjit_primitives
   drivers/nest.cpp drivers/obstacle.cpp drivers/parts.cpp drivers/product.cpp drivers/recorded.cpp
   drivers/attention.cpp drivers/attention_blocks.cpp drivers/turns.cpp
   drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp drivers/words.cpp
-  gpu/execution.cpp gpu/launch.cpp gpu/offers.cpp gpu/products.cpp gpu/rows.cpp)
+  gpu/attention.cpp gpu/execution.cpp gpu/launch.cpp gpu/offers.cpp gpu/products.cpp gpu/rows.cpp)

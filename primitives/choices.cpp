@@ -60,8 +60,10 @@ Definition checked_definition(const Operation& operation, const Attributes& attr
 // Those of an operation that has an algorithm of its own.
 Offers fused_offers(const Choices& choices, const Target& target) {
   const auto* attention = std::get_if<Attention>(&choices.definition.operation);
-  if (attention == nullptr || choices.engine.kind() == Engine::Kind::gpu) return {};
+  if (attention == nullptr) return {};
   const AttentionForm form(*attention, choices.attributes, choices.definition.plan);
+  if (choices.engine.kind() == Engine::Kind::gpu)
+    return gpu::offer_attention(form, {choices.engine, choices.attributes});
   Offers offers;
   for (const Isa isa : {Isa::avx512, Isa::avx2}) {
     if (!isa_obstacle(isa, target.isa).empty()) continue;
@@ -85,6 +87,10 @@ Choices::Choices(std::string_view request_key, const Operation& operation, const
       target_(target) {
   list_args(*this);
   add(fused_offers(*this, target), first_);
+  if (first_.candidates.empty() && engine.kind() == Engine::Kind::cpu) {
+    if (std::optional<Step> step = certain_first(definition.plan, target))
+      add({{std::move(*step)}, {}}, first_);
+  }
   is_complete_ = first_.candidates.empty();
   if (is_complete_) add(by_stages(), first_);
   if (first_.candidates.empty()) {
@@ -130,7 +136,10 @@ const Choices::List& Choices::later() const {
   std::call_once(has_later_, [this] {
     const DefaultFloatMode mode;
     List list{.declined = first_.declined};
-    add(by_stages(), list);
+    Offers offers = by_stages();
+    std::erase_if(offers.steps,
+                  [&](const Step& step) { return step.name == first_.candidates[0].step.name; });
+    add(std::move(offers), list);
     later_ = std::move(list);
   });
   return later_;

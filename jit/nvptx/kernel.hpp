@@ -9,8 +9,8 @@
 namespace primjit::detail::nvptx {
 
 // CUDA C++ that includes nothing, and how to launch it. Its parameters are, in order: a pointer for each
-// slot, aligned to 16 bytes; a tensor map for each array; and the half of each byte that it is to write, if
-// it stores 4 bits and so needs two launches.
+// slot, aligned to 16 bytes; a tensor map for each array; one struct of the numbers, if there are any; and
+// the half of each byte that it is to write, if it stores 4 bits and so needs two launches.
 struct Kernel {
   struct Array {
     int slot = 0;
@@ -20,6 +20,7 @@ struct Kernel {
   std::string source = {};
   std::vector<int> slots = {};  // View::scratch stands for the step's own scratch memory.
   std::vector<Array> arrays = {};
+  std::vector<std::int64_t> numbers = {};
   bool writes_halves = false;
   std::int64_t blocks = 0;
   int threads = 0;

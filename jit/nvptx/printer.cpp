@@ -40,6 +40,11 @@ void add_term(std::string& sum, int64_t factor, std::string_view what) {
 std::string_view name_of(DataType type) { return to_string(type == undef ? f64 : type); }
 std::string_view stored_name_of(DataType type) { return type == boolean ? "flag" : to_string(type); }
 
+std::string preamble(bool is_wide, std::initializer_list<std::string_view> libraries) {
+  return fmt::format("{0}\nusing Index = s{1};\nusing Unsigned = u{1};\n\n{2}\n{3}", numbers_library,
+                     is_wide ? 64 : 32, vectors_library, fmt::join(libraries, "\n"));
+}
+
 std::string constant_of(double value, DataType type) {
   if (type == undef) type = f64;
   const DefaultScalarMode mode;
@@ -239,11 +244,9 @@ void Printer::finish(Kernel& kernel, std::initializer_list<std::string_view> lib
   if (kernel.writes_halves) parameters.emplace_back("int half");
 
   kernel.source = fmt::format(
-      "{0}\nusing Index = s{1};\nusing Unsigned = u{1};\n\n{2}\n{3}\n{4}\n"
-      "extern \"C\" __global__ void __launch_bounds__({5}{6}) kernel({7}) {{\n{8}}}\n",
-      numbers_library, nest_.is_wide() ? 64 : 32, vectors_library, fmt::join(libraries, "\n"), definitions,
-      kernel.threads, least_blocks > 0 ? fmt::format(", {}", least_blocks) : "", fmt::join(parameters, ", "),
-      body_);
+      "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) kernel({}) {{\n{}}}\n",
+      preamble(nest_.is_wide(), libraries), definitions, kernel.threads,
+      least_blocks > 0 ? fmt::format(", {}", least_blocks) : "", fmt::join(parameters, ", "), body_);
 }
 
 }  // namespace primjit::detail::nvptx

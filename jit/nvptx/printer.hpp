@@ -71,6 +71,9 @@ class Printer {
   int depth_ = 1;
 };
 
+// The start of every kernel's source: the types, with indices of 64 bits if `is_wide`, and the libraries.
+std::string preamble(bool is_wide, std::initializer_list<std::string_view> libraries);
+
 // A constant, converted as by Op::cast.
 std::string constant_of(double value, DataType type);
 

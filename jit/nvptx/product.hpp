@@ -84,6 +84,9 @@ std::optional<cuda::TiledArray> array_of(const Nest& nest, const Product& produc
 // counts the splits. The second finishes from there.
 std::pair<Nest, Nest> split_sum(const Nest& nest, const Product& product, int64_t splits);
 
+// The member `instruction` of a kernel's parameters, which wraps that of the tensor cores. Empty for fma.
+std::string instruction_of(const Tiling& tiling, DataType total);
+
 // With several splits, it takes the first nest of split_sum.
 Kernel print(const Nest& nest, const Product& product, const Tiling& tiling, int multiprocessors);
 

@@ -5,18 +5,13 @@
 
 #include <algorithm>
 
+#include "jit/nvptx/libraries.hpp"
 #include "jit/nvptx/printer.hpp"
 #include "jit/nvptx/product.hpp"
 
 namespace primjit::detail::nvptx {
 namespace {
 
-constexpr std::string_view tiles_library =
-#include "device/tiles.cuh.inc"
-    ;
-constexpr std::string_view warps_library =
-#include "device/warps.cuh.inc"
-    ;
 constexpr std::string_view warpgroups_library =
 #include "device/warpgroups.cuh.inc"
     ;
@@ -39,40 +34,6 @@ struct Accumulators {
   std::string registers;
   std::string constraints;
 };
-
-std::string instruction_of(const Tiling& tiling, DataType total) {
-  const auto name = [&](int which) {
-    return tiling.elements[which] == f32 ? "tf32" : name_of(tiling.elements[which]);
-  };
-  const int depth = tiling.depth() / 4;
-  if (tiling.units == Units::fma) return {};
-  if (tiling.units == Units::mma) {
-    const Accumulators d(4, total);
-    return fmt::format(
-        R"(  static void instruction(Total* d, const u32* a, u32 b0, u32 b1) {{
-    asm("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{{4}}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{{4}}};"
-        : {5}
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-  }}
-)",
-        depth, name_of(total), name(0), name(1), d.registers, d.constraints);
-  }
-  const int count = tiling.size[1] / 2;
-  const Accumulators d(count, total);
-  const std::string signs_and_turns =
-      total == s32
-          ? ""
-          : fmt::format(", 1, 1, {:d}, {:d}", !tiling.fillings[0].along_k, !tiling.fillings[1].along_k);
-  return fmt::format(
-      R"(  INLINE static void instruction(Total* d, u64 a, u64 b) {{
-    asm volatile("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, %{}, %{}, 1{};"
-        : {}
-        : "l"(a), "l"(b));
-  }}
-)",
-      tiling.size[1], depth, name_of(total), name(0), name(1), d.registers, count, count + 1, signs_and_turns,
-      d.constraints);
-}
 
 class ProductPrinter {
  public:
@@ -215,6 +176,40 @@ class ProductPrinter {
 };
 
 }  // namespace
+
+std::string instruction_of(const Tiling& tiling, DataType total) {
+  const auto name = [&](int which) {
+    return tiling.elements[which] == f32 ? "tf32" : name_of(tiling.elements[which]);
+  };
+  const int depth = tiling.depth() / 4;
+  if (tiling.units == Units::fma) return {};
+  if (tiling.units == Units::mma) {
+    const Accumulators d(4, total);
+    return fmt::format(
+        R"(  static void instruction(Total* d, const u32* a, u32 b0, u32 b1) {{
+    asm("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{{4}}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{{4}}};"
+        : {5}
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+  }}
+)",
+        depth, name_of(total), name(0), name(1), d.registers, d.constraints);
+  }
+  const int count = tiling.size[1] / 2;
+  const Accumulators d(count, total);
+  const std::string signs_and_turns =
+      total == s32
+          ? ""
+          : fmt::format(", 1, 1, {:d}, {:d}", !tiling.fillings[0].along_k, !tiling.fillings[1].along_k);
+  return fmt::format(
+      R"(  INLINE static void instruction(Total* d, u64 a, u64 b) {{
+    asm volatile("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, %{}, %{}, 1{};"
+        : {}
+        : "l"(a), "l"(b));
+  }}
+)",
+      tiling.size[1], depth, name_of(total), name(0), name(1), d.registers, count, count + 1, signs_and_turns,
+      d.constraints);
+}
 
 Kernel print(const Nest& nest, const Product& product, const Tiling& tiling, int multiprocessors) {
   return ProductPrinter(nest, product, tiling).print(multiprocessors);

@@ -51,6 +51,7 @@ class Launcher final : public Driver {
       maps[i] = kernel_.arrays[i].shape.map(frame.slots[kernel_.arrays[i].slot]);
       parameters[count++] = &maps[i];
     }
+    if (!kernel_.numbers.empty()) parameters[count++] = const_cast<int64_t*>(kernel_.numbers.data());
     parameters[count] = &half;
     for (; half < (kernel_.writes_halves ? 2 : 1); ++half)
       code_->module.launch(kernel_.blocks, kernel_.threads, frame.stream, parameters.data());

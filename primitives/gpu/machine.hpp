@@ -11,11 +11,18 @@ inline constexpr double launch_cycles = 4000;
 inline constexpr double load_latency = 600;
 inline constexpr double memory_bytes = 12;  // Its share, while all of them read.
 inline constexpr double l2_bytes = 40;
+inline constexpr double shared_bytes = 128;
 inline constexpr double instructions = 100;  // Of single threads.
 inline constexpr int resident_threads = 1024;
 inline constexpr int sector_bytes = 32;
 
 inline double seconds(double cycles) { return (cycles + launch_cycles) / cycles_per_second; }
+
+// Whether it is a card for data centres.
+inline bool is_large(int version) { return version % 10 == 0 && version < 120; }
+
+// With mma.sync, on factors of 16 bits.
+inline double mma_multiply_adds(int version) { return !is_large(version) ? 450 : version == 80 ? 900 : 1200; }
 
 inline double bytes_of(DataType type) { return bits_of(type) / 8.0; }
 

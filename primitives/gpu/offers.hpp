@@ -5,6 +5,7 @@
 #include "jit/nvptx/kernel.hpp"
 #include "jit/nvptx/nest.hpp"
 #include "primitives/drivers/driver.hpp"
+#include "primitives/fused.hpp"
 
 // The ways to run a stage on a GPU.
 namespace primjit::detail::gpu {
@@ -33,6 +34,9 @@ Offers offer_products(const nvptx::Nest& nest, const Target& target);
 // Whether it multiplies integers in floats, as with narrow weights, in a sum that one kernel keeps accurate.
 // Its first candidate is then a single kernel that needs no scratch memory.
 bool prefers_one_kernel(const nvptx::Nest& nest);
+
+// The fused kernels that stand for the whole plan of attention, or why there are none.
+Offers offer_attention(const AttentionForm& form, const Target& target);
 
 // A step that launches one kernel, which is printed when the step is built.
 Step launching(std::string name, double seconds, const Target& target, std::function<nvptx::Kernel()> print);

@@ -138,13 +138,10 @@ class Products {
   }
 
   double multiply_adds_per_cycle(const Tiling& tiling) const {
-    const bool is_large = version_ % 10 == 0 && version_ < 120;  // The cards for data centres.
+    const bool is_large = machine::is_large(version_);
     if (tiling.units == Units::fma)
       return 0.7 * (total_ == f64 ? (is_large ? 48 : 2) : total_ == s32 || version_ <= 80 ? 64 : 128);
-    const double in_16_bits = tiling.units == Units::wgmma ? 1900
-                              : !is_large                  ? 450
-                              : version_ == 80             ? 900
-                                                           : 1200;
+    const double in_16_bits = tiling.units == Units::wgmma ? 1900 : machine::mma_multiply_adds(version_);
     return in_16_bits * 2 / machine::bytes_of(tiling.elements[0]);
   }
 

@@ -33,7 +33,7 @@ class PlantedFault : public StandInTest {
       if (!desc.next_impl()) return "no such candidate";
     }
     const detail::Choices& choices = detail::Internals::choices(desc);
-    const auto driver = choices.candidates[detail::Internals::position(desc)].step.build();
+    const auto driver = detail::Internals::candidate(desc).step.build();
     std::vector<const detail::nvptx::Kernel*> kernels;
     driver->list(kernels);
     detail::nvptx::Kernel kernel = *kernels.at(0);
@@ -55,6 +55,7 @@ class PlantedFault : public StandInTest {
     for (const auto& [slot, shape] : kernel.arrays) maps.push_back(shape.map(handle(slot)));
     for (void*& each : handles) parameters.push_back(static_cast<void*>(&each));
     for (cuda::TensorMap& map : maps) parameters.push_back(&map);
+    if (!kernel.numbers.empty()) parameters.push_back(kernel.numbers.data());
     const cuda::Module module(device, cuda::compile(kernel.source, device.architecture()).image,
                               kernel.shared_bytes);
     try {
@@ -70,6 +71,8 @@ class PlantedFault : public StandInTest {
   const Problem product{
       Matmul{.src = {{70, 600}, bf16}, .weights = {{600, 72}, bf16, "ab"}, .dst = {{70, 72}, f32}}};
   const Problem normalization{LayerNormalization{tensor({9, 1000}), tensor({9, 1000})}};
+  const Problem attending{attention({.queries = 20, .keys = 330, .type = bf16})};
+  const char* const fused = "nvptx:fused:sm_90a:64x64";
   const char* const mma = "nvptx:mma:sm_90a:64x64";
   const char* const wgmma = "nvptx:wgmma:sm_90a:128x64";
   const char* const rows = "nvptx:rows:sm_90a";
@@ -78,6 +81,7 @@ class PlantedFault : public StandInTest {
 TEST_F(PlantedFault, NoneIsReportedWhereThereIsNone) {
   for (const char* name : {mma, wgmma}) EXPECT_EQ(outcome(product, name, "", ""), "right") << name;
   EXPECT_EQ(outcome(normalization, rows, "", ""), "right");
+  EXPECT_EQ(outcome(attending, fused, "", ""), "right");
 }
 
 TEST_F(PlantedFault, MissingBarrierInTheMainLoop) {
@@ -104,7 +108,13 @@ TEST_F(PlantedFault, WrongTailOfARow) {
   expect_caught(normalization, rows, "|| point < Points", "|| point <= Points", "^fault: .*bounds");
 }
 TEST_F(PlantedFault, WrongFragmentIndex) {
-  expect_caught(product, mma, "a[down], b[0], b[2]", "a[down], b[0], b[1]", "^wrong result");
+  expect_caught(product, mma, "a[down], b[0], b[1]", "a[down], b[0], b[2]", "^wrong result");
+}
+TEST_F(PlantedFault, KeysReplacedWhileAWarpReadsThem) {
+  expect_caught(attending, fused, "__syncthreads();  // These values", "//", "^fault: .*race");
+}
+TEST_F(PlantedFault, SumsThatDoNotFollowTheMaximum) {
+  expect_caught(attending, fused, "*= fading;", "*= 1;", "^wrong result");
 }
 TEST_F(PlantedFault, WrongStepInADescriptor) {
   expect_caught(product, wgmma, "u64{1024} / 16", "u64{0} / 16", "^wrong result");

@@ -15,14 +15,12 @@ struct Source {
   bool exists;
 };
 
-template <int Bytes> inline void copy_async(u32 to, const Source& from) {
-  const int size = from.exists ? Bytes : 0;
+// Reads `size` of the bytes, and makes the rest 0.
+template <int Bytes> inline void copy_async(u32 to, const void* from, int size) {
   if constexpr (Bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from.address), "r"(size)
-                 : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(size) : "memory");
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from.address), "n"(Bytes),
-                 "r"(size)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(Bytes), "r"(size)
                  : "memory");
   }
 }
@@ -38,6 +36,7 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
   static constexpr int depth = 128 / sizeof(T);
   static constexpr int chunk = 16 / sizeof(T);
   static constexpr int bytes = Rows * 128;
+  static constexpr u32 period = AlongK ? 8 : depth;  // Of the swizzle, in rows.
 
   static u32 offset(u32 row, u32 k) {
     const u32 line = AlongK ? row : row / depth * depth + k;
@@ -46,7 +45,6 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
 
   // The swizzle repeats, so whole periods of a constant number of `further` rows end up in the instruction.
   static const char* address(const char* tile, u32 row, u32 further, u32 k) {
-    constexpr u32 period = AlongK ? 8 : depth;
     return tile + offset(row + further % period, k) + further / period * period * 128;
   }
 
@@ -76,8 +74,9 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
     INLINE void start(const Get& get, char* tile, Index batch, Index first_row, Index first_k) {
       for_each_piece([&](int i, int row, int k) INLINE {
         if constexpr (How == Fill::copy) {
-          copy_async<Width * sizeof(T)>(shared_address(tile) + offset(row, k),
-                                        get(batch, first_row + row, first_k + k));
+          constexpr int size = Width * sizeof(T);
+          const Source from = get(batch, first_row + row, first_k + k);
+          copy_async<size>(shared_address(tile) + offset(row, k), from.address, from.exists ? size : 0);
         } else {
           Vec<T, chunk> x;
 #pragma unroll

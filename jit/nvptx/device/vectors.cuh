@@ -76,17 +76,23 @@ template <int Piece, class T, int Lanes> inline void store(T* data, Index offset
   }
 }
 
+// Two f16 or bf16 in one register, from sm_80 on.
+template <class To> inline u32 pair_of(f32 low, f32 high) {
+  u32 pair;
+  if constexpr (is<To, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
 template <class To, class From, int Lanes> inline Vec<To, Lanes> convert(const Vec<From, Lanes>& x) {
   Vec<To, Lanes> y;
   if constexpr (is<From, f32> && is<To, f16, bf16> && Lanes > 1 && __CUDA_ARCH__ >= 800) {
 #pragma unroll
     for (int i = 0; i < Lanes; i += 2) {
-      u32 pair;
-      if constexpr (is<To, f16>) {
-        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x[i + 1]), "f"(x[i]));
-      } else {
-        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x[i + 1]), "f"(x[i]));
-      }
+      const u32 pair = pair_of<To>(x[i], x[i + 1]);
       y[i].bits = pair;
       y[i + 1].bits = pair >> 16;
     }

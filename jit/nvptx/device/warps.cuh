@@ -58,20 +58,25 @@ template <class P> struct OrdinaryUnits {
 template <class P> struct TensorCores : CoreLayout {
   using T = typename P::Total;
 
-  // 16 rows, as four matrices: the upper and lower rows for the first 16 bytes, and then for the second.
-  template <class F>
+  // 16 rows and 32 bytes, as four matrices. Their order is that of the instruction's operands, which must lie
+  // in neighbouring registers: down the rows first, but along the sum first if it `IsSecond` factor.
+  template <class F, bool IsSecond>
   INLINE static void read(const char* tile, int first_row, int further, int k, u32 (&x)[4]) {
-    const int lane = threadIdx.x % 32;
+    const u32 lane = threadIdx.x % 32;
+    const u32 row = first_row + (IsSecond ? lane / 16 : lane / 8 % 2) * 8 + further % F::period;
+    const u32 term = (IsSecond ? lane / 8 % 2 : lane / 16) * F::chunk;
+    u32 from = shared_address(tile) +
+               (F::along_k ? F::offset(row + lane % 8, k + term) : F::offset(row, term + lane % 8));
+    asm("" : "+r"(from));  // Keeps the constant part for the instruction, out of the registers.
+    from += (further / F::period * F::period + (F::along_k ? 0 : k)) * 128;
     if constexpr (F::along_k) {
-      asm volatile(
-          "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-          : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
-          : "r"(shared_address(F::address(tile, first_row + lane % 16, further, k + lane / 16 * F::chunk))));
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+                   : "r"(from));
     } else {
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
-                   : "r"(shared_address(F::address(tile, first_row + lane / 8 % 2 * 8, further,
-                                                   k + lane / 16 * 8 + lane % 8))));
+                   : "r"(from));
     }
     // The cores would cut an f32 off rather than round it.
     if constexpr (is<typename F::Element, f32>) {
@@ -87,16 +92,16 @@ template <class P> struct TensorCores : CoreLayout {
     for (int k = first_k; k < first_k + Terms; k += 2 * P::A::chunk) {
       u32 a[Down][4];
 #pragma unroll
-      for (int down = 0; down < Down; ++down) read<typename P::A>(tile_a, top, down * 16, k, a[down]);
+      for (int down = 0; down < Down; ++down) read<typename P::A, false>(tile_a, top, down * 16, k, a[down]);
 #pragma unroll
       for (int half = 0; half < 2 * Along; ++half) {
         u32 b[4];
-        read<typename P::B>(tile_b, left, half * 16, k, b);
+        read<typename P::B, true>(tile_b, left, half * 16, k, b);
 #pragma unroll
         for (int down = 0; down < Down; ++down) {
           T* first = totals + down * Along * 16 + half * 8;
-          P::instruction(first, a[down], b[0], b[2]);
-          P::instruction(first + 4, a[down], b[1], b[3]);
+          P::instruction(first, a[down], b[0], b[1]);
+          P::instruction(first + 4, a[down], b[2], b[3]);
         }
       }
     }
