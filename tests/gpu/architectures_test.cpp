@@ -3,6 +3,7 @@
 #include <primjit/unstable.hpp>
 
 #include <set>
+#include <span>
 
 #include "tests/support/fixtures.hpp"
 #include "tests/support/shapes.hpp"
@@ -61,6 +62,17 @@ Problem narrow_product(DataType weights, std::int64_t rows, std::int64_t depth, 
            .zero_points = {{Arg::weights, along_the_sum.mask, along_the_sum.groups, weights}}}};
 }
 
+Attention attending(std::int64_t queries, std::int64_t size, const Tags& tags = {}) {
+  return attention({.heads = {4, 32},
+                    .queries = queries,
+                    .keys = 4096,
+                    .key_size = size,
+                    .shared_heads = {4, 8},
+                    .causal = CausalMask::bottom_right,
+                    .type = bf16},
+                   tags);
+}
+
 TEST(Architectures, EachBuildsEveryFamilyThatItClaims) {
   for (const std::string_view architecture : architectures) {
     std::set<std::string> expected{"fma", "mma"};
@@ -97,6 +109,36 @@ TEST(Architectures, LargeSetOfTunedKernelsHasNoSpills) {
   }
 }
 
+TEST(Architectures, AttentionIsFirstOfAllOneKernelOnTensorCores) {
+  for (const char* architecture : std::span(architectures).subspan(1)) {
+    for (const Attention& op : {attending(4096, 128), attending(1, 64)}) {
+      const PrimitiveDesc desc(op, {}, unstable::gpu_target(architecture));
+      SCOPED_TRACE(desc.impl_info_str());
+      EXPECT_TRUE(desc.impl_info_str().starts_with("nvptx:fused:"));
+      EXPECT_EQ(desc.memory_consumption(), 0);
+      const std::vector<unstable::KernelDump> kernels = unstable::dump_kernels(desc);
+      ASSERT_EQ(kernels.size(), 1);
+      EXPECT_TRUE(kernels[0].spill_bytes == 0 && kernels[0].stack_bytes == 0) << kernels[0].log;
+      for (const char* instruction : {"mma.sync", "cp.async"})
+        EXPECT_NE(kernels[0].ptx.find(instruction), std::string::npos);
+    }
+  }
+}
+
+TEST(Architectures, LargeSetOfAttentionKernelsHasNoSpills) {
+  std::vector<Attention> all{attending(1, 128), attending(4096, 33), attending(4096, 96, {.weights = "abdc"}),
+                             attending(4096, 128)};
+  all.emplace_back(attending(4096, 128)).keys = {{4, 8, 4096, 128}, bf16, "abdc"};
+  all.emplace_back(attending(4096, 64)).mask = {{4096, 4096}, bf16};
+  all.emplace_back(attending(4096, 256)).mask = {{4096, 4096}, f32, "ba"};
+  for (const char* architecture : std::span(architectures).subspan(1)) {
+    for (const Attention& op : all) {
+      SCOPED_TRACE(to_string(Problem{op}));
+      EXPECT_EQ(build({op}, architecture, ":fused:"), std::set<std::string>{"fused"});
+    }
+  }
+}
+
 TEST(Architectures, ADeclineSaysWhatIsNeeded) {
   const auto reasons = [](const Problem& problem, const char* architecture) {
     const PrimitiveDesc desc(problem.operation, problem.attributes, unstable::gpu_target(architecture));
@@ -107,6 +149,10 @@ TEST(Architectures, ADeclineSaysWhatIsNeeded) {
   EXPECT_EQ(reasons(product(f16, f16), "sm_75"),
             "nvptx:wgmma:sm_75 needs sm_90a, got sm_75\nnvptx:mma:sm_75 needs sm_80 or later, got sm_75\n");
   EXPECT_NE(reasons(product(f32, f32), "sm_80").find("needs the math mode tf32"), std::string::npos);
+  EXPECT_TRUE(reasons({attending(64, 64)}, "sm_75").starts_with("nvptx:fused:sm_75 needs sm_80 or later"));
+  EXPECT_TRUE(reasons({attending(64, 512)}, "sm_86").starts_with("nvptx:fused:sm_86 heads of 512 and 512"));
+  EXPECT_TRUE(reasons({attention({})}, "sm_80")
+                  .starts_with("nvptx:fused:sm_80 would round src, keys or values of f32"));
   EXPECT_TRUE(refuses([] { unstable::gpu_target("sm_70"); }, {"sm_70", "sm_75", "sm_90a"}));
 }
 
