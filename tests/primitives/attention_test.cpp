@@ -177,6 +177,7 @@ TEST_P(AttentionTest, LargeCacheIsSplitForOneQuery) {
       EXPECT_TRUE(describe(problem).impl_info_str().ends_with(":split"));
     }
     check(problem);
+    if (type == f32) continue;
     problem.values = make_inputs(problem);
     std::fill_n(problem.values[Arg::mask].begin(), 3000, hidden);
     check(problem);

@@ -124,7 +124,10 @@ std::string outputs_of(const Primitive& primitive, Call& call) {
   const PrimitiveDesc& desc = primitive.desc();
   std::string bytes;
   for (const Arg arg : std::span(desc.args()).last(desc.num_outputs())) {
-    bytes.append(call[arg].memory().map<char>(), call[arg].desc().size_bytes());
+    // A guarded buffer ends at the last element, which may be before the end of a row's pitch.
+    const MemoryDesc& output = call[arg].desc();
+    const std::int64_t last = output.offset_of(index_at(output.element_count() - 1, output.dims()));
+    bytes.append(call[arg].memory().map<char>(), size_of(output.type(), last + 1));
   }
   return bytes;
 }
