@@ -28,10 +28,12 @@ struct Peer {
   bool computes;
 };
 
-Peer peer_for(const Request& request) {
-  if (std::holds_alternative<Matmul>(request.operation)) return {"cuBLASLt", cublaslt_rivals, true};
-  if (std::holds_alternative<Convolution>(request.operation)) return {"cuDNN", cudnn_rivals, true};
-  return {"device copy", copy_rivals, false};
+std::optional<Peer> peer_for(const Request& request) {
+  if (std::holds_alternative<Rnn>(request.operation) || std::holds_alternative<Attention>(request.operation))
+    return std::nullopt;
+  if (std::holds_alternative<Matmul>(request.operation)) return Peer{"cuBLASLt", cublaslt_rivals, true};
+  if (std::holds_alternative<Convolution>(request.operation)) return Peer{"cuDNN", cudnn_rivals, true};
+  return Peer{"device copy", copy_rivals, false};
 }
 
 /// On as many threads, since NVRTC takes longer than all the rest.
@@ -75,7 +77,7 @@ class Contest {
     return least;
   }
 
-  /// Its time. Throws if its output is not the peer's or, without that, the interpreter's.
+  /// Its time. Throws if its output is not the peer's or, without that, what `--check` allows.
   double run_candidate(const Primitive& primitive) const {
     const BoundCall call = primitive.bind(setup_.stream, setup_.arguments);
     reset_result();
@@ -128,13 +130,13 @@ void run_contest(const Problem& problem, const GpuTimer& timer, double seconds, 
   --outcome.failures;
   outcome.finished = false;
 
-  if (const Peer peer = peer_for(request); !std::exchange(outcome.peer_failed, true)) {
+  if (const auto peer = peer_for(request); peer && !std::exchange(outcome.peer_failed, true)) {
     alarm(seconds_per_step);
     try {
-      outcome.peer = contest.run_peer(peer);
+      outcome.peer = contest.run_peer(*peer);
       outcome.peer_failed = false;
     } catch (const std::exception& error) {
-      fmt::print("  {} is left out: {}\n", peer.name, error.what());
+      fmt::print("  {} is left out: {}\n", peer->name, error.what());
       timer.stream().wait();
     }
   }
