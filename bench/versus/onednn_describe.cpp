@@ -228,10 +228,10 @@ class Describer {
     const auto head =
         std::tuple(kind_of(op.direction), activation..., orders[static_cast<std::size_t>(op.order)]);
     if (!hint_)
-      return std::apply([this](const auto&... all) { return make<Forward>(all...); },
+      return std::apply([this](const auto&... all) { return this->make<Forward>(all...); },
                         std::tuple_cat(head, tensors(to_)));
     // Its gradients are f32 for every type.
-    return std::apply([this](const auto&... all) { return make<Backward>(all..., hint<Forward>()); },
+    return std::apply([this](const auto&... all) { return this->make<Backward>(all..., hint<Forward>()); },
                       std::tuple_cat(head, tensors(to_), tensors({.widens = true})));
   }
 
