@@ -59,7 +59,10 @@ class Epilogue {
   void run(const BinaryPostOp& op, int position) {
     if (op.algorithm != select) {
       with(post_op_arg(position), [&](const Range& x, const Range& right) {
-        return step(op.algorithm, x, right, given_.arithmetic);
+        Range result = step(op.algorithm, x, right, given_.arithmetic);
+        // A quotient of integers is no integer, so it may be taken in f64.
+        if (op.algorithm == div && !is_float(given_.arithmetic)) result.include(step(div, x, right, f64));
+        return result;
       });
       return;
     }
