@@ -26,7 +26,8 @@ struct Cache::Entry {
   std::shared_future<std::optional<Value>> pending;  // Valid during the build; empty if that fails.
 };
 
-Cache::Cache(std::size_t capacity) : hash_(xxh3), capacity_(capacity) {}
+Cache::Cache(std::size_t capacity, std::size_t favoured)
+    : hash_(xxh3), capacity_(capacity), favoured_(favoured) {}
 Cache::~Cache() = default;
 
 Cache::Value Cache::find_or_build(std::size_t level, std::string_view key, Built (*build)(const void*),
@@ -99,8 +100,12 @@ void Cache::settle(Entries::iterator entry, const Built* built) {
 void Cache::shrink_to(std::size_t bytes, Entries& evicted) {
   while (bytes_ > bytes) {
     const auto oldest = std::prev(kept_.end());
-    bytes_ -= oldest->bytes;
     CacheCounters& counters = counters_[oldest->key.level];
+    if (oldest->key.level == favoured_ && counters.bytes <= bytes / 8) {
+      kept_.splice(kept_.begin(), kept_, oldest);
+      continue;
+    }
+    bytes_ -= oldest->bytes;
     ++counters.evictions;
     --counters.entries;
     counters.bytes -= oldest->bytes;

@@ -20,14 +20,16 @@ namespace primjit::detail {
 class Cache {
  public:
   using Hash = std::uint64_t (*)(std::string_view);
-  static constexpr std::size_t levels = 3;
+  static constexpr std::size_t levels = 4;
 
   struct Built {
     std::shared_ptr<const void> value;
     std::size_t bytes = 0;
   };
 
-  explicit Cache(std::size_t capacity);
+  // The entries of a `favoured` level are passed over for as long as they take at most an eighth of the
+  // budget.
+  explicit Cache(std::size_t capacity, std::size_t favoured = levels);
   ~Cache();
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
@@ -72,6 +74,7 @@ class Cache {
   std::atomic<Hash> hash_;
   mutable std::mutex mutex_;
   std::size_t capacity_;
+  std::size_t favoured_;
   std::size_t bytes_ = 0;
   Entries building_;
   Entries kept_;  // The most recently used first.

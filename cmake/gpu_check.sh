@@ -74,7 +74,7 @@ check_results() {
     processes+=($!)
   }
   # What `make test` runs under the stand-in driver comes first, and the other tests take the CPUs that it leaves.
-  local first='KernelTest.*:NarrowTest.*:GpuEngine.*:RandomTest.*:*.Small*'
+  local first='KernelTest.*:NarrowTest.*:FusedTest.*:TurnsTest.*:GpuEngine.*:RandomTest.*:*.Small*'
   local vast='*Gibibytes*:*HugeStrides*' # Each takes up to half of the GPU's memory.
   export PRIMJIT_TEST_PROBLEMS=${PRIMJIT_TEST_PROBLEMS:-3} GTEST_BRIEF=1
   for ((i = 0; i < shards; ++i)); do

@@ -39,6 +39,9 @@ bool meets(const Box& box, const Stage& stage, const Access& load) {
 bool may_replace(const Plan& plan, int input, int output) {
   const MemoryDesc& desc = plan.tensors[input].desc;
   if (desc != plan.tensors[output].desc || plan.writes(input)) return false;
+  // A fused kernel reads these for other queries after it has stored a result.
+  const std::optional<Arg> arg = plan.tensors[input].arg;
+  if (arg == Arg::keys || arg == Arg::values || arg == Arg::mask) return false;
   std::optional<Box> written;
   for (const Stage& stage : plan.stages) {
     for (const Store& store : stage.stores) {

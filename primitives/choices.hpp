@@ -17,8 +17,7 @@ struct Candidate {
 };
 
 // Everything that follows from a request without generating code: the cache's first level.
-class Choices {
- public:
+struct Choices {
   // Checks the request.
   Choices(std::string_view request_key, const Operation& operation, const Attributes& its_attributes,
           const Engine& on, const Target& target);

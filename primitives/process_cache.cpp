@@ -16,7 +16,8 @@ constexpr std::size_t disk_capacity = std::size_t{256} << 20;
 // Neither is ever destroyed, so that a primitive can be made in any destructor.
 detail::Cache& cache_with(std::optional<std::size_t> first_capacity) {
   static auto* const cache =
-      new detail::Cache(first_capacity ? *first_capacity : detail::cache_capacity_from_environment());
+      new detail::Cache(first_capacity ? *first_capacity : detail::cache_capacity_from_environment(),
+                        static_cast<std::size_t>(detail::CacheLevel::kernels));
   return *cache;
 }
 
@@ -65,7 +66,9 @@ CacheStats cache_stats() {
   const auto counters = [](detail::CacheLevel level) {
     return detail::process_cache().counters(static_cast<std::size_t>(level));
   };
-  return {counters(descriptors), counters(primitives), counters(kernels), disk_cache().counters()};
+  CacheStats stats{counters(descriptors), counters(primitives), counters(kernels), disk_cache().counters()};
+  stats.descriptors.bytes += counters(parts).bytes;
+  return stats;
 }
 
 }  // namespace primjit

@@ -6,14 +6,20 @@
 
 #include "cache/cache.hpp"
 #include "cache/key.hpp"
+#include "jit/plan.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/fork.hpp"
 
 namespace primjit::detail {
 
-enum class CacheLevel { descriptors, primitives, kernels };
+// Parts are what descriptors of different sizes have in common. Users see them only in the descriptors'
+// bytes.
+enum class CacheLevel { descriptors, primitives, kernels, parts };
 
 inline void add_to_key(Key& key, const MemoryDesc& desc) { key.add(desc.dims(), desc.type(), desc.layout()); }
+
+inline void add_to_key(Key& key, const Index& index) { key.add(index.terms, index.constant, index.divisor); }
+inline void add_to_key(Key& key, const Expr& expr) { key.add(flatten(expr)); }
 
 // Use it inside a ForkGuard.
 Cache& process_cache();

@@ -4,10 +4,12 @@
 #include <numeric>
 #include <set>
 
+#include "jit/executable_memory.hpp"
 #include "jit/split.hpp"
 #include "primitives/drivers/machine.hpp"
 #include "primitives/drivers/nest.hpp"
 #include "primitives/drivers/staging.hpp"
+#include "primitives/process_cache.hpp"
 #include "runtime/arithmetic.hpp"
 
 namespace primjit::detail {
@@ -98,16 +100,28 @@ std::optional<Parts> cut_for_cache(const Plan& plan, const Stage& stage, std::op
   return parts;
 }
 
+// All of a plan of one stage, but for the strides that are never taken.
+void add_shape(Key& key, const Plan& shape) {
+  key.add(shape.tensors.size());
+  for (const auto& [arg, desc] : shape.tensors) {
+    Layout layout = desc.layout();
+    for (std::size_t d = 0; d < desc.rank(); ++d) layout.strides[d] *= desc.dims()[d] > 1 ? 1 : 0;
+    key.add(arg.value_or(Arg{}), desc.dims(), desc.type(), layout);
+  }
+  const auto& [axes, loads, indices, folds, stores] = shape.stages[0];
+  key.add(axes, loads, indices, folds, stores);
+}
+
 }  // namespace
 
 Breakdown::Breakdown(const Plan& plan, const Stage& stage, const Target& target, std::optional<int> lane_axis)
-    : first_scratch_(plan.tensors.size()), staged_(lane_axis) {
+    : first_scratch_(plan.tensors.size()), lane_axis_(lane_axis) {
   const auto is_elementwise = [&](const Store& store) { return stage.is_elementwise(store); };
   if (stage.folds.empty() || !std::ranges::any_of(stage.stores, is_elementwise)) {
-    shapes_.push_back(expand(plan, stage, lane_axis));
-    const auto passes = std::ranges::count_if(shapes_[0].stages, [&](const Stage& simple) {
+    whole_ = expand(plan, stage, lane_axis);
+    const auto passes = std::ranges::count_if(whole_.stages, [&](const Stage& simple) {
       const Access& main = main_access(simple);
-      return 8 * shapes_[0].tensors[main.tensor].desc.element_count() >=
+      return 8 * whole_.tensors[main.tensor].desc.element_count() >=
              plan.tensors[main_access(stage).tensor].desc.element_count();
     });
     if (passes < 2) return;
@@ -115,10 +129,7 @@ Breakdown::Breakdown(const Plan& plan, const Stage& stage, const Target& target,
   const int threads =
       machine::threads_for(points_of(stage) / 2, target.deterministic ? nominal_threads : target.threads);
   parts_ = cut_for_cache(plan, stage, lane_axis, threads);
-  if (!parts_ && shapes_.empty()) shapes_.push_back(expand(plan, stage, lane_axis));
-  if (!parts_) return;
-  shapes_.clear();
-  for (const Plan& shape : parts_->shapes()) shapes_.push_back(expand(shape, shape.stages[0], lane_axis));
+  if (!parts_ && whole_.stages.empty()) whole_ = expand(plan, stage, lane_axis);
 }
 
 Breakdown Breakdown::of(const Plan& plan, const Stage& stage, const Target& target) {
@@ -148,30 +159,45 @@ std::optional<Breakdown> Breakdown::staged(const Plan& plan, const Stage& stage,
 }
 
 // The whole has the name of the step that folds the most, or if none does, of the first that is not light.
+Offers Breakdown::sequence(const Plan& simple, Offer family, const Target& target) const {
+  const std::string suffix = lane_axis_ ? ":staged" : "";
+  std::vector<Step> steps;
+  std::string name;
+  const double heaviest = points_of(*std::ranges::max_element(simple.stages, {}, points_of));
+  double most = -1;
+  for (const Stage& stage : simple.stages) {
+    Offers own;
+    family(simple, stage, target, own);
+    if (own.steps.empty() && 8 * points_of(stage) <= heaviest) offer_loops(simple, stage, target, own);
+    if (own.steps.empty()) return {{}, {{own.declined[0].name + suffix, own.declined[0].reason}}};
+    steps.push_back(std::move(own.steps[0]));
+    const double weight = 8 * points_of(stage) <= heaviest ? -1 : stage.folds.empty() ? 0 : points_of(stage);
+    if (weight > most) name = steps.back().name;
+    most = std::max(most, weight);
+  }
+  return {{in_sequence(name + suffix, std::move(steps), simple, first_scratch_)}, {}};
+}
+
+// Another batch or length mostly has the same parts.
+Offers Breakdown::sequence_for_part(const Plan& shape, Offer family, const Target& target) const {
+  Key key(reinterpret_cast<std::uintptr_t>(family), target, lane_axis_.value_or(-1),
+          executable_memory_denied());
+  add_shape(key, shape);
+  return *cached<Offers>(CacheLevel::parts, key.bytes(), [&] {
+    const Plan simple = expand(shape, shape.stages[0], lane_axis_);
+    return Cache::Built{std::make_shared<const Offers>(sequence(simple, family, target)),
+                        simple.stages.size() * 8192};
+  });
+}
+
 void Breakdown::offer(Offer family, const Target& target, Offers& offers) const {
-  const Target each{target.isa, parts_ ? 1 : target.threads, target.deterministic};
   std::vector<Step> sequences;
-  for (const Plan& shape : shapes_) {
-    std::vector<Step> steps;
-    std::string name;
-    const double heaviest = points_of(std::ranges::max(shape.stages, {}, points_of));
-    double most = -1;
-    for (const Stage& stage : shape.stages) {
-      Offers own;
-      family(shape, stage, each, own);
-      if (own.steps.empty() && 8 * points_of(stage) <= heaviest) offer_loops(shape, stage, each, own);
-      if (own.steps.empty())
-        return offers.declined.push_back(
-            {own.declined[0].name + (staged_ ? ":staged" : ""), own.declined[0].reason});
-      steps.push_back(std::move(own.steps[0]));
-      const double weight = 8 * points_of(stage) <= heaviest ? -1
-                            : stage.folds.empty()            ? 0
-                                                             : points_of(stage);
-      if (weight > most) name = steps.back().name;
-      most = std::max(most, weight);
-    }
-    sequences.push_back(
-        in_sequence(staged_ ? name + ":staged" : name, std::move(steps), shape, first_scratch_));
+  for (std::size_t i = 0; i < (parts_ ? parts_->shapes().size() : 1); ++i) {
+    Offers own = parts_
+                     ? sequence_for_part(parts_->shapes()[i], family, {target.isa, 1, target.deterministic})
+                     : sequence(whole_, family, target);
+    if (own.steps.empty()) return offers.declined.push_back(std::move(own.declined[0]));
+    sequences.push_back(std::move(own.steps[0]));
   }
   if (!parts_) return offers.steps.push_back(std::move(sequences[0]));
   const double cycles =

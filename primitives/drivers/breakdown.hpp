@@ -24,9 +24,13 @@ class Breakdown {
  private:
   Breakdown(const Plan& plan, const Stage& stage, const Target& target, std::optional<int> lane_axis);
 
+  // Each gives one step, or one reason.
+  Offers sequence(const Plan& simple, Offer family, const Target& target) const;
+  Offers sequence_for_part(const Plan& shape, Offer family, const Target& target) const;
+
   std::size_t first_scratch_;
-  bool staged_;
-  std::vector<Plan> shapes_;  // Of the whole, or one for each of the parts' shapes.
+  std::optional<int> lane_axis_;
+  Plan whole_;  // In simple stages, unless there are parts.
   std::optional<Parts> parts_;
 };
 

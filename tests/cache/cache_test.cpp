@@ -65,6 +65,16 @@ TEST(Cache, EvictsTheLeastRecentlyUsedOfAnyLevel) {
   EXPECT_EQ(get(cache, "a", -1, 0), 1);
 }
 
+TEST(Cache, KeepsAFavouredLevelUpToAnEighthOfItsBudget) {
+  Cache cache(room_for(20), 2);
+  for (const char* key : {"a", "b", "c", "d"}) get(cache, key, 1, 2);
+  for (int i = 0; i < 100; ++i) get(cache, std::to_string(i), i);
+  EXPECT_EQ(cache.counters(2).entries, 2U);
+  EXPECT_EQ(get(cache, "d", -1, 2), 1);
+  cache.set_capacity(0);
+  EXPECT_EQ(cache.counters(2).entries, 0U);
+}
+
 TEST(Cache, CountsKeysAndItsOwnBytes) {
   Cache cache(unit);
   for (int i = 0; i < 1000; ++i) cache.get<int>(0, std::to_string(i), [&] { return number(i, 0); });

@@ -92,6 +92,19 @@ TEST(RnnHint, MustBeATrainingPassOfTheSameLayer) {
   EXPECT_TRUE(refuses(with_hint(rnn(shape)), {"hint", "linear_before_reset_gru"}));
 }
 
+TEST(AttentionErrors, DstMayNotReplaceWhatOtherQueriesRead) {
+  const Engine cpu = Engine::cpu();
+  const MemoryDesc square = tensor({4, 4});
+  const Primitive primitive(PrimitiveDesc(Attention{square, square, square, square, square}, cpu));
+  for (const Arg shared : {Arg::keys, Arg::values, Arg::mask}) {
+    const Memory dst(square, cpu);
+    std::vector<Argument> args{{Arg::dst, dst}};
+    for (const Arg arg : {Arg::src, Arg::keys, Arg::values, Arg::mask})
+      args.push_back({arg, arg == shared ? dst : Memory(square, cpu)});
+    EXPECT_TRUE(refuses([&] { primitive.execute(Stream(cpu), args); }, {"dst", "data handle"}));
+  }
+}
+
 TEST(AttentionErrors, NamesATensorOfAnotherShape) {
   EXPECT_TRUE(is_refused(Attention{}, {"attention", "src"}));
   EXPECT_TRUE(is_refused(attention({.heads = {1, 1, 1, 1}}), {"src", "1x1x1x1x1x8"}));
