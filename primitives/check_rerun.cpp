@@ -23,8 +23,9 @@ constexpr double patience_seconds = 5;
 Step witness_for(const Plan& plan, std::string_view accused) {
   std::vector<Step> steps = offers_for(plan, Target{max_cpu_isa(), num_threads()}).steps;
   const std::string_view family = accused.substr(0, accused.find(':'));
-  std::erase_if(steps, [&](const Step& step) { return family != "ref" && step.name.starts_with(family); });
-  return steps.back().seconds <= patience_seconds ? steps.back() : steps.front();
+  const auto other =
+      std::ranges::find_if(steps, [&](const Step& step) { return !step.name.starts_with(family); });
+  return other == steps.end() || steps.back().seconds <= patience_seconds ? steps.back() : *other;
 }
 
 // Of the largest magnitude in an output. The narrowest type that anything is rounded to decides.

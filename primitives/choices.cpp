@@ -103,12 +103,13 @@ Choices::Choices(std::string_view request_key, const Operation& operation, const
 std::size_t Choices::bytes() const {
   // A tensor stands in the plan, in the interpreter and, as a view, in each form of each instruction set.
   const std::size_t per_tensor = 4096;
+  const std::size_t usual_candidates = 16;
   const std::size_t per_expression = 4096;  // Of a post-op or a stage, with the programs made from it.
   return sizeof *this + key.size() + definition.plan.tensors.size() * per_tensor +
          (attributes.post_ops.size() +
           4 * (definition.plan.stages.size() - (definition.plan.stages.empty() ? 0 : 1))) *
              per_expression +
-         first_.candidates.size() * (sizeof(Candidate) + 512);
+         (is_complete_ ? first_.candidates.size() : usual_candidates) * (sizeof(Candidate) + 512);
 }
 
 Offers Choices::by_stages() const {

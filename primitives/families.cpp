@@ -173,6 +173,8 @@ template <class Offered> class Piece {
     });
     if constexpr (requires { family.isa; }) {
       offers.steps.resize(std::min<std::size_t>(offers.steps.size(), 2));
+      // The estimates leave out that a cut loop finds its gates and some weights in the cache.
+      for (Step& step : offers.steps) step.rank *= 1.1;
       if (!offers.steps.empty()) offer_cuts(family, offers);
     }
     return offers;

@@ -28,12 +28,6 @@ Expr line(const Expr& x, double slope, double intercept) {
   return fma(slope == 0 ? clamp(x, -1, 1) : x, slope, intercept);
 }
 
-// The exponent is never positive, so nothing overflows and the small side keeps its precision.
-Expr logistic(const Expr& x) {
-  const Expr e = exp(-abs(x));
-  return select(x < 0, e, 1) / (e + 1);
-}
-
 // The second term restores what rounding 1 + x lost.
 Expr log1p(const Expr& x) {
   const Expr rounded = x + 1;
@@ -176,6 +170,12 @@ Expr eltwise_derivative(EltwiseAlgorithm algorithm, double alpha, double beta, c
     case EltwiseAlgorithm::hardsigmoid: return ramp_slope(line(x, alpha, beta), alpha, 0);
   }
   __builtin_unreachable();
+}
+
+// The exponent is never positive, so nothing overflows and the small side keeps its precision.
+Expr logistic(const Expr& x) {
+  const Expr e = exp(-abs(x));
+  return select(x < 0, e, 1) / (e + 1);
 }
 
 Expr prelu_function(const Expr& x, const Expr& slope) { return select(x > 0, x, x * slope); }

@@ -12,6 +12,7 @@ Expr eltwise_function(EltwiseAlgorithm algorithm, double alpha, double beta, con
 // Its derivative at x, which is NaN where x is.
 Expr eltwise_derivative(EltwiseAlgorithm algorithm, double alpha, double beta, const Expr& x);
 
+Expr logistic(const Expr& x);
 Expr prelu_function(const Expr& x, const Expr& slope);
 Expr prelu_derivative(const Expr& x, const Expr& slope);
 

@@ -24,8 +24,18 @@ namespace {
 using namespace attention;
 
 constexpr int64_t most_rows = 128;
-constexpr int64_t key_grain = 16;  // Blocks of keys are powers of two from here on, and what those leave.
-constexpr int nominal_threads = 16;
+constexpr int64_t key_grain = 16;    // Blocks of keys are powers of two from here on, and what those leave.
+constexpr int64_t usual_keys = 256;  // In a block, whose scores then stay in the second-level cache.
+constexpr int64_t few_scores =
+    8192;  // A few rows take more keys, for longer streams, within the first level.
+constexpr int64_t most_keys = 2048;
+constexpr int64_t row_gap = 32;        // Keeps the rows of scores in different sets of the cache.
+constexpr double softmax_cycles = 12;  // For a vector of scores.
+constexpr int nominal_threads = 16;  // What the keys are split for, where that may not depend on the threads.
+
+static_assert(diagonal == held_queries + 5 && total == weighted + 2 && other_total == other_weighted + 2 &&
+                  dst == 4,
+              "workers count the slots");
 
 int64_t bytes_of(int64_t elements, DataType type = f32) {
   return round_up(elements * bits_of(type) / 8, cache_line);
@@ -45,7 +55,7 @@ struct Blocking {
 
     const int64_t rows = heads * padded(queries);
     keys = static_cast<int64_t>(
-        std::bit_floor<std::uint64_t>(rows > 8 ? 256 : std::min<int64_t>(8192 / rows, 2048)));
+        std::bit_floor<std::uint64_t>(rows > 8 ? usual_keys : std::min(few_scores / rows, most_keys)));
     const DotProducts dots = dot_products_of(target.isa);
     const bool pairs = dots.bf16 && !dots.bf16_is_slow && rows >= 16;
     frames = {target.isa,
@@ -53,14 +63,16 @@ struct Blocking {
               rows,
               form.key_size,
               form.value_size,
-              keys + 32,
+              keys + row_gap,
               pairs && op.src.type() == bf16 && op.keys.type() == bf16 ? bf16 : f32,
               pairs && op.values.type() == bf16 ? bf16 : f32};
 
     const auto seen =
         static_cast<double>(std::clamp<int64_t>(form.ahead + (form.queries + queries) / 2, 1, form.keys));
     const auto size = static_cast<double>(form.key_size + form.value_size);
-    const double per_vector = size / (frames.weight_type == bf16 ? 3.5 : 1.8) + 12;
+    const double products_per_cycle =
+        0.9 * machine::vector_operations_per_cycle * (frames.weight_type == bf16 ? 2 : 1);
+    const double per_vector = size / products_per_cycle + softmax_cycles;
     const double per_key = std::max(static_cast<double>(rows) * per_vector / x64::lanes_of(target.isa),
                                     size * bits_of(op.keys.type()) / 8 / machine::l3_bytes_per_cycle);
     cycles = static_cast<double>(row_blocks) * (seen * per_key + 8 * machine::call_cycles);
@@ -140,8 +152,14 @@ class AttentionDriver final : public Driver {
 
   std::size_t bytes() const override {
     std::size_t sum = sizeof *this + sizeof *form_;
-    for (const KeyBlock& block : last_.key_blocks)
-      sum += block.score->bytes() + block.weigh->bytes() + block.accumulate->bytes();
+    const auto add = [&](std::initializer_list<Block> some) {
+      for (const Block& block : some) sum += block ? block->bytes() : 0;
+    };
+    for (const Blocks* blocks : {&whole_, &last_}) {
+      add({blocks->hold, blocks->finish, blocks->merge});
+      for (const KeyBlock& keys : blocks->key_blocks)
+        add({keys.score, keys.weigh, keys.accumulate, keys.hide, keys.mask});
+    }
     return sum;
   }
 
@@ -157,7 +175,7 @@ class AttentionDriver final : public Driver {
   // For one height of the queries.
   struct Blocks {
     int64_t rows = 0;
-    bool is_padded = false;
+    int64_t height = 0;  // The queries of each head.
     Block hold = {};
     Block finish = {};
     Block merge = {};
@@ -201,7 +219,7 @@ class AttentionDriver final : public Driver {
     // A maximum that starts finite gives hidden keys a weight of 0, even before any other has been seen.
     void attend(int64_t first_key) {
       const AttentionForm& form = *d_.form_;
-      if (blocks.is_padded) std::memset(slots_[held_queries], 0, b_.own_bytes()[0]);
+      if (blocks.rows > b_.heads * blocks.height) std::memset(slots_[held_queries], 0, b_.own_bytes()[0]);
       run(blocks.hold);
       std::memset(slots_[weighted], 0, b_.state_bytes());
       std::fill_n(static_cast<float*>(slots_[maximum]), b_.frames.rows, -FLT_MAX);
@@ -215,13 +233,25 @@ class AttentionDriver final : public Driver {
     const Blocks& blocks;
 
    private:
+    void add_mask(const KeyBlock& block, std::byte* start) {
+      slots_[mask] = start;
+      if (!d_.masks_by_rows()) return run(block.mask);
+      auto* const first_row = static_cast<float*>(slots_[scores]);
+      for (int64_t head = 0; head < b_.heads; ++head) {
+        for (int64_t query = 0; query < blocks.height; ++query) {
+          slots_[mask] =
+              start + (head > 0 ? head * d_.stride_of(mask, -1) : 0) + query * d_.stride_of(mask, 0);
+          slots_[scores] = first_row + (head * blocks.height + query) * b_.frames.score_stride;
+          run(block.mask);
+        }
+      }
+      slots_[scores] = first_row;
+    }
+
     void take(const KeyBlock& block, int64_t first_key) {
       for (const Slot slot : {keys, values}) slots_[slot] = starts_[slot] + first_key * d_.stride_of(slot, 0);
       run(block.score);
-      if (d_.op_.mask) {
-        slots_[mask] = starts_[mask] + first_key * d_.stride_of(mask, 1);
-        run(block.mask);
-      }
+      if (d_.op_.mask) add_mask(block, starts_[mask] + first_key * d_.stride_of(mask, 1));
       const int64_t reach = first_query_ + d_.form_->ahead - first_key;
       if (block.hide && reach < block.count - 1) {
         *static_cast<float*>(slots_[diagonal]) = static_cast<float>(reach);
@@ -246,9 +276,13 @@ class AttentionDriver final : public Driver {
   const MemoryDesc& desc_of(Slot slot) const {
     return *std::array{&op_.src, &op_.keys, &op_.values, &op_.mask, &op_.dst}[slot];
   }
-  // In bytes, along one of the last two dimensions.
+  // The distance of a mask's rows is mostly the length, which a kernel for one row need not know.
+  bool masks_by_rows() const {
+    return op_.mask.layout().strides[form_->leading + 1] == 1 && (b_.heads > 1 || stride_of(mask, 0) != 0);
+  }
+  // In bytes, along a dimension that is counted from the queries' or the keys'.
   int64_t stride_of(Slot slot, int dim) const {
-    return desc_of(slot).layout().strides[form_->leading + dim] * x64::element_bits(desc_of(slot).type()) / 8;
+    return desc_of(slot).layout().strides.end()[dim - 2] * x64::element_bits(desc_of(slot).type()) / 8;
   }
 
   // `head` counts the points of src's leading dimensions.
@@ -279,7 +313,7 @@ class AttentionDriver final : public Driver {
     Frames frames = b_.frames;
     const int64_t padded = b_.padded(height);
     frames.rows = b_.heads * padded;
-    Blocks all{frames.rows, padded > height, hold_queries(frames, rows_of(op_.src, height, form_->key_size)),
+    Blocks all{frames.rows, height, hold_queries(frames, rows_of(op_.src, height, form_->key_size)),
                finish(frames, rows_of(op_.dst, height, form_->value_size))};
     if (b_.stretches > 1) all.merge = merge(frames);
     const auto add = [&](int64_t count) {
@@ -287,8 +321,10 @@ class AttentionDriver final : public Driver {
           count, score(frames, keys_of(op_.keys, count), op_.scale),
           weigh(frames, round_up(count, key_grain)), accumulate(frames, keys_of(op_.values, count))});
       if (form_->hides_keys()) block.hide = hide_later_keys(frames, {b_.heads, padded, count});
-      if (op_.mask)
-        block.mask = add_mask(frames, rows_of(op_.mask, stride_of(mask, 0) == 0 ? padded : height, count));
+      if (!op_.mask) return;
+      block.mask = add_mask(
+          frames, masks_by_rows() ? MemoryDesc({1, 1, count}, op_.mask.type())
+                                  : rows_of(op_.mask, stride_of(mask, 0) == 0 ? padded : height, count));
     };
     for (int64_t count = b_.keys; count >= key_grain; count /= 2) {
       const bool occurs = count == b_.keys || form_->hides_keys() || (form_->keys & count) != 0;

@@ -81,7 +81,8 @@ Expr fade(Writer& w, Slot from, const Index& row) {
 
 }  // namespace
 
-// At the most, each factor is converted and then packed, and the sums are made in passes.
+// At the most, each factor is converted and then packed, and the sums are made in passes. No tile has
+// more than 12 rows or 192 columns.
 std::int64_t Frames::scratch_bytes(std::int64_t key_count) const {
   const std::int64_t size = round_up(std::max(key_size, value_size), 192);
   const std::int64_t count = round_up(std::max<std::int64_t>(key_count, 1), 192);

@@ -211,9 +211,12 @@ std::vector<CutLoop> CutLoop::of(const Plan& plan, const Loop& loop, const Targe
 
   for (std::size_t s = 0; s < body.size(); ++s)
     by_units.teams_.waits[s] = reads_across(body[s], body, lane_axis);
+  // As in machine::threads_for, a member is worth a few times what meeting it costs.
   const auto meetings = static_cast<double>(std::ranges::count(by_units.teams_.waits, true));
   const auto members = static_cast<int64_t>(
       std::clamp(turn_cycles / (2.5 * meeting_cycles * meetings), 1.0, static_cast<double>(for_each)));
+  // A member's weights go in parts of a quarter of its cache, if they nearly fill it. A part of 64 units
+  // fills the widest tile.
   const double share =
       by_units.weights_bytes_ / static_cast<double>(members) / static_cast<double>(cpu_info().l2_bytes);
   const int64_t units = body[0].axes[lane_axis].extent;

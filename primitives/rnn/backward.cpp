@@ -7,7 +7,6 @@
 namespace primjit::detail {
 namespace {
 
-Expr logistic(const Expr& x) { return eltwise_function(EltwiseAlgorithm::logistic, 0, 0, x); }
 Expr logistic_slope(const Expr& y) { return y * (1 - y); }
 Expr tanh_slope(const Expr& y) { return fma(-y, y, 1); }
 

@@ -7,8 +7,6 @@
 namespace primjit::detail {
 namespace {
 
-Expr logistic(const Expr& x) { return eltwise_function(EltwiseAlgorithm::logistic, 0, 0, x); }
-
 class Forward {
  public:
   Forward(Rnn& op, const RnnLayout& layout, const Attributes& attributes)

@@ -49,6 +49,12 @@ TEST_F(Command, ChecksEachDriverAndPrintsProblemsThatReadBack) {
   EXPECT_FALSE(rows().at(0).contains("ok"));
 }
 
+TEST_F(Command, ChecksSequencesWhoseOutputsAreEmpty) {
+  ASSERT_EQ(run("bench --check --format=json --rnn l1t2mb0sic8 --sdpa 1x2x0x8:1x2x8x4:1x2x4x8"), 0) << err;
+  ASSERT_EQ(rows().size(), 2);
+  for (const auto& row : rows()) EXPECT_EQ(row.at("ok"), true);
+}
+
 TEST_F(Command, ChecksEveryDriverInEveryDirection) {
   ASSERT_EQ(run("bench --check --format=json --batch='" PRIMJIT_EVERY_DRIVER "'"), 0) << err;
   std::set<std::string> drivers;

@@ -113,6 +113,11 @@ TEST_F(PrimitiveCache, NewLengthsSoonNeedFewNewKernels) {
              return attention({.heads = {1, 12}, .keys = length, .key_size = 64});
            },
            [](std::int64_t length) -> Operation {
+             Attention op = attention({.heads = {1, 2}, .queries = length, .keys = length, .key_size = 64});
+             op.mask = tensor({length, length});
+             return op;
+           },
+           [](std::int64_t length) -> Operation {
              return rnn({.steps = length, .batch = 1, .units = 64});
            }}) {
     const auto kernels_for = [&](std::int64_t first, std::int64_t end) {
