@@ -46,7 +46,9 @@ template <class Visit> void for_each_index(const Dims& dims, std::int64_t count,
   Dims index = Dims::filled(dims.size(), 0);
   for (std::int64_t i = 0; i < count; ++i) {
     visit(index);
-    for (std::size_t d = dims.size(); d-- > 0 && ++index[d] == dims[d];) index[d] = 0;
+    for (std::size_t d = dims.size(); d-- > 0; index[d] = 0) {
+      if (++index[d] < dims[d]) break;
+    }
   }
 }
 
