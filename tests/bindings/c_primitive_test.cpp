@@ -249,7 +249,7 @@ TEST_F(CPrimitive, NamesTheFieldOfABadRequest) {
   };
   EXPECT_TRUE(fails(try_to_describe(nullptr), "operation is null"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.kind = {}; }), "operation.kind is 0"));
-  EXPECT_TRUE(fails(with([](Conv& op) { op.kind = primjit_primitive_kind_t{21}; }), "operation.kind is 21"));
+  EXPECT_TRUE(fails(with([](Conv& op) { op.kind = primjit_primitive_kind_t{99}; }), "operation.kind is 99"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.bias.ndims = 40; }), "operation.bias: ndims is 40"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.padding.count = 13; }), "operation.padding: count is 13"));
   EXPECT_TRUE(fails(with([](Conv& op) { op.strides.values[0] = 0; }), "stride"));
