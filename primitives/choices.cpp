@@ -31,12 +31,13 @@ template <class Op> Definition define_for(const Engine& engine, const Op& op, co
     Op plain = op;
     const auto unpack = [&](MemoryDesc Op::* weights) {
       const MemoryDesc& chosen = std::get<Op>(definition.operation).*weights;
-      if ((op.*weights).format() == Format::any && chosen.format() == Format::packed)
-        plain.*weights = dense_desc(chosen.dims(), chosen.type(), stride_order(chosen));
+      if ((op.*weights).format() != Format::any || chosen.format() != Format::packed) return false;
+      plain.*weights = dense_desc(chosen.dims(), chosen.type(), stride_order(chosen));
+      return true;
     };
-    unpack(&Op::weights);
-    if constexpr (requires { op.state_weights; }) unpack(&Op::state_weights);
-    return define(plain, attributes);
+    bool changed = unpack(&Op::weights);
+    if constexpr (requires { op.state_weights; }) changed |= unpack(&Op::state_weights);
+    if (changed) return define(plain, attributes);
   }
   return definition;
 }

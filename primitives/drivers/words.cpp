@@ -17,13 +17,6 @@ const MemoryDesc& desc_of(const Plan& plan, const Stage& stage, int load) {
   return plan.tensors[stage.loads[load].tensor].desc;
 }
 
-bool varies_with_terms(const Stage& stage, int load) {
-  for (int axis = 0; axis < std::ssize(stage.axes); ++axis) {
-    if (stage.axes[axis].reduction && stage.loads[load].uses(axis)) return true;
-  }
-  return false;
-}
-
 // The same axes and loads, with one term and nothing to do yet.
 Stage without_sum(const Stage& stage) {
   Stage finish{stage.axes, stage.loads, stage.indices};
@@ -58,9 +51,9 @@ std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& sta
   x64::Multiplier plain{desc_of(plan, stage, left.stored).type(), desc_of(plan, stage, right.stored).type()};
   const DataType type = stage.folds[0].term->type;
   if (type == s32 && bits_of(plain.right) == 4) plain.right = s8;  // By a copy.
-  const bool bytes = type == s32 && is_byte(plain.left) && is_byte(plain.right) &&
-                     has_views_to_decode(plan, stage) &&
-                     (left.zero_point == Factor::none || !varies_with_terms(stage, left.zero_point));
+  const bool bytes =
+      type == s32 && is_byte(plain.left) && is_byte(plain.right) && has_views_to_decode(plan, stage) &&
+      (left.zero_point == Factor::none || !stage.is_elementwise({stage.loads[left.zero_point], {}}));
   const bool halves =
       type == f32 && plain.left == bf16 && plain.right == bf16 && left.is_plain() && right.is_plain();
   if (!bytes && !halves) return {};
