@@ -39,7 +39,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder runtime cache jit jit/x64 jit/llvm jit/nvptx primitives bindings/c)
+foreach(folder runtime cache jit jit/x64 jit/llvm jit/nvptx measure primitives bindings/c)
   add_subdirectory(${folder})
 endforeach()
 primjit_add_library()

@@ -16,7 +16,7 @@ install_missing = @bash cmake/install_missing.sh $(1)
 configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) $(2) $(CMAKE_ARGS)
 ctest = ctest --test-dir $(BUILD_DIR) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-FOLDERS := bench bindings cache examples include jit primitives runtime tests
+FOLDERS := bench bindings cache examples include jit measure primitives runtime tests
 SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cuh')
 
 .PHONY: help packages deps demo test test-full build-tests versus gpu-stage gpu-check lint format clean

@@ -6,19 +6,20 @@ add_library(primjit_problems STATIC
 target_include_directories(primjit_problems PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(primjit_problems PUBLIC primjit fmt::fmt)
 
-add_library(primjit_measure STATIC
-  measure/arguments.cpp measure/data.cpp measure/gpu_timer.cpp measure/progress.cpp measure/table.cpp
-  measure/timing.cpp)
-target_link_libraries(primjit_measure PUBLIC primjit_problems)
+# The library hides its copy of measure/, so the programs link the same objects again.
+add_library(primjit_bench_common STATIC common/peak.cpp common/progress.cpp common/table.cpp
+            $<TARGET_OBJECTS:primjit_measure>)
+target_link_libraries(primjit_bench_common PUBLIC primjit_problems Threads::Threads)
+set_source_files_properties(common/peak.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 
 add_executable(primjit_cli
   command/candidates.cpp command/dump.cpp command/flags.cpp command/format_records.cpp command/format_table.cpp
   command/info.cpp command/main.cpp command/output.cpp command/run.cpp)
-target_link_libraries(primjit_cli PRIVATE primjit_measure CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(primjit_cli PRIVATE primjit_bench_common CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(primjit_cli PROPERTIES OUTPUT_NAME primjit)
 install(TARGETS primjit_cli)
 
-foreach(target primjit_problems primjit_measure primjit_cli)
+foreach(target primjit_problems primjit_bench_common primjit_cli)
   primjit_warnings(${target})
 endforeach()
 

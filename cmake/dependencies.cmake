@@ -57,9 +57,12 @@ if(PRIMJIT_WITH_LLVM)
   include(${CMAKE_CURRENT_LIST_DIR}/llvm.cmake)
 endif()
 
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  primjit_require(nlohmann_json 3.11 nlohmann/json v3.11.2)
+endif()
+
 if(PRIMJIT_BUILD_COMMAND AND NOT PRIMJIT_STAGED_DIR)
   primjit_require(CLI11 2.1 CLIUtils/CLI11 v2.1.2)
-  primjit_require(nlohmann_json 3.11 nlohmann/json v3.11.2)
 endif()
 if(PRIMJIT_TESTING AND NOT PRIMJIT_STAGED_DIR)
   primjit_require(GTest 1.12 google/googletest v1.14.0)

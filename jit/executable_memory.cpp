@@ -117,7 +117,10 @@ Arenas& arenas() {
 }  // namespace
 
 Code::Code(std::span<const std::uint8_t> bytes, std::size_t entry)
-    : size_(round_up(std::ssize(bytes), page_size)), entry_(entry), pages_(arenas().take(size_ / page_size)) {
+    : size_(round_up(std::ssize(bytes), page_size)),
+      entry_(entry),
+      end_(bytes.size()),
+      pages_(arenas().take(size_ / page_size)) {
   std::memcpy(pages_, bytes.data(), bytes.size());
   if (mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0) {
     sealing_error = 0;

@@ -11,7 +11,7 @@ namespace primjit::detail {
 // writable and executable at once, and are reused only when this object is gone.
 class Code {
  public:
-  // `entry` is where execution starts, as an offset into `bytes`.
+  // `entry` is where execution starts, as an offset into `bytes`. Constants lie before it.
   Code(std::span<const std::uint8_t> bytes, std::size_t entry);
   ~Code();
   Code(const Code&) = delete;
@@ -19,10 +19,12 @@ class Code {
 
   template <class Function> Function entry() const { return reinterpret_cast<Function>(pages_ + entry_); }
   std::size_t size() const { return size_; }
+  std::span<const std::uint8_t> instructions() const { return {pages_ + entry_, pages_ + end_}; }
 
  private:
   std::size_t size_;
   std::size_t entry_;
+  std::size_t end_;
   std::uint8_t* pages_;
 };
 

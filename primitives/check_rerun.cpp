@@ -25,7 +25,7 @@ Step witness_for(const Plan& plan, std::string_view accused) {
   const std::string_view family = accused.substr(0, accused.find(':'));
   const auto other =
       std::ranges::find_if(steps, [&](const Step& step) { return !step.name.starts_with(family); });
-  return other == steps.end() || steps.back().seconds <= patience_seconds ? steps.back() : *other;
+  return other == steps.end() || steps.back().seconds() <= patience_seconds ? steps.back() : *other;
 }
 
 // Of the largest magnitude in an output. The narrowest type that anything is rounded to decides.

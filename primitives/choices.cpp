@@ -69,7 +69,7 @@ Offers fused_offers(const Choices& choices, const Target& target) {
   for (const Isa isa : {Isa::avx512, Isa::avx2}) {
     if (!isa_obstacle(isa, target.isa).empty()) continue;
     if (form.obstacle.empty()) {
-      offers.steps.push_back(fused_attention(form, {isa, target.threads, target.deterministic}));
+      offers.steps.push_back(fused_attention(form, target.with(isa)));
     } else {
       offers.declined.push_back({fmt::format("x64:fused:{}", to_string(isa)), form.obstacle});
     }
@@ -77,23 +77,32 @@ Offers fused_offers(const Choices& choices, const Target& target) {
   return offers;
 }
 
+Offers by_stages(const Choices& choices, const Target& target) {
+  const Plan& plan = choices.definition.plan;
+  return choices.engine.kind() == Engine::Kind::gpu
+             ? offers_for(plan, gpu::Target(choices.engine, choices.attributes))
+             : offers_for(plan, target);
+}
+
 }  // namespace
 
 Choices::Choices(std::string_view request_key, const Operation& operation, const Attributes& its_attributes,
-                 const Engine& on, const Target& target)
+                 const Engine& on, const Target& machine, const Tuning* tuning)
     : key(request_key),
       engine(on),
       attributes(its_attributes),
       definition(checked_definition(operation, attributes, engine)),
-      target_(target) {
+      target(machine) {
   list_args(*this);
+  if (tuning != nullptr) tuned = tuning->verdict(*this);
   add(fused_offers(*this, target), first_);
-  if (first_.candidates.empty() && engine.kind() == Engine::Kind::cpu) {
+  if (first_.candidates.empty() && engine.kind() == Engine::Kind::cpu && tuned.impl.empty()) {
     if (std::optional<Step> step = certain_first(definition.plan, target))
       add({{std::move(*step)}, {}}, first_);
   }
-  is_complete_ = first_.candidates.empty();
-  if (is_complete_) add(by_stages(), first_);
+  is_complete_ = first_.candidates.empty() || !tuned.impl.empty();
+  if (is_complete_) add(by_stages(*this, target), first_);
+  if (!tuned.impl.empty()) follow_tuning();
   if (first_.candidates.empty()) {
     fail(Status::unimplemented, "{}: nothing can run it; {} declined: {}",
          to_string(static_cast<PrimitiveKind>(operation.index())), first_.declined.back().name,
@@ -113,9 +122,24 @@ std::size_t Choices::bytes() const {
          (is_complete_ ? first_.candidates.size() : usual_candidates) * (sizeof(Candidate) + 512);
 }
 
-Offers Choices::by_stages() const {
-  return engine.kind() == Engine::Kind::gpu ? offers_for(definition.plan, gpu::Target(engine, attributes))
-                                            : offers_for(definition.plan, target_);
+void Choices::follow_tuning() {
+  std::vector<Candidate>& all = first_.candidates;
+  const auto found = std::ranges::find(all, tuned.impl, [](const Candidate& each) { return each.step.name; });
+  if (found != all.end()) {
+    std::rotate(all.begin(), found, found + 1);
+  } else {
+    tuned.pass_over("there is no such implementation now");
+  }
+}
+
+std::vector<Step> Choices::explained() const {
+  const ForkGuard guard;
+  const DefaultFloatMode mode;
+  Target asking = target;
+  asking.explains = true;
+  std::vector<Step> steps = fused_offers(*this, asking).steps;
+  std::ranges::move(by_stages(*this, asking).steps, std::back_inserter(steps));
+  return steps;
 }
 
 void Choices::add(Offers offers, List& list) const {
@@ -138,7 +162,7 @@ const Choices::List& Choices::later() const {
   std::call_once(has_later_, [this] {
     const DefaultFloatMode mode;
     List list{.declined = first_.declined};
-    Offers offers = by_stages();
+    Offers offers = by_stages(*this, target);
     std::erase_if(offers.steps,
                   [&](const Step& step) { return step.name == first_.candidates[0].step.name; });
     add(std::move(offers), list);

@@ -8,6 +8,7 @@
 
 #include "primitives/definition.hpp"
 #include "primitives/drivers/driver.hpp"
+#include "primitives/tuning/tuning.hpp"
 
 namespace primjit::detail {
 
@@ -20,13 +21,15 @@ struct Candidate {
 struct Choices {
   // Checks the request.
   Choices(std::string_view request_key, const Operation& operation, const Attributes& its_attributes,
-          const Engine& on, const Target& target);
+          const Engine& on, const Target& machine, const Tuning* tuning);
 
   // Best first; null past the last. Where the first is certain, the others are found when they are asked for.
   const Candidate* candidate(std::size_t position) const {
     return position < first_.candidates.size() ? &first_.candidates[position] : later_candidate(position);
   }
   const std::vector<Declined>& declined() const { return is_complete_ ? first_.declined : later().declined; }
+  // The candidates' steps again, in any order, with their tiling in words.
+  std::vector<Step> explained() const;
   // A generous estimate of the memory that it holds.
   std::size_t bytes() const;
 
@@ -34,6 +37,8 @@ struct Choices {
   Engine engine;
   Attributes attributes;
   Definition definition;
+  Target target;
+  Verdict tuned;
   std::vector<Arg> args;  // Inputs, then outputs.
   int outputs = 0;
 
@@ -44,11 +49,10 @@ struct Choices {
   };
 
   void add(Offers offers, List& list) const;
-  Offers by_stages() const;
+  void follow_tuning();
   const List& later() const;
   const Candidate* later_candidate(std::size_t position) const;
 
-  Target target_;
   List first_;
   bool is_complete_ = true;
   mutable std::once_flag has_later_;
@@ -59,6 +63,10 @@ struct Internals {
   static const Choices& choices(const PrimitiveDesc& desc) { return *desc.choices_; }
   static const Candidate& candidate(const PrimitiveDesc& desc) {
     return *desc.choices_->candidate(desc.position_);
+  }
+  static PrimitiveDesc first(PrimitiveDesc desc) {
+    desc.position_ = 0;
+    return desc;
   }
   static std::size_t position(const PrimitiveDesc& desc) { return desc.position_; }
 };

@@ -25,6 +25,11 @@ std::string isa_obstacle(Isa isa, Isa limit) {
 
 namespace {
 
+Target for_first(Target target) {
+  target.wants_all = false;
+  return target;
+}
+
 // Whether a contraction is many small ones side by side, each with too few outputs for a vector: a
 // depthwise convolution, or one in narrow groups.
 bool is_narrow(const Stage& stage) {
@@ -68,8 +73,7 @@ class StageOffers {
   }
 
   Offers x64(Isa isa) const {
-    Target target = target_;
-    target.isa = isa;
+    const Target target = target_.with(isa);
     Offers offers;
     for (const Breakdown& breakdown : breakdowns_) breakdown.offer(offer_sweeps, target, offers);
     if (stage_.is_contraction()) {
@@ -196,7 +200,7 @@ template <class Offered> class Piece {
       for (const Parts& parts : cut.stages()) {
         std::vector<Step>& shapes = steps.emplace_back();
         for (const Plan& shape : parts.shapes()) {
-          const StageOffers part(shape, shape.stages[0], {target.isa, 1, target.deterministic, false});
+          const StageOffers part(shape, shape.stages[0], for_first(target.alone()));
           Offers own = part.x64(target.isa);
           if (own.steps.empty()) return;
           shapes.push_back(std::move(own.steps[0]));
@@ -249,7 +253,8 @@ struct Roofline {
     for (const Tensor& tensor : plan.tensors) bytes += static_cast<double>(tensor.desc.size_bytes());
     const int threads = target.deterministic ? 1 : target.threads;
     least = machine::seconds(products / threads, 1);
-    usual = machine::seconds(std::max(products + rest, machine::stream_cycles(bytes)) / threads, 1);
+    usual = machine::seconds(
+        std::max(products + rest, machine::cycles_of(machine::streaming(bytes))) / threads, 1);
   }
 
   double least;
@@ -281,15 +286,14 @@ Offers offers_for(const Plan& plan, const gpu::Target& target) {
 
 std::optional<Step> certain_first(const Plan& plan, const Target& target) {
   if (!plan.loops.empty()) return {};
-  const auto stages =
-      Piece<StageOffers>::all_of(plan, Target{target.isa, target.threads, target.deterministic, false});
+  const auto stages = Piece<StageOffers>::all_of(plan, for_first(target));
   Offers offers;
   std::optional<Isa> widest;
   for (const Isa isa : {Isa::avx512, Isa::avx2}) {
     if (stages.empty() || !isa_obstacle(isa, target.isa).empty()) continue;
     if (!offers.steps.empty() && offers.steps[0].rank <= Roofline(plan, isa, target).least) break;
     widest = widest.value_or(isa);
-    add_family(plan, stages, X64Family{{isa, target.threads, target.deterministic}}, offers);
+    add_family(plan, stages, X64Family{target.with(isa)}, offers);
     std::ranges::stable_sort(offers.steps, {}, &Step::rank);
   }
   if (!widest || offers.steps.empty() ||
@@ -311,7 +315,7 @@ Offers offers_for(const Plan& plan, const Target& target) {
     if (std::string obstacle = isa_obstacle(isa, target.isa); !obstacle.empty()) {
       offers.declined.push_back({fmt::format("x64:all:{}", to_string(isa)), std::move(obstacle)});
     } else {
-      add_family(plan, stages, X64Family{{isa, target.threads, target.deterministic}}, offers);
+      add_family(plan, stages, X64Family{target.with(isa)}, offers);
     }
   }
   const std::size_t tuned = offers.steps.size();

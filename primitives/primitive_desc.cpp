@@ -1,10 +1,13 @@
 #include <primjit/primitive_desc.hpp>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "jit/executable_memory.hpp"
 #include "primitives/choices.hpp"
 #include "primitives/process_cache.hpp"
+#include "runtime/fail.hpp"
 
 namespace primjit {
 namespace detail {
@@ -24,10 +27,12 @@ const MemoryDesc& absent() {
 
 PrimitiveDesc::PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine) {
   const detail::Target target{max_cpu_isa(), num_threads(), attributes.deterministic};
-  const detail::Key key(operation, attributes, engine, target, detail::executable_memory_denied());
+  const std::shared_ptr<const detail::Tuning> tuning = detail::tuning_in_force();
+  const detail::Key key(operation, attributes, engine, target, detail::executable_memory_denied(),
+                        tuning ? tuning->serial() : 0);
   choices_ = detail::cached<detail::Choices>(detail::CacheLevel::descriptors, key.bytes(), [&] {
-    const auto choices =
-        std::make_shared<const detail::Choices>(key.bytes(), operation, attributes, engine, target);
+    const auto choices = std::make_shared<const detail::Choices>(key.bytes(), operation, attributes, engine,
+                                                                 target, tuning.get());
     return detail::Cache::Built{choices, choices->bytes()};
   });
 }
@@ -42,6 +47,24 @@ bool PrimitiveDesc::next_impl() {
   return true;
 }
 
+void PrimitiveDesc::select_impl(std::string_view name) {
+  std::vector<std::string_view> names;
+  while (const detail::Candidate* next = choices_->candidate(names.size()))
+    names.emplace_back(next->step.name);
+  const auto starts_so = [&](std::string_view whole) {
+    return whole.starts_with(name) && whole.substr(name.size()).starts_with(':');
+  };
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) found = std::ranges::find_if(names, starts_so);
+  if (found == names.end()) {
+    std::string reasons;
+    for (const Declined& each : declined())
+      reasons += fmt::format("; {} declined: {}", each.name, each.reason);
+    detail::invalid("no implementation is named '{}'; there are {}{}", name, fmt::join(names, ", "), reasons);
+  }
+  position_ = static_cast<std::size_t>(found - names.begin());
+}
+
 const std::vector<Declined>& PrimitiveDesc::declined() const { return choices_->declined(); }
 const Engine& PrimitiveDesc::engine() const { return choices_->engine; }
 const Attributes& PrimitiveDesc::attributes() const { return choices_->attributes; }
@@ -49,7 +72,7 @@ const Operation& PrimitiveDesc::operation() const { return choices_->definition.
 const std::vector<Arg>& PrimitiveDesc::args() const { return choices_->args; }
 int PrimitiveDesc::num_inputs() const { return static_cast<int>(args().size()) - num_outputs(); }
 int PrimitiveDesc::num_outputs() const { return choices_->outputs; }
-double PrimitiveDesc::time_estimate() const { return detail::Internals::candidate(*this).step.seconds; }
+double PrimitiveDesc::time_estimate() const { return detail::Internals::candidate(*this).step.seconds(); }
 
 std::size_t PrimitiveDesc::memory_consumption() const {
   const detail::Candidate& candidate = detail::Internals::candidate(*this);

@@ -7,6 +7,7 @@
 #include "cache/cache.hpp"
 #include "cache/key.hpp"
 #include "jit/plan.hpp"
+#include "primitives/inspect/kernels.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/fork.hpp"
 
@@ -29,6 +30,7 @@ Cache& process_cache();
 template <class T, class Build>
 std::shared_ptr<const T> cached(CacheLevel level, std::string_view key, const Build& build) {
   const ForkGuard guard;
+  if (level == CacheLevel::kernels && is_dumping()) return std::static_pointer_cast<const T>(build().value);
   return process_cache().get<T>(static_cast<std::size_t>(level), key, [&]() -> Cache::Built {
     const DefaultFloatMode mode;
     return build();

@@ -23,6 +23,9 @@ struct DotProducts {
 // Those that this CPU has for vectors of an instruction set.
 DotProducts dot_products_of(Isa isa);
 
+// The name with the family and the model, since virtual machines give many processors one name.
+std::string cpu_model();
+
 // Fills in what a virtual machine may leave empty or 0.
 CpuInfo with_safe_defaults(CpuInfo info);
 

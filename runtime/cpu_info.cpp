@@ -2,6 +2,7 @@
 #include "runtime/fork.hpp"
 
 #include <cpuid.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -85,6 +86,14 @@ detail::DotProducts detail::dot_products_of(Isa isa) {
   // Intel's vdpbf16ps is several micro-operations.
   return {__builtin_cpu_supports("avx512vnni") != 0, (extended.eax & bit_AVX512BF16) != 0,
           __builtin_cpu_is("intel") != 0};
+}
+
+std::string detail::cpu_model() {
+  const ForkGuard guard;
+  static const unsigned signature = cpuid(1).eax;
+  const unsigned family = ((signature >> 8) & 0xf) + ((signature >> 20) & 0xff);
+  const unsigned model = ((signature >> 4) & 0xf) + ((signature >> 12) & 0xf0);
+  return fmt::format("{} (family {}, model {})", cpu_info().name, family, model);
 }
 
 const CpuInfo& cpu_info() {

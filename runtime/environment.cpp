@@ -1,6 +1,7 @@
 #include "runtime/environment.hpp"
 
 #include "runtime/fail.hpp"
+#include "runtime/names.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -46,6 +47,16 @@ std::size_t cache_capacity_from_environment() {
 }
 
 std::string cache_directory_from_environment() { return std::string(variable("PRIMJIT_CACHE_DIR")); }
+
+std::string tuning_file_from_environment() { return std::string(variable("PRIMJIT_TUNING_FILE")); }
+
+// Users of oneDNN are used to 2 and "all" for more of the same.
+bool switch_from_environment(const char* name) {
+  const std::string value = lower_case(variable(name));
+  if (value.empty() || value == "0" || value == "none") return false;
+  if (value == "1" || value == "2" || value == "all") return true;
+  invalid("{} is \"{:.64}\", expected 0 or 1", name, variable(name));
+}
 
 std::optional<int> num_threads_from_environment() {
   if (const auto own = number_in("PRIMJIT_NUM_THREADS", 1, max_threads)) return own;

@@ -32,6 +32,8 @@ template <class T> class Setting {
 
 constinit Setting<int> thread_limit;
 constinit Setting<Isa> isa_limit;
+constinit Setting<bool> logs_lines;
+constinit Setting<bool> names_kernels;
 
 }  // namespace
 
@@ -65,6 +67,18 @@ void set_max_cpu_isa(Isa isa) {
   to_string(isa);
   isa_limit.set(std::min(isa, cpu_info().isa));
 }
+
+bool verbose() {
+  return logs_lines.get([] { return detail::switch_from_environment("PRIMJIT_VERBOSE"); });
+}
+
+void set_verbose(bool on) { logs_lines.set(on); }
+
+bool perf_map() {
+  return names_kernels.get([] { return detail::switch_from_environment("PRIMJIT_PERF_MAP"); });
+}
+
+void set_perf_map(bool on) { names_kernels.set(on); }
 
 std::string_view version() { return PRIMJIT_VERSION; }
 

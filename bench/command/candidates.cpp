@@ -1,6 +1,6 @@
 #include "bench/command/candidates.hpp"
 
-#include "bench/measure/progress.hpp"
+#include "bench/common/progress.hpp"
 
 #include <primjit/error.hpp>
 

@@ -2,8 +2,8 @@
 
 #include "bench/command/candidates.hpp"
 #include "bench/command/output.hpp"
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/progress.hpp"
+#include "bench/common/progress.hpp"
+#include "measure/arguments.hpp"
 
 #include <primjit/unstable.hpp>
 

@@ -1,5 +1,5 @@
 #include "bench/command/formats.hpp"
-#include "bench/measure/table.hpp"
+#include "bench/common/table.hpp"
 
 #include <fmt/core.h>
 

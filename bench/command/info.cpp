@@ -1,6 +1,6 @@
 #include "bench/command/info.hpp"
 
-#include "bench/measure/table.hpp"
+#include "bench/common/table.hpp"
 
 #include <primjit/engine.hpp>
 #include <primjit/error.hpp>

@@ -4,8 +4,8 @@
 #include "bench/command/info.hpp"
 #include "bench/command/output.hpp"
 #include "bench/command/run.hpp"
-#include "bench/measure/progress.hpp"
-#include "bench/measure/status.hpp"
+#include "bench/common/progress.hpp"
+#include "bench/common/status.hpp"
 #include "bench/problem/reader.hpp"
 #include "bench/problem/text.hpp"
 

@@ -1,10 +1,10 @@
 #include "bench/command/run.hpp"
 
 #include "bench/command/candidates.hpp"
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/gpu_timer.hpp"
-#include "bench/measure/progress.hpp"
-#include "bench/measure/timing.hpp"
+#include "bench/common/progress.hpp"
+#include "measure/arguments.hpp"
+#include "measure/gpu_timer.hpp"
+#include "measure/timing.hpp"
 
 #include <primjit/settings.hpp>
 #include <primjit/unstable.hpp>
@@ -28,8 +28,8 @@ bool passes_check(const Problem& problem, const Primitive& primitive, const Stre
 }
 
 /// The row's creation time is the primitive's alone.
-Row measure(const Problem& problem, const PrimitiveDesc& desc, bool check,
-            const std::optional<GpuTimer>& gpu) {
+Row measured(const Problem& problem, const PrimitiveDesc& desc, bool check,
+             const std::optional<GpuTimer>& gpu) {
   const Request& request = request_of(problem);
   require_memory(desc);
   Row row{.problem = &problem, .impl = desc.impl_info_str(), .estimate = desc.time_estimate()};
@@ -66,7 +66,7 @@ bool run_problem(const Problem& problem, const RunOptions& options, const std::o
   bool ok = true;
   for (const PrimitiveDesc& desc : chosen_candidates(first, options.impl)) {
     show_progress(fmt::format("[{}] {} {}", position, label_of(problem), desc.impl_info_str()));
-    Row& row = rows.emplace_back(measure(problem, desc, options.check, gpu));
+    Row& row = rows.emplace_back(measured(problem, desc, options.check, gpu));
     row.creation += describing;
     ok = ok && row.ok.value_or(true);
   }

@@ -1,6 +1,6 @@
 #include "bench/versus/agreement.hpp"
 
-#include "bench/measure/arguments.hpp"
+#include "measure/arguments.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "bench/versus/bert_layer.hpp"
 
-#include "bench/measure/data.hpp"
+#include "measure/data.hpp"
 
 namespace primjit::bench {
 namespace {

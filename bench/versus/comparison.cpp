@@ -1,11 +1,11 @@
 #include "bench/versus/comparison.hpp"
 
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/progress.hpp"
+#include "bench/common/peak.hpp"
+#include "bench/common/progress.hpp"
 #include "bench/versus/contest.hpp"
-#include "bench/versus/peak.hpp"
 #include "bench/versus/report.hpp"
 #include "bench/versus/rotation.hpp"
+#include "measure/arguments.hpp"
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bench/measure/timing.hpp"
 #include "bench/problem/problem.hpp"
+#include "measure/timing.hpp"
 
 #include <primjit/memory.hpp>
 #include <primjit/settings.hpp>

@@ -1,8 +1,8 @@
 #include "bench/versus/contest.hpp"
 
-#include "bench/measure/arguments.hpp"
 #include "bench/versus/agreement.hpp"
 #include "bench/versus/rotation.hpp"
+#include "measure/arguments.hpp"
 
 #include <algorithm>
 #include <limits>

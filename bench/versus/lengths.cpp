@@ -1,9 +1,9 @@
 #include "bench/versus/lengths.hpp"
 
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/progress.hpp"
+#include "bench/common/progress.hpp"
 #include "bench/versus/agreement.hpp"
 #include "bench/versus/bert_layer.hpp"
+#include "measure/arguments.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
-#include "bench/measure/data.hpp"
 #include "bench/problem/text.hpp"
 #include "bench/versus/contender.hpp"
+#include "measure/data.hpp"
 
 #include <libxsmm.h>
 

@@ -1,4 +1,4 @@
-#include "bench/measure/status.hpp"
+#include "bench/common/status.hpp"
 #include "bench/versus/comparison.hpp"
 #include "bench/versus/threads.hpp"
 

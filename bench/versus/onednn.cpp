@@ -1,10 +1,10 @@
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/data.hpp"
 #include "bench/problem/text.hpp"
 #include "bench/versus/contender.hpp"
 #include "bench/versus/onednn_attention.hpp"
 #include "bench/versus/onednn_convert.hpp"
 #include "bench/versus/step.hpp"
+#include "measure/arguments.hpp"
+#include "measure/data.hpp"
 
 #include <primjit/primitive.hpp>
 

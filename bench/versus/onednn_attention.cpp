@@ -1,8 +1,8 @@
 #include "bench/versus/onednn_attention.hpp"
 
-#include "bench/measure/arguments.hpp"
 #include "bench/versus/onednn_convert.hpp"
 #include "bench/versus/unfused.hpp"
+#include "measure/arguments.hpp"
 
 #include <primjit/error.hpp>
 #include <primjit/primitive.hpp>

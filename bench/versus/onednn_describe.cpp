@@ -1,6 +1,6 @@
-#include "bench/measure/arguments.hpp"
 #include "bench/problem/text.hpp"
 #include "bench/versus/onednn_convert.hpp"
+#include "measure/arguments.hpp"
 
 namespace primjit::bench::onednn {
 namespace {

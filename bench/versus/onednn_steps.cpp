@@ -1,8 +1,8 @@
 // oneDNN on steps, whose memories have their layouts already.
 
-#include "bench/measure/timing.hpp"
 #include "bench/versus/onednn_convert.hpp"
 #include "bench/versus/unfused.hpp"
+#include "measure/timing.hpp"
 
 namespace primjit::bench {
 namespace {

@@ -1,7 +1,7 @@
-#include "bench/measure/arguments.hpp"
 #include "bench/problem/usual_forms.hpp"
 #include "bench/versus/contender.hpp"
 #include "bench/versus/step.hpp"
+#include "measure/arguments.hpp"
 
 #include <primjit/primitive.hpp>
 #include <primjit/unstable.hpp>

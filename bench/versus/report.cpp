@@ -1,7 +1,7 @@
 #include "bench/versus/report.hpp"
 
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/table.hpp"
+#include "bench/common/table.hpp"
+#include "measure/arguments.hpp"
 
 #include <fmt/core.h>
 

@@ -1,10 +1,10 @@
 #include "bench/versus/suite.hpp"
 
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/data.hpp"
 #include "bench/problem/matcher.hpp"
 #include "bench/problem/reader.hpp"
 #include "bench/problem/text.hpp"
+#include "measure/arguments.hpp"
+#include "measure/data.hpp"
 
 #include <algorithm>
 #include <filesystem>

@@ -55,16 +55,6 @@ void Threads::set_count(int count) {
   omp_set_num_threads(count);
 }
 
-void Threads::pin_to(int position) {
-  cpu_set_t cpus{};
-  require(sched_getaffinity(0, sizeof cpus, &cpus), "sched_getaffinity");
-  const int kept = position % CPU_COUNT(&cpus);
-  for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &cpus) && seen++ != kept) CPU_CLR(cpu, &cpus);
-  }
-  set_affinity(cpus);
-}
-
 void Threads::settle() {
   // GNU OpenMP spins for 300,000 pause instructions, which take up to 15 ms.
   std::this_thread::sleep_for(std::chrono::milliseconds(20));

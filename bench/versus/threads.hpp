@@ -17,9 +17,6 @@ class Threads {
 
   static void set_count(int count);
 
-  /// Keeps the calling thread on one of the CPUs that it may use, counted from 0 and round again.
-  static void pin_to(int position);
-
   /// Returns turn(), run with the affinity that OpenMP chose.
   template <class Turn> auto as_peer(const Turn& turn) const {
     const Pinned pinned(*this);

@@ -1,8 +1,8 @@
 #include "bench/versus/unfused.hpp"
 
-#include "bench/measure/arguments.hpp"
 #include "bench/problem/shapes.hpp"
 #include "bench/problem/text.hpp"
+#include "measure/arguments.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
 #include "bench/versus_gpu/contest.hpp"
 
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/table.hpp"
-#include "bench/measure/timing.hpp"
+#include "bench/common/table.hpp"
 #include "bench/versus/agreement.hpp"
 #include "bench/versus_gpu/peers.hpp"
+#include "measure/arguments.hpp"
+#include "measure/timing.hpp"
 
 #include <primjit/unstable.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bench/measure/gpu_timer.hpp"
 #include "bench/problem/problem.hpp"
+#include "measure/gpu_timer.hpp"
 
 #include <cstddef>
 

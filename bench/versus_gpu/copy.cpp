@@ -1,7 +1,7 @@
 // The driver's own copy and fill. It is opened at run time, so that the program builds without a toolkit.
 
-#include "bench/measure/arguments.hpp"
 #include "bench/versus_gpu/peers.hpp"
+#include "measure/arguments.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 #include "bench/versus_gpu/cudnn.hpp"
 
-#include "bench/measure/arguments.hpp"
+#include "measure/arguments.hpp"
 
 #include <fmt/core.h>
 

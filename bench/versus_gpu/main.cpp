@@ -1,9 +1,9 @@
-#include "bench/measure/status.hpp"
-#include "bench/measure/timing.hpp"
+#include "bench/common/status.hpp"
 #include "bench/problem/reader.hpp"
 #include "bench/versus_gpu/contest.hpp"
 #include "bench/versus_gpu/peers.hpp"
 #include "bench/versus_gpu/summary.hpp"
+#include "measure/timing.hpp"
 
 #include <primjit/settings.hpp>
 

@@ -1,6 +1,6 @@
 #include "bench/versus_gpu/peers.hpp"
 
-#include "bench/measure/arguments.hpp"
+#include "measure/arguments.hpp"
 
 #include <stdexcept>
 

@@ -1,6 +1,6 @@
 #include "bench/versus_gpu/summary.hpp"
 
-#include "bench/measure/table.hpp"
+#include "bench/common/table.hpp"
 
 #include <fmt/core.h>
 

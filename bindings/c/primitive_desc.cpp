@@ -1,5 +1,8 @@
 #include "bindings/c/handles.hpp"
 
+#include <primjit/tune.hpp>
+
+#include <algorithm>
 #include <cstring>
 
 using namespace primjit;
@@ -95,6 +98,27 @@ primjit_status_t primjit_primitive_desc_next_impl(primjit_primitive_desc_t desc)
   bool ended = false;
   const primjit_status_t status = guarded(__func__, [&] { ended = !deref(desc, "desc").value.next_impl(); });
   return ended ? primjit_iterator_ends : status;
+}
+
+primjit_status_t primjit_primitive_desc_select_impl(primjit_primitive_desc_t desc, const char* name) {
+  return guarded(__func__, [&] { deref(desc, "desc").value.select_impl(non_null(name, "name")); });
+}
+
+primjit_status_t primjit_primitive_desc_explain(const_primjit_primitive_desc_t desc, char* buffer,
+                                                size_t size, size_t* length) {
+  return guarded(__func__, [&] { write_text(deref(desc, "desc").value.explain(), buffer, size, length); });
+}
+
+// The winner is a position in the same list, so earlier answers stay good.
+primjit_status_t primjit_primitive_desc_tune(primjit_primitive_desc_t desc, const_primjit_stream_t stream,
+                                             const char* path, double* seconds) {
+  return guarded(__func__, [&] {
+    PrimitiveDesc& value = deref(desc, "desc").value;
+    const TuneResult result = tune(value, deref(stream, "stream").value, non_null(path, "path"));
+    value = result.winner;
+    if (seconds != nullptr)
+      *seconds = std::ranges::find(result.timings, value.impl_info_str(), &Timing::impl)->seconds;
+  });
 }
 
 void primjit_primitive_desc_destroy(primjit_primitive_desc_t desc) { delete desc; }

@@ -55,6 +55,37 @@ primjit_status_t primjit_set_cache_directory(const char* path) {
   return guarded(__func__, [&] { set_cache_directory(non_null(path, "path")); });
 }
 
+primjit_status_t primjit_get_tuning_file(char* buffer, size_t size, size_t* length) {
+  return guarded(__func__, [&] { write_text(tuning_file(), buffer, size, length); });
+}
+
+primjit_status_t primjit_set_tuning_file(const char* path) {
+  return guarded(__func__, [&] { set_tuning_file(non_null(path, "path")); });
+}
+
+primjit_status_t primjit_get_verbose(int* on) {
+  return guarded(__func__, [&] { deref(on, "on") = verbose() ? 1 : 0; });
+}
+
+primjit_status_t primjit_set_verbose(int on) {
+  return guarded(__func__, [&] { set_verbose(on != 0); });
+}
+
+primjit_status_t primjit_set_verbose_callback(primjit_verbose_callback_t callback, void* context) {
+  return guarded(__func__, [&] {
+    if (callback == nullptr) return set_verbose_callback(nullptr);
+    set_verbose_callback([=](std::string_view line) { callback(std::string(line).c_str(), context); });
+  });
+}
+
+primjit_status_t primjit_get_perf_map(int* on) {
+  return guarded(__func__, [&] { deref(on, "on") = perf_map() ? 1 : 0; });
+}
+
+primjit_status_t primjit_set_perf_map(int on) {
+  return guarded(__func__, [&] { set_perf_map(on != 0); });
+}
+
 primjit_status_t primjit_get_cache_stats(primjit_cache_stats_t* stats) {
   return guarded(__func__, [&] {
     const auto [descriptors, primitives, kernels, disk] = cache_stats();

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace primjit {
@@ -28,8 +29,8 @@ struct Declined {
 /// copy lives, across next_impl too.
 class PRIMJIT_API PrimitiveDesc {
  public:
-  /// Takes the thread count and the instruction-set limit in force now. Throws Error for a request
-  /// that is invalid, or that nothing can run.
+  /// Takes the thread count, the instruction-set limit and the tuning file in force now. Throws Error for a
+  /// request that is invalid, or that nothing can run.
   PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine);
   PrimitiveDesc(const Operation& operation, const Engine& engine) : PrimitiveDesc(operation, {}, engine) {}
   /// A backward pass, with the descriptor of its forward pass as a hint. Activations and gradients that
@@ -46,7 +47,15 @@ class PRIMJIT_API PrimitiveDesc {
   const std::string& impl_info_str() const;
   /// Moves to the next implementation. At the last it returns false and changes nothing.
   bool next_impl();
+  /// Moves to the implementation of this name, wherever it stands, or else to the first whose name starts
+  /// with these parts, like "llvm" or "x64:dot". Otherwise it throws an Error that lists the names, and
+  /// changes nothing.
+  void select_impl(std::string_view name);
   const std::vector<Declined>& declined() const;
+  /// A text for people: each implementation with its layouts, tiling, scratch memory, estimate and what
+  /// bounds that, why they stand in this order, and those that declined. Its wording may change. It compiles
+  /// nothing.
+  std::string explain() const;
 
   const Engine& engine() const;
   const Engine& scratchpad_engine() const { return engine(); }

@@ -12,4 +12,5 @@
 #include <primjit/primitive_desc.hpp>
 #include <primjit/settings.hpp>
 #include <primjit/storage.hpp>
+#include <primjit/tune.hpp>
 #include <primjit/types.hpp>

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +45,27 @@ PRIMJIT_API void set_cache_capacity(std::size_t bytes);
 /// which is the empty string.
 PRIMJIT_API std::string cache_directory();
 PRIMJIT_API void set_cache_directory(const std::string& path);
+
+/// The file whose entries, written by `tune`, put the fastest implementations first: PRIMJIT_TUNING_FILE,
+/// else none, which is the empty string.
+PRIMJIT_API std::string tuning_file();
+/// Reads it now. Throws, and changes nothing, if it is missing or damaged.
+PRIMJIT_API void set_tuning_file(const std::string& path);
+
+/// Whether making and executing a primitive each log a line: PRIMJIT_VERBOSE, else false. A change applies
+/// at once, but not to calls that were bound while it was false. On a GPU, a logged execution waits for its
+/// stream.
+PRIMJIT_API bool verbose();
+PRIMJIT_API void set_verbose(bool on);
+/// Gives the lines, without their line ends, to a function instead of standard error; an empty one undoes
+/// that. It runs on the thread that makes or executes the primitive, so on several at once, and must not
+/// throw.
+PRIMJIT_API void set_verbose_callback(std::function<void(std::string_view line)> callback);
+
+/// Whether kernels get their names in Linux perf, through /tmp/perf-PID.map, as they are generated:
+/// PRIMJIT_PERF_MAP, else false.
+PRIMJIT_API bool perf_map();
+PRIMJIT_API void set_perf_map(bool on);
 
 struct CacheCounters {
   std::uint64_t hits = 0;

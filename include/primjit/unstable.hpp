@@ -24,6 +24,48 @@ struct CheckReport {
 PRIMJIT_API CheckReport execute_and_check(const Primitive& primitive, const Stream& stream,
                                           std::span<const Argument> args);
 
+/// The request as one problem of `primjit bench`, or the nearest one where that syntax cannot say it all.
+PRIMJIT_API std::string problem_text(const PrimitiveDesc& desc);
+
+/// What PrimitiveDesc::explain() says, in parts.
+struct Explanation {
+  struct Share {
+    std::string limit = {};  ///< arithmetic, L2, L3, memory or overhead.
+    double seconds = 0;
+  };
+  struct Impl {
+    std::string name = {};
+    double estimate = 0;
+    std::vector<Share> shares = {};  ///< Of the estimate, the largest first.
+    int threads = 0;                 ///< 0 on a GPU.
+    std::size_t scratch_bytes = 0;
+    std::vector<std::string> layouts = {};  ///< One for each argument.
+    std::vector<std::string> tiling = {};   ///< Lines, indented where they belong to the one above.
+    std::string place = {};                 ///< Why it stands here, unless by its estimate.
+  };
+
+  std::vector<Impl> impls = {};
+  std::vector<Declined> declined = {};
+  std::vector<std::string> tuning = {};  ///< What became of the tuning file's entries for this problem.
+};
+PRIMJIT_API Explanation explanation(const PrimitiveDesc& desc);
+
+/// Creates an empty tuning file if there is none. Throws if `tune` could not merge into it.
+PRIMJIT_API void prepare_tuning_file(const std::string& path);
+
+/// The stages that the primitive is defined by, which all implementations share.
+PRIMJIT_API std::string dump_plan(const PrimitiveDesc& desc);
+
+struct CodeDump {
+  std::string name = {};          ///< As Linux perf shows it.
+  std::string instructions = {};  ///< The machine code, without the constants that lie before it.
+  std::string assembly = {};      ///< Empty in a build without LLVM.
+  std::string llvm_ir = {};       ///< Empty for the other back ends' kernels.
+};
+
+/// Generates the kernels of a CPU descriptor's current implementation again, and gives each once.
+PRIMJIT_API std::vector<CodeDump> dump_code(const PrimitiveDesc& desc);
+
 /// Why the cache directory is not used; empty if it is, or if there is none. Creates it if it is missing.
 PRIMJIT_API std::string cache_directory_obstacle();
 

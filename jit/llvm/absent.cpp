@@ -12,4 +12,8 @@ std::shared_ptr<const Code> generate(const LoopsSpec& /*spec*/, Objects /*object
   fail(Status::runtime_error, "{}", obstacle());
 }
 
+std::string source_of(const LoopsSpec& /*spec*/) { return {}; }
+
+std::string disassemble(std::span<const std::uint8_t> /*instructions*/) { return {}; }
+
 }  // namespace primjit::detail::llvm

@@ -2,12 +2,14 @@
 
 #include <elf.h>
 #include <llvm-c/Analysis.h>
+#include <llvm-c/Disassembler.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm/Config/llvm-config.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "jit/llvm/builder.hpp"
@@ -82,7 +84,8 @@ std::string emit(LLVMModuleRef module, Isa isa) {
   return {LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
 }
 
-// Lays the code and the constants of an ELF object end to end. Only distances between them need filling in.
+// Lays the constants and then the code of an ELF object end to end. Only distances between them need filling
+// in.
 std::shared_ptr<const Code> link(const char* object) {
   const auto read = [object]<class T>(T item, std::size_t table, std::size_t number) {
     std::memcpy(&item, object + table + number * sizeof item, sizeof item);
@@ -92,13 +95,17 @@ std::shared_ptr<const Code> link(const char* object) {
   std::vector<Elf64_Shdr> sections;
   std::vector<std::uint8_t> image;
   std::size_t entry = 0;
-  for (std::size_t i = 0; i < header.e_shnum; ++i) {
-    Elf64_Shdr& section = sections.emplace_back(read(Elf64_Shdr{}, header.e_shoff, i));
-    if ((section.sh_flags & SHF_ALLOC) == 0) continue;
-    image.resize(round_up(std::ssize(image), std::max<int64_t>(section.sh_addralign, 1)));
-    section.sh_addr = image.size();
-    if ((section.sh_flags & SHF_EXECINSTR) != 0) entry = image.size();
-    image.insert(image.end(), object + section.sh_offset, object + section.sh_offset + section.sh_size);
+  sections.reserve(header.e_shnum);
+  for (std::size_t i = 0; i < header.e_shnum; ++i) sections.push_back(read(Elf64_Shdr{}, header.e_shoff, i));
+  for (const bool is_code : {false, true}) {
+    for (Elf64_Shdr& section : sections) {
+      if ((section.sh_flags & SHF_ALLOC) == 0 || ((section.sh_flags & SHF_EXECINSTR) != 0) != is_code)
+        continue;
+      image.resize(
+          round_up(std::ssize(image), std::max<int64_t>(section.sh_addralign, is_code ? cache_line : 1)));
+      entry = section.sh_addr = image.size();
+      image.insert(image.end(), object + section.sh_offset, object + section.sh_offset + section.sh_size);
+    }
   }
   for (const Elf64_Shdr& section : sections) {
     for (std::size_t i = 0; section.sh_type == SHT_RELA && i < section.sh_size / sizeof(Elf64_Rela); ++i) {
@@ -128,6 +135,39 @@ std::string cpu_name(Isa isa) {
   const ForkGuard guard;
   static const char* const host = LLVMGetHostCPUName();
   return host;
+}
+
+std::string text_of(LLVMModuleRef module, Isa isa) {
+  LLVMSetTarget(module, triple);
+  set_attributes(module, isa);
+  return take_message(LLVMPrintModuleToString(module));
+}
+
+std::string disassemble(std::span<const std::uint8_t> instructions) {
+  const ForkGuard guard;
+  x86_target();
+  [[maybe_unused]] static const bool is_ready = (LLVMInitializeX86Disassembler(), true);
+  const Owned<LLVMDisasmContextRef> context(LLVMCreateDisasm(triple, nullptr, 0, nullptr, nullptr),
+                                            LLVMDisasmDispose);
+  // The other variant is Intel's syntax. It replaces the printer, so it has to come first.
+  LLVMSetDisasmOptions(context.get(), LLVMDisassembler_Option_AsmPrinterVariant);
+  LLVMSetDisasmOptions(context.get(), LLVMDisassembler_Option_PrintImmHex);
+  std::string text;
+  for (std::size_t at = 0, size = 0; at < instructions.size(); at += size) {
+    std::array<char, 256> line{};
+    size = LLVMDisasmInstruction(context.get(), const_cast<std::uint8_t*>(&instructions[at]),
+                                 instructions.size() - at, at, line.data(), line.size());
+    if (size == 0)
+      fail(Status::runtime_error, "LLVM cannot read the instruction at offset {:#x} of a kernel", at);
+    text += fmt::format("{:6x}:{}", at, line.data());
+    // The printer gives a jump as its distance from the next instruction.
+    if (const std::string_view words = line.data(); words.starts_with("\tj")) {
+      const long long distance = std::strtoll(&line[words.rfind('\t')], nullptr, 16);
+      text += fmt::format("\t# to {:x}", static_cast<long long>(at + size) + distance);
+    }
+    text += '\n';
+  }
+  return text;
 }
 
 std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa, Objects objects) {

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "jit/executable_memory.hpp"
@@ -17,7 +19,7 @@ namespace primjit::detail::llvm {
 
 // A plain value that says everything about its code, so equal ones share a kernel.
 struct LoopsSpec {
-  static constexpr char generator = 'l';
+  static constexpr std::string_view generator = "loops";
 
   Isa isa = Isa::baseline;
   Nest nest = {};
@@ -51,5 +53,10 @@ using Objects = std::string (*)(const std::function<std::string()>& key,
 
 // Call it inside a ForkGuard, as LLVM takes locks.
 std::shared_ptr<const Code> generate(const LoopsSpec& spec, Objects objects);
+// The LLVM IR that it compiles. Likewise.
+std::string source_of(const LoopsSpec& spec);
+
+// Any back end's x86 code in Intel's syntax, a line for each instruction. Empty in a build without LLVM.
+std::string disassemble(std::span<const std::uint8_t> instructions);
 
 }  // namespace primjit::detail::llvm

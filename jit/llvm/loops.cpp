@@ -316,4 +316,6 @@ std::shared_ptr<const Code> generate(const LoopsSpec& spec, Objects objects) {
   return compile(Generator(spec).write(), spec.isa, objects);
 }
 
+std::string source_of(const LoopsSpec& spec) { return text_of(Generator(spec).write(), spec.isa); }
+
 }  // namespace primjit::detail::llvm

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "jit/executable_memory.hpp"
@@ -71,7 +72,7 @@ struct TileSpec {
 
 // The tile's values are those of operand 1, which lies across it.
 struct TransposeSpec {
-  static constexpr char generator = 't';
+  static constexpr std::string_view generator = "transpose";
   TileSpec tile;
 };
 
@@ -108,14 +109,14 @@ struct FoldSpec {
 // Without loops the epilogue is all there is. With them, the lanes lie along the last loop, and the
 // tile is one row of at most 4 columns.
 struct SweepSpec {
-  static constexpr char generator = 's';
+  static constexpr std::string_view generator = "sweep";
   TileSpec tile;
   FoldSpec fold = {};
 };
 
 // The lanes lie along the tile's columns, so each has a total of its own.
 struct WindowSpec {
-  static constexpr char generator = 'w';
+  static constexpr std::string_view generator = "window";
   TileSpec tile;
   FoldSpec fold;
 };
@@ -123,7 +124,7 @@ struct WindowSpec {
 // The same for sums of products of bytes, in a tile of one vector. The source may have a zero point. That and
 // the weights are the same in every row and layer. The loops have no windows, and are unrolled whole.
 struct ByteWindowSpec {
-  static constexpr char generator = 'b';
+  static constexpr std::string_view generator = "byte_window";
   TileSpec tile;
   std::vector<FoldSpec::Loop> loops;
   int source = 0;  // The numbers of the operands.
@@ -139,7 +140,7 @@ struct ByteWindowSpec {
 // The depth counts the words of the multiplier. Beside a left operand of f32, the right one may have any
 // type, and is decoded as it is loaded.
 struct ContractSpec {
-  static constexpr char generator = 'c';
+  static constexpr std::string_view generator = "contract";
 
   struct Tap {
     std::int64_t left_stride = 0;

@@ -73,9 +73,13 @@ struct Blocking {
     const double products_per_cycle =
         0.9 * machine::vector_operations_per_cycle * (frames.weight_type == bf16 ? 2 : 1);
     const double per_vector = size / products_per_cycle + softmax_cycles;
-    const double per_key = std::max(static_cast<double>(rows) * per_vector / x64::lanes_of(target.isa),
-                                    size * bits_of(op.keys.type()) / 8 / machine::l3_bytes_per_cycle);
-    cycles = static_cast<double>(row_blocks) * (seen * per_key + 8 * machine::call_cycles);
+    const double key_bytes = size * bits_of(op.keys.type()) / 8;
+    const Cost per_key =
+        std::max(machine::arithmetic(static_cast<double>(rows) * per_vector / x64::lanes_of(target.isa)),
+                 machine::cost(Limit::l3, key_bytes / machine::l3_bytes_per_cycle));
+    work = (per_key * seen + machine::cost(Limit::overhead, 8 * machine::call_cycles)) *
+           static_cast<double>(row_blocks);
+    const double cycles = machine::cycles_of(work);
     threads = machine::threads_for(cycles, target.threads);
 
     // Too few blocks of queries leave the threads to share the keys.
@@ -117,7 +121,7 @@ struct Blocking {
   int64_t row_blocks = 1;    // In all.
   int64_t stretch = 1;       // The keys of one task.
   int64_t stretches = 1;
-  double cycles = 0;
+  Cost work;
   int threads = 1;
 };
 
@@ -346,13 +350,20 @@ class AttentionDriver final : public Driver {
 
 Step fused_attention(const AttentionForm& form, const Target& target) {
   const Blocking blocking(form, target);
-  return {
+  Step step{
       .name = fmt::format("x64:fused:{}{}", to_string(target.isa), blocking.stretches > 1 ? ":split" : ""),
-      .seconds = machine::seconds(blocking.cycles, blocking.threads),
+      .cost = machine::on_threads(blocking.work, blocking.threads),
       .scratch_bytes = blocking.shared_bytes() + blocking.threads * blocking.worker_bytes(),
-      .build = [shared = std::make_shared<const AttentionForm>(form), blocking] {
-        return std::make_unique<const AttentionDriver>(shared, blocking);
-      }};
+      .build = [shared = std::make_shared<const AttentionForm>(form),
+                blocking] { return std::make_unique<const AttentionDriver>(shared, blocking); },
+      .threads = blocking.threads};
+  if (target.explains) {
+    step.tiling = {fmt::format(
+        "online softmax: {} blocks of {} x {} heads and queries, against {} keys at a time, {} in a task",
+        blocking.row_blocks, blocking.heads, blocking.queries, blocking.longest,
+        std::min(blocking.stretch, form.keys))};
+  }
+  return step;
 }
 
 }  // namespace primjit::detail

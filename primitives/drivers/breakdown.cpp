@@ -193,19 +193,17 @@ Offers Breakdown::sequence_for_part(const Plan& shape, Offer family, const Targe
 void Breakdown::offer(Offer family, const Target& target, Offers& offers) const {
   std::vector<Step> sequences;
   for (std::size_t i = 0; i < (parts_ ? parts_->shapes().size() : 1); ++i) {
-    Offers own = parts_
-                     ? sequence_for_part(parts_->shapes()[i], family, {target.isa, 1, target.deterministic})
-                     : sequence(whole_, family, target);
+    Offers own = parts_ ? sequence_for_part(parts_->shapes()[i], family, target.alone())
+                        : sequence(whole_, family, target);
     if (own.steps.empty()) return offers.declined.push_back(std::move(own.declined[0]));
     sequences.push_back(std::move(own.steps[0]));
   }
   if (!parts_) return offers.steps.push_back(std::move(sequences[0]));
-  const double cycles =
-      sequences[0].seconds * machine::cycles_per_second * static_cast<double>(parts_->count());
+  const double cycles = machine::cycles_of(sequences[0].cost) * static_cast<double>(parts_->count());
   const auto threads =
       static_cast<int>(std::min<int64_t>(machine::threads_for(cycles, target.threads), parts_->count()));
   Step step = parts_->repeat(std::move(sequences), threads);
-  if (!target.deterministic) step.rank = step.seconds;
+  if (!target.deterministic) step.rank = step.seconds();
   offers.steps.push_back(std::move(step));
 }
 

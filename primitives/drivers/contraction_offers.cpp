@@ -85,7 +85,7 @@ void offer_form(const Plan& plan, const Stage& stage, const FormChoice& choice,
   }
   const auto product = std::make_shared<const Product>(std::move(staged.product));
   const auto rank = [&](const Schedule& s) {
-    return target.deterministic ? machine::seconds(s.cycles, 1) : s.seconds;
+    return target.deterministic ? machine::seconds(s.cycles, 1) : s.cost.seconds();
   };
   std::vector<Schedule> schedules = schedules_for(*product, target);
   std::ranges::stable_sort(schedules, {}, rank);
@@ -93,10 +93,12 @@ void offer_form(const Plan& plan, const Stage& stage, const FormChoice& choice,
   for (const Schedule& schedule : schedules) {
     std::vector<Step> steps = before;
     steps.push_back(
-        {.seconds = schedule.seconds,
+        {.cost = schedule.cost,
          .rank = rank(schedule),
          .scratch_bytes = schedule.threads * schedule.worker_bytes() + (product->reads_past ? cache_line : 0),
-         .build = [product, schedule] { return build_contraction(product, schedule); }});
+         .build = [product, schedule] { return build_contraction(product, schedule); },
+         .threads = schedule.threads});
+    if (target.explains) steps.back().tiling = describe(*product, schedule);
     steps.insert(steps.end(), after.begin(), after.end());
     Step step = in_sequence(fmt::format("{}:{}x{}", family, schedule.tile_rows, schedule.tile_columns),
                             std::move(steps), staging.plan, plan.tensors.size());

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "jit/plan.hpp"
+#include "primitives/drivers/cost.hpp"
 
 namespace primjit::detail {
 
@@ -53,10 +54,16 @@ class Driver {
 // A decided way to run some stages, whose code does not exist yet.
 struct Step {
   std::string name = {};
-  double seconds = 0;
+  Cost cost = {};
   double rank = 0;  // Lower is better. The estimate, for one thread if the choice may not depend on threads.
   std::int64_t scratch_bytes = 0;
   std::function<std::unique_ptr<const Driver>()> build = {};
+  int threads = 1;                       // The most that it uses at once.
+  std::vector<std::string> tiling = {};  // Lines for people, if the target asks for them.
+
+  double seconds() const { return cost.seconds(); }
+  // Takes the lines of a step that it runs, under a line of its own.
+  void explain(std::string heading, const Step& inner);
 };
 
 // The machine that a descriptor is made for.
@@ -65,6 +72,11 @@ struct Target {
   int threads = 1;
   bool deterministic = false;
   bool wants_all = true;  // Or only those that may be first.
+  bool explains = false;
+
+  Target with(Isa other) const { return {other, threads, deterministic, wants_all, explains}; }
+  // For a part that one thread runs.
+  Target alone() const { return {isa, 1, deterministic, true, explains}; }
 };
 
 // What a family of implementations has to say about one stage.

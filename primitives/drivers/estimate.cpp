@@ -115,15 +115,16 @@ void estimate(const Product& p, double kernel_cycles, Schedule& s) {
   const double others = count(p, p.batch) * count(p, p.rows) * (depth + columns);
   const double packing = packing_cycles(p, s, right);
   // Where traffic is the limit, the last term still puts the better kernel first.
-  s.cycles = std::max(kernel_cycles + packing,
-                      machine::stream_cycles(right * p.nest.views[Product::right].element_bytes() +
-                                             others * f32_bytes)) +
-             kernel_cycles / 1000;
-  const double all_threads = s.cycles + packing * static_cast<double>(s.row_blocks - 1);
+  const Cost alone = std::max(machine::arithmetic(kernel_cycles + packing),
+                              machine::streaming(right * p.nest.views[Product::right].element_bytes() +
+                                                 others * f32_bytes)) +
+                     machine::arithmetic(kernel_cycles / 1000);
+  s.cycles = machine::cycles_of(alone);
+  const Cost all_threads = alone + machine::arithmetic(packing * static_cast<double>(s.row_blocks - 1));
   double imbalance = static_cast<double>(round_up(s.tasks, s.threads)) / static_cast<double>(s.tasks);
   if (s.tasks == s.threads && s.column_blocks > 1)
     imbalance *= static_cast<double>(s.column_block * s.column_blocks) / columns;
-  s.seconds = machine::seconds(all_threads * std::sqrt(imbalance), s.threads);
+  s.cost = machine::on_threads(all_threads * std::sqrt(imbalance), s.threads);
 }
 
 }  // namespace primjit::detail

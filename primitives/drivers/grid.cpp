@@ -1,5 +1,7 @@
 #include "primitives/drivers/grid.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -258,19 +260,32 @@ double bytes_of(const Nest& nest) {
   return sum;
 }
 
+std::string describe(const Grid& grid) {
+  double outputs = 1;
+  double terms = 1;
+  for (const Axis& axis : grid.nest.axes)
+    (axis.reduction ? terms : outputs) *= static_cast<double>(axis.extent);
+  return fmt::format("{}: {:.0f} values{}, in tiles of {} x {}", grid.name.substr(0, grid.name.find(':')),
+                     outputs, terms > 1 ? fmt::format(" of {:.0f} terms", terms) : "", grid.rows.tile,
+                     grid.columns.tile);
+}
+
 }  // namespace
 
 Step grid_step(Grid grid, const Target& target) {
   if (grid.others.empty()) grid.others.push_back(grid.nest.add_unit_axis(false));
   // Where traffic is the limit, the last term still puts the better kernel first.
-  const double cycles = std::max(grid.cycles, machine::stream_cycles(bytes_of(grid.nest))) + grid.cycles / 10;
+  const Cost work = std::max(machine::arithmetic(grid.cycles), machine::streaming(bytes_of(grid.nest))) +
+                    machine::arithmetic(grid.cycles / 10);
+  const double cycles = machine::cycles_of(work);
   const int threads = machine::threads_for(cycles, target.threads);
-  return {.name = "x64:" + grid.name,
-          .seconds = machine::seconds(cycles, threads),
-          .rank = machine::seconds(cycles, target.deterministic ? 1 : threads),
-          .build = [shared = std::make_shared<const Grid>(std::move(grid)), cycles, threads] {
-            return build(shared, cycles, threads);
-          }};
+  Step step{.name = "x64:" + grid.name, .cost = machine::on_threads(work, threads), .threads = threads};
+  step.rank = target.deterministic ? machine::seconds(cycles, 1) : step.seconds();
+  if (target.explains) step.tiling = {describe(grid)};
+  step.build = [shared = std::make_shared<const Grid>(std::move(grid)), cycles, threads] {
+    return build(shared, cycles, threads);
+  };
+  return step;
 }
 
 std::vector<Stretch> stretches_of(const Nest& nest, int axis) {

@@ -47,10 +47,11 @@ Step interpret(const Plan& plan, const Stage& stage, const Target& target) {
   const int64_t worker_bytes = round_up(static_cast<int64_t>(interpreter->work_bytes()), cache_line);
   return {
       .name = "ref:interpreter",
-      .seconds = machine::seconds(cycles, threads),
+      .cost = machine::on_threads(machine::arithmetic(cycles), threads),
       .rank = machine::seconds(cycles, 1),
       .scratch_bytes = threads * worker_bytes,
-      .build = [=] { return std::make_unique<const InterpreterDriver>(interpreter, threads, worker_bytes); }};
+      .build = [=] { return std::make_unique<const InterpreterDriver>(interpreter, threads, worker_bytes); },
+      .threads = threads};
 }
 
 }  // namespace primjit::detail

@@ -18,6 +18,7 @@ class KernelSet {
     const Key key(Spec::generator, spec);
     std::shared_ptr<const Code> code = cached<Code>(CacheLevel::kernels, key.bytes(), [&] {
       std::shared_ptr<const Code> generated = generate(spec, more...);
+      if (is_dumping() || perf_map()) announce(spec, key, *generated);
       return Cache::Built{generated, generated->size()};
     });
     const auto kernel = code->entry<Kernel>();
@@ -32,6 +33,15 @@ class KernelSet {
   }
 
  private:
+  template <class Spec> static void announce(const Spec& spec, const Key& key, const Code& code) {
+    if constexpr (requires { source_of(spec); }) {
+      announce_kernel(kernel_name(Spec::generator, spec.tile.rows(), spec.tile.row_points(), key.bytes()),
+                      code, is_dumping() ? source_of(spec) : "");
+    } else {
+      announce_kernel(kernel_name(Spec::generator, spec.tile.rows, spec.tile.columns, key.bytes()), code, "");
+    }
+  }
+
   std::vector<std::shared_ptr<const Code>> codes_;
 };
 

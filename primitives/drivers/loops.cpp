@@ -62,9 +62,9 @@ std::vector<LoopSchedule> schedules_of(const Plan& plan, const Stage& stage, Isa
   if (stage.points(false) == 0) return {};
   LoopSchedule whole = schedule_loops(llvm::lower(plan, stage), isa);
   const llvm::LoopsSpec& spec = whole.spec;
-  const auto stretches =
-      static_cast<int64_t>(std::min<double>(whole.cycles / stretch_cycles, 2 * enough_tasks) /
-                           static_cast<double>(spec.block_count(spec.parallel)));
+  const auto stretches = static_cast<int64_t>(
+      std::min<double>(machine::cycles_of(whole.cost) / stretch_cycles, 2 * enough_tasks) /
+      static_cast<double>(spec.block_count(spec.parallel)));
   for (const int axis : spec.reduction) {
     const int64_t step = spec.tile.extents[axis];
     const auto moves = [&](const llvm::View* view) { return view->offset.stride(axis) > 0; };
@@ -78,6 +78,12 @@ std::vector<LoopSchedule> schedules_of(const Plan& plan, const Stage& stage, Isa
   return {std::move(whole)};
 }
 
+std::string describe(const llvm::LoopsSpec& spec) {
+  return fmt::format("loops: tiles of {} x {} in vectors of {}, which lie along the {}; blocks: {}",
+                     spec.tile.rows(), spec.tile.row_points(), spec.tile.width,
+                     spec.tile.folds_lanes(spec.nest) ? "terms" : "outputs", spec.block_count(spec.parallel));
+}
+
 }  // namespace
 
 void offer_loops(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
@@ -88,13 +94,16 @@ void offer_loops(const Plan& plan, const Stage& stage, const Target& target, Off
   if (!obstacle.empty()) return offers.declined.push_back({step.name, obstacle});
 
   auto passes = std::make_shared<std::vector<Pass>>();
-  for (auto& [spec, cycles] : schedules_of(plan, stage, isa)) {
+  for (auto& [spec, work] : schedules_of(plan, stage, isa)) {
+    const double cycles = machine::cycles_of(work);
     const llvm::View& store = spec.nest.store;
     const bool shares_bytes = bits_of(store.type) < 8 && !llvm::owns_its_bytes(spec.nest, spec.tile);
     const int64_t most =
         shares_bytes ? 1 : std::min<int64_t>(target.threads, spec.block_count(spec.parallel));
     const int threads = machine::threads_for(cycles, static_cast<int>(most));
-    step.seconds += machine::seconds(cycles, threads);
+    step.cost += machine::on_threads(work, threads);
+    step.threads = std::max(step.threads, threads);
+    if (target.explains) step.tiling.push_back(describe(spec));
     step.rank += machine::seconds(cycles, target.deterministic ? 1 : threads);
     if (store.slot == llvm::View::scratch) {
       int64_t elements = 1;

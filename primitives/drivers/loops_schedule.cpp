@@ -257,7 +257,7 @@ LoopSchedule schedule_loops(Nest nest, Isa isa) {
   const bool rounds = !spec.nest.term.empty() && spec.nest.combiner == Combiner::sum &&
                       has_infinity(spec.nest.term.back().type);
   cut(spec, spec.reduction, rounds ? terms_in_a_block : HUGE_VAL);
-  return {std::move(spec), cycles + machine::stream_cycles(bytes)};
+  return {std::move(spec), machine::arithmetic(cycles) + machine::streaming(bytes)};
 }
 
 }  // namespace primjit::detail

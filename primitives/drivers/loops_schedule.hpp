@@ -1,12 +1,13 @@
 #pragma once
 
 #include "jit/llvm/kernel.hpp"
+#include "primitives/drivers/cost.hpp"
 
 namespace primjit::detail {
 
 struct LoopSchedule {
   llvm::LoopsSpec spec;
-  double cycles = 0;  // On one thread.
+  Cost cost;  // On one thread.
 };
 
 // Chooses the tile, the order of the loops and their blocks. The thread count has no say, so the order of

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jit/expr.hpp"
+#include "primitives/drivers/cost.hpp"
 
 // A roofline model of a current x86 core, in cycles. It has to order the candidates and size the
 // threading, for which round figures do.
@@ -29,15 +30,26 @@ inline int threads_for(double cycles, int limit) {
   return static_cast<int>(std::clamp<double>(cycles / (2.5 * fork_join_cycles), 1, limit));
 }
 
-// For one core to stream a working set of this size once.
-inline double stream_cycles(double bytes) {
-  if (bytes <= static_cast<double>(cpu_info().l2_bytes)) return bytes / l2_bytes_per_cycle;
-  return bytes /
-         (bytes <= static_cast<double>(cpu_info().l3_bytes) ? l3_bytes_per_cycle : memory_bytes_per_cycle);
-}
+inline Cost cost(Limit limit, double cycles) { return {limit, cycles / cycles_per_second}; }
+inline Cost arithmetic(double cycles) { return cost(Limit::arithmetic, cycles); }
+inline double cycles_of(const Cost& cost) { return cost.seconds() * cycles_per_second; }
 
+// For one core to move some bytes of a working set.
+inline Cost traffic(double bytes, double working_set) {
+  if (working_set <= static_cast<double>(cpu_info().l2_bytes))
+    return cost(Limit::l2, bytes / l2_bytes_per_cycle);
+  if (working_set <= static_cast<double>(cpu_info().l3_bytes))
+    return cost(Limit::l3, bytes / l3_bytes_per_cycle);
+  return cost(Limit::memory, bytes / memory_bytes_per_cycle);
+}
+inline Cost streaming(double bytes) { return traffic(bytes, bytes); }
+
+// A call in which threads share what would cost one of them so much.
+inline Cost on_threads(const Cost& work, int threads) {
+  return work * (1.0 / threads) + cost(Limit::overhead, call_cycles + (threads > 1 ? fork_join_cycles : 0));
+}
 inline double seconds(double cycles, int threads) {
-  return (cycles / threads + call_cycles + (threads > 1 ? fork_join_cycles : 0)) / cycles_per_second;
+  return on_threads(arithmetic(cycles), threads).seconds();
 }
 
 // For one vector to go through a program.

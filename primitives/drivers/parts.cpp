@@ -1,5 +1,7 @@
 #include "primitives/drivers/parts.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -152,13 +154,16 @@ int64_t Parts::offset(int64_t part, int tensor) const {
 
 Step Parts::repeat(std::vector<Step> steps, int threads) const {
   const auto last = static_cast<double>(count()) / static_cast<double>(cuts_.back().count);
-  const auto total = [&](double Step::* time) {
-    return (static_cast<double>(count()) - last) * steps.front().*time + last * steps.back().*time;
+  const auto total = [&](auto member) {
+    return steps.front().*member * (static_cast<double>(count()) - last) + steps.back().*member * last;
   };
   const int64_t worker_bytes =
       round_up(std::max(steps.front().scratch_bytes, steps.back().scratch_bytes), cache_line);
-  Step all{steps[0].name, total(&Step::seconds), total(&Step::rank), threads * worker_bytes};
-  if (threads > 1) all.seconds = machine::seconds(all.seconds * machine::cycles_per_second, threads);
+  Step all{steps[0].name, total(&Step::cost), total(&Step::rank), threads * worker_bytes};
+  if (threads > 1) all.cost = machine::on_threads(all.cost, threads);
+  all.threads = std::max(threads, steps[0].threads);
+  if (!steps[0].tiling.empty())
+    all.explain(fmt::format("in {} parts that stay in the cache, each:", count()), steps[0]);
   all.build = [steps = std::move(steps), cuts = cuts_, parts = count(), threads, worker_bytes] {
     return std::make_unique<const Repeat>(steps, cuts, parts, threads, worker_bytes);
   };

@@ -1,5 +1,7 @@
 #include "primitives/drivers/schedule.hpp"
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <numeric>
 
@@ -241,6 +243,21 @@ int Schedule::chains(const Product& product, int rows, int columns) const {
     count *= 2;
   }
   return count;
+}
+
+std::vector<std::string> describe(const Product& p, const Schedule& s) {
+  const int64_t columns = p.nest.extent(p.column);
+  const int64_t along_lanes = p.form == Form::dot ? std::max<int64_t>(p.nest.extent(p.depth), 1) : columns;
+  const int64_t terms = p.nest.extent(p.depth) * p.points(p.taps);
+  const int in_word = s.multiplier.terms();
+  return {
+      fmt::format("contract: {} x {} sums of {} {}{}, in tiles of {} x {} that fill {}% of the lanes",
+                  p.points(p.rows), columns, terms,
+                  in_word > 1 ? fmt::format("words of {} terms", in_word) : "terms",
+                  p.batch.empty() ? "" : fmt::format(", a batch of {}", p.points(p.batch)), s.tile_rows,
+                  s.tile_columns, 100 * along_lanes / round_up(along_lanes, x64::lanes_of(s.isa))),
+      fmt::format("  {} x {} blocks; passes over each sum: {}; the operand in the lanes is {}", s.row_blocks,
+                  s.column_blocks, s.passes, s.packs_right ? "packed in each call" : "read in place")};
 }
 
 std::vector<Schedule> schedules_for(const Product& product, const Target& target) {

@@ -54,7 +54,7 @@ struct Schedule {
   int64_t partial_bytes = 0;
   int64_t total_bytes = 0;
   double cycles = 0;  // On one thread.
-  double seconds = 0;
+  Cost cost = {};
 
   int step() const { return group > 0 ? group : unroll; }  // The terms in one of a pass's steps.
   int64_t worker_bytes() const { return packed_bytes + partial_bytes + total_bytes; }
@@ -65,6 +65,9 @@ struct Schedule {
 
 // One for each tile shape that suits the product.
 std::vector<Schedule> schedules_for(const Product& product, const Target& target);
+
+// The tiling in words.
+std::vector<std::string> describe(const Product& product, const Schedule& schedule);
 
 std::unique_ptr<const Driver> build_contraction(std::shared_ptr<const Product> product,
                                                 const Schedule& schedule);

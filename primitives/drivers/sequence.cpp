@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "primitives/drivers/driver.hpp"
@@ -41,7 +43,25 @@ class Sequence final : public Driver {
   int64_t temporary_bytes_;
 };
 
+// Steps that read alike, as those of an rnn's layers do, stand once.
+std::vector<std::string> lines_of(const std::vector<Step>& steps) {
+  std::vector<std::string> lines;
+  for (const Step& step : steps) {
+    if (step.tiling.empty() || &*std::ranges::find(steps, step.tiling, &Step::tiling) != &step) continue;
+    const std::size_t first = lines.size();
+    lines.insert(lines.end(), step.tiling.begin(), step.tiling.end());
+    if (const auto count = std::ranges::count(steps, step.tiling, &Step::tiling); count > 1)
+      lines[first].insert(0, fmt::format("{} times ", count));
+  }
+  return lines;
+}
+
 }  // namespace
+
+void Step::explain(std::string heading, const Step& inner) {
+  tiling.push_back(std::move(heading));
+  for (const std::string& line : inner.tiling) tiling.push_back("  " + line);
+}
 
 Step in_sequence(std::string name, std::vector<Step> steps, const Plan& plan, std::size_t first_tensor) {
   std::vector<Temporary> temporaries;
@@ -53,11 +73,13 @@ Step in_sequence(std::string name, std::vector<Step> steps, const Plan& plan, st
   }
   Step all{.name = std::move(name)};
   for (const Step& step : steps) {
-    all.seconds += step.seconds;
+    all.cost += step.cost;
+    all.threads = std::max(all.threads, step.threads);
     all.rank += step.rank;
     all.scratch_bytes = std::max(all.scratch_bytes, step.scratch_bytes);
   }
   all.scratch_bytes += temporary_bytes;
+  all.tiling = lines_of(steps);
   if (steps.size() == 1 && temporaries.empty()) {
     all.build = std::move(steps.front().build);
   } else {

@@ -1,5 +1,7 @@
 #include "primitives/drivers/turns.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -159,7 +161,9 @@ bool reads_across(const Stage& stage, std::span<const Stage> body, int axis) {
 
 Step in_turns(Step body, const Plan& plan, const Loop& loop) {
   const auto turns = static_cast<double>(loop.turns);
-  Step all{body.name, turns * body.seconds, turns * body.rank, body.scratch_bytes};
+  Step all{body.name, body.cost * turns, turns * body.rank, body.scratch_bytes};
+  all.threads = body.threads;
+  if (!body.tiling.empty()) all.explain(fmt::format("in {} turns, each:", loop.turns), body);
   all.build = [body = std::move(body), loop, tensors = plan.tensors.size()] {
     return std::make_unique<const Turns>(body, loop, tensors);
   };
@@ -197,7 +201,7 @@ std::vector<CutLoop> CutLoop::of(const Plan& plan, const Loop& loop, const Targe
   const auto teams = static_cast<double>(by_units.teams_.count);
   double turn_cycles = 0;
   for (const Stage& stage : body) turn_cycles += stage.points(false) * stage.points(true) / 16 / teams;
-  turn_cycles = std::max(turn_cycles, machine::stream_cycles(by_units.weights_bytes_));
+  turn_cycles = std::max(turn_cycles, machine::cycles_of(machine::streaming(by_units.weights_bytes_)));
   const int most = std::min(target.deterministic ? nominal_threads : target.threads, most_threads);
   const int threads = machine::threads_for(teams * turn_cycles * static_cast<double>(loop.turns), most);
   const int64_t for_each = std::max<int64_t>(threads / by_units.teams_.count, 1);
@@ -237,26 +241,30 @@ std::vector<CutLoop> CutLoop::of(const Plan& plan, const Loop& loop, const Targe
 
 Step CutLoop::run(const std::string& name, std::vector<std::vector<Step>> steps) const {
   const int64_t parts = stages_[0].count() / teams_.count;
-  double part_seconds = 0;
+  Step part;
   int64_t worker_bytes = 0;
   for (const std::vector<Step>& shapes : steps) {
-    part_seconds += shapes[0].seconds;
+    part.cost += shapes[0].cost;
+    part.tiling.insert(part.tiling.end(), shapes[0].tiling.begin(), shapes[0].tiling.end());
     for (const Step& step : shapes)
       worker_bytes = std::max(worker_bytes, round_up(step.scratch_bytes, cache_line));
   }
   const auto meetings = static_cast<double>(teams_.members > 1 ? std::ranges::count(teams_.waits, true) : 0);
-  const double turn_cycles = std::max(part_seconds * machine::cycles_per_second *
-                                          static_cast<double>(ceil_div(parts, teams_.members)),
-                                      machine::stream_cycles(weights_bytes_ / teams_.members)) +
-                             meetings * meeting_cycles;
+  const Cost turn = std::max(part.cost * static_cast<double>(ceil_div(parts, teams_.members)),
+                             machine::streaming(weights_bytes_ / teams_.members)) +
+                    machine::cost(Limit::overhead, meetings * meeting_cycles);
   const int64_t tasks = teams_.count * teams_.members;
-  const auto seconds_on = [&](int threads) {
-    return machine::seconds(
-        turn_cycles * static_cast<double>(loop_.turns) * static_cast<double>(round_up(tasks, threads)),
-        threads);
+  const auto cost_on = [&](int threads) {
+    return machine::on_threads(turn * static_cast<double>(loop_.turns * round_up(tasks, threads)), threads);
   };
-  Step all{name + ':' + std::string(kind_), seconds_on(teams_.threads),
-           seconds_on(deterministic_ ? 1 : teams_.threads), teams_.threads * worker_bytes};
+  Step all{name + ':' + std::string(kind_), cost_on(teams_.threads),
+           cost_on(deterministic_ ? 1 : teams_.threads).seconds(), teams_.threads * worker_bytes};
+  all.threads = teams_.threads;
+  if (!part.tiling.empty()) {
+    all.explain(fmt::format("in {} turns inside one parallel region, cut by {} into {} parts, each:",
+                            loop_.turns, kind_, stages_[0].count()),
+                part);
+  }
   all.build = [stages = stages_, steps = std::move(steps), loop = loop_, teams = teams_, worker_bytes] {
     return std::make_unique<const TeamTurns>(stages, steps, loop, teams, worker_bytes);
   };

@@ -121,36 +121,42 @@ class FusedAttention {
     return tiling;
   }
 
-  double cycles_of(const HeadTiling& tiling) const {
+  Cost cost_of(const HeadTiling& tiling) const {
     const auto real = [](int64_t x) { return static_cast<double>(x); };
     const double passes = real(ceil_div(heads_.value_size, heads_.span()));
     const double channels = real(heads_.key_size + heads_.span());
     const double rate = std::min(machine::mma_multiply_adds(target_.architecture.version),
                                  machine::shared_bytes / 2 * tiling.rows / 5);
-    const double step =
-        HeadTiling::keys * std::max(tiling.rows * (channels / rate + 8 / machine::instructions),
-                                    2 * channels / machine::l2_bytes);
+    const Cost step = std::max(machine::cost(Limit::arithmetic,
+                                             tiling.rows * (channels / rate + 8 / machine::instructions)),
+                               machine::cost(Limit::l2, 2 * channels / machine::l2_bytes)) *
+                      HeadTiling::keys;
     const double longest = real(tiling.stretch(heads_)) / HeadTiling::keys;
     const double first_seen = real(std::clamp<int64_t>(heads_.ahead + 1, 0, heads_.key_count));
     const double mean = longest * (1 + first_seen / real(heads_.seen_keys())) / 2;
     const double waves = real(ceil_div(tiling.blocks(heads_), target_.multiprocessors));
-    const double busy = passes * (std::max(waves * mean, longest) * step + waves * machine::load_latency);
+    const Cost busy = (step * std::max(waves * mean, longest) +
+                       machine::cost(Limit::overhead, waves * machine::load_latency)) *
+                      passes;
     const double bytes = real(heads_.count()) * real(heads_.rows() + heads_.seen_keys()) *
                              real(heads_.key_size + heads_.value_size) * 2 +
                          2 * real(tiling.scratch_bytes(heads_));
-    const double memory = bytes / (machine::memory_bytes * target_.multiprocessors);
-    return std::max(busy, memory) + std::min(busy, memory) / 8 +
-           (tiling.splits > 1 ? machine::launch_cycles : 0);
+    const Cost memory =
+        machine::cost(Limit::memory, bytes / (machine::memory_bytes * target_.multiprocessors));
+    return overlapped(busy, memory, 1.0 / 8) + machine::launches(tiling.splits > 1 ? 2 : 1);
   }
 
   Step step_of(const HeadTiling& tiling) const {
     const std::string name = fmt::format("{}:{}x{}", target_.name("fused"), tiling.rows, HeadTiling::keys);
-    Step attend = launching(name, machine::seconds(cycles_of(tiling)), target_,
-                            [heads = heads_, tiling] { return print_attention(heads, tiling); });
+    Step attend = launching(
+        name, cost_of(tiling),
+        fmt::format("online softmax: {} blocks of {} queries, against {} keys at a time, {} in a block",
+                    tiling.blocks(heads_), tiling.rows, HeadTiling::keys, tiling.stretch(heads_)),
+        target_, [heads = heads_, tiling] { return print_attention(heads, tiling); });
     if (tiling.splits == 1) return attend;
     attend.scratch_bytes = tiling.scratch_bytes(heads_);
-    const Step merge =
-        launching({}, 0, target_, [heads = heads_, tiling] { return print_merge(heads, tiling); });
+    const Step merge = launching({}, {}, fmt::format("merge: {} stretches of keys", tiling.splits), target_,
+                                 [heads = heads_, tiling] { return print_merge(heads, tiling); });
     return in_sequence(name + ":split", {attend, merge}, {}, 0);
   }
 

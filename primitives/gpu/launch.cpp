@@ -75,13 +75,15 @@ int number_in(const std::string& log, const char* pattern) {
 
 }  // namespace
 
-Step launching(std::string name, double seconds, const Target& target, std::function<nvptx::Kernel()> print) {
+Step launching(std::string name, const Cost& cost, std::string tiling, const Target& target,
+               std::function<nvptx::Kernel()> print) {
   return {.name = std::move(name),
-          .seconds = seconds,
-          .rank = seconds,
-          .build = [print = std::move(print), engine = target.engine] {
-            return std::make_unique<const Launcher>(print(), engine);
-          }};
+          .cost = cost,
+          .rank = cost.seconds(),
+          .build = [print = std::move(print),
+                    engine = target.engine] { return std::make_unique<const Launcher>(print(), engine); },
+          .threads = 0,
+          .tiling = {std::move(tiling)}};
 }
 
 }  // namespace detail::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jit/nvptx/nest.hpp"
+#include "primitives/drivers/cost.hpp"
 
 // A roofline model of a GPU, from data sheets. It only has to order the candidates. Rates are for one
 // multiprocessor in one cycle.
@@ -16,7 +17,8 @@ inline constexpr double instructions = 100;  // Of single threads.
 inline constexpr int resident_threads = 1024;
 inline constexpr int sector_bytes = 32;
 
-inline double seconds(double cycles) { return (cycles + launch_cycles) / cycles_per_second; }
+inline Cost cost(Limit limit, double cycles) { return {limit, cycles / cycles_per_second}; }
+inline Cost launches(int count) { return cost(Limit::overhead, count * launch_cycles); }
 
 // Whether it is a card for data centres.
 inline bool is_large(int version) { return version % 10 == 0 && version < 120; }
@@ -27,12 +29,12 @@ inline double mma_multiply_adds(int version) { return !is_large(version) ? 450 :
 inline double bytes_of(DataType type) { return bits_of(type) / 8.0; }
 
 // For each tensor to pass between the memory and the cache once.
-inline double memory_cycles(const nvptx::Nest& nest, int multiprocessors) {
+inline Cost memory_cost(const nvptx::Nest& nest, int multiprocessors) {
   double bytes = 0;
   for (const nvptx::View& view : nest.loads) bytes += nest.footprint(view) * bytes_of(view.type);
   for (const nvptx::Nest::Store& store : nest.stores)
     bytes += nest.footprint(store.view) * bytes_of(store.view.type);
-  return bytes / (memory_bytes * multiprocessors);
+  return cost(Limit::memory, bytes / (memory_bytes * multiprocessors));
 }
 
 // For one element.

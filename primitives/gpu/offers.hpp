@@ -39,6 +39,7 @@ bool prefers_one_kernel(const nvptx::Nest& nest);
 Offers offer_attention(const AttentionForm& form, const Target& target);
 
 // A step that launches one kernel, which is printed when the step is built.
-Step launching(std::string name, double seconds, const Target& target, std::function<nvptx::Kernel()> print);
+Step launching(std::string name, const Cost& cost, std::string tiling, const Target& target,
+               std::function<nvptx::Kernel()> print);
 
 }  // namespace primjit::detail::gpu

@@ -145,7 +145,7 @@ class Products {
     return in_16_bits * 2 / machine::bytes_of(tiling.elements[0]);
   }
 
-  double cycles_of(const Tiling& tiling) const {
+  Cost cost_of(const Tiling& tiling) const {
     const double area = tiling.size[0] * tiling.size[1];
     const double lines = tiling.size[0] + tiling.size[1];
     double filling = 0;
@@ -160,21 +160,25 @@ class Products {
     const double scalings = product_.scale ? area * tiling.depth() / product_.scale->terms : 0;
     const double multiplying =
         area * tiling.depth() / multiply_adds_per_cycle(tiling) + scalings / machine::instructions;
-    const double step =
-        std::max({tiling.units == Units::wgmma ? std::max(multiplying, filling) : multiplying + filling,
-                  lines * 128 / machine::l2_bytes, machine::load_latency / tiling.stages});
+    const Cost step = std::max(
+        {machine::cost(Limit::arithmetic,
+                       tiling.units == Units::wgmma ? std::max(multiplying, filling) : multiplying + filling),
+         machine::cost(Limit::l2, lines * 128 / machine::l2_bytes),
+         machine::cost(Limit::overhead, machine::load_latency / tiling.stages)});
     const double steps =
         std::ceil(nest_->points(product_.depth) / tiling.depth() / static_cast<double>(tiling.splits));
     const double finishing =
         area * (4 + machine::instruction_count(nest_->stores[0].value)) / machine::instructions;
     const double waves = std::ceil(tiling.task_count(*nest_, product_) / target_.multiprocessors);
-    const double busy = waves * (steps * step + finishing + machine::load_latency);
-    const double memory = machine::memory_cycles(*nest_, target_.multiprocessors);
+    const Cost busy = (step * steps + machine::cost(Limit::arithmetic, finishing) +
+                       machine::cost(Limit::overhead, machine::load_latency)) *
+                      waves;
     // The lesser still counts a little, which tells apart the tilings that all wait for the memory.
-    const double cycles = std::max(busy, memory) + std::min(busy, memory) / 8;
-    if (tiling.splits == 1) return cycles;
-    return cycles + machine::launch_cycles +
-           2 * partial_bytes(tiling) / (machine::memory_bytes * target_.multiprocessors);
+    const Cost cost = overlapped(busy, machine::memory_cost(*nest_, target_.multiprocessors), 1.0 / 8);
+    if (tiling.splits == 1) return cost + machine::launches(1);
+    return cost + machine::launches(2) +
+           machine::cost(Limit::memory,
+                         2 * partial_bytes(tiling) / (machine::memory_bytes * target_.multiprocessors));
   }
 
   double partial_bytes(const Tiling& tiling) const {
@@ -193,7 +197,7 @@ class Products {
          splits <= std::min<int64_t>(steps / least_split_steps, 2 * target_.multiprocessors);
          splits += 1 + splits / 4) {
       trial.splits = even(splits);
-      if (cycles_of(trial) < cycles_of(tiling)) tiling = trial;
+      if (cost_of(trial) < cost_of(tiling)) tiling = trial;
     }
   }
 
@@ -233,9 +237,13 @@ class Products {
       return [nest = std::move(nest), product = product_, tiling,
               count = target_.architecture.multiprocessors] { return print(*nest, product, tiling, count); };
     };
-    const double seconds = machine::seconds(cycles_of(tiling));
+    const Cost cost = cost_of(tiling);
+    const std::string words =
+        fmt::format("product: {:.0f} tiles of {} x {}, each for {} threads, in {} stages of {} terms",
+                    tiling.task_count(*nest_, product_), tiling.size[0], tiling.size[1], tiling.threads(),
+                    tiling.stages, tiling.depth());
     if (tiling.splits == 1) {
-      offers_.steps.push_back(launching(std::move(name), seconds, target_, printer(nest_)));
+      offers_.steps.push_back(launching(std::move(name), cost, words, target_, printer(nest_)));
       return {};
     }
     auto [first, second] = split_sum(*nest_, product_, tiling.splits);
@@ -243,9 +251,11 @@ class Products {
     if (finish.steps.empty()) return finish.declined[0].reason;
     Step step = in_sequence(
         fmt::format("{}:split{}", name, tiling.splits),
-        {launching({}, 0, target_, printer(std::make_shared<const Nest>(std::move(first)))), finish.steps[0]},
+        {launching({}, {}, words, target_, printer(std::make_shared<const Nest>(std::move(first)))),
+         finish.steps[0]},
         {}, 0);
-    step.seconds = step.rank = seconds;
+    step.cost = cost;
+    step.rank = cost.seconds();
     step.scratch_bytes = static_cast<int64_t>(partial_bytes(tiling));
     offers_.steps.push_back(std::move(step));
     return {};

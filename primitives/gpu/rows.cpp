@@ -2,6 +2,8 @@
 
 #include "jit/nvptx/rows.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -96,7 +98,7 @@ double traffic_of(const Nest& nest, const View& view, int axis) {
 }
 
 // `turned` is a load that costs only its own bytes.
-double cycles_of(const Nest& nest, const Rows& rows, const Target& target, int turned = -1) {
+Cost cost_of(const Nest& nest, const Rows& rows, const Target& target, int turned = -1) {
   const Axes& inner = rows.across ? rows.parallel : rows.reduction;
   const int axis = inner.empty() ? -1 : inner[0];
   double bytes = 0;
@@ -117,8 +119,11 @@ double cycles_of(const Nest& nest, const Rows& rows, const Target& target, int t
 
   const double busy = std::min<double>(std::ceil(rows.row_count(nest) / rows.teams), target.multiprocessors);
   const double waits = passes * std::ceil(rows.point_count(nest) / rows.members / 4) * machine::load_latency;
-  return std::max({machine::memory_cycles(nest, target.multiprocessors), bytes / machine::l2_bytes / busy,
-                   instructions / machine::instructions / busy, waits});
+  return machine::launches(1) +
+         std::max({machine::memory_cost(nest, target.multiprocessors),
+                   machine::cost(Limit::l2, bytes / machine::l2_bytes / busy),
+                   machine::cost(Limit::arithmetic, instructions / machine::instructions / busy),
+                   machine::cost(Limit::overhead, waits)});
 }
 
 std::optional<Transpose> schedule_transpose(const Nest& nest, const Rows& rows) {
@@ -151,14 +156,21 @@ Offers offer_rows(Nest nest, const Target& target) {
     return {{}, {{target.name("rows"), "the problem is too large for one launch"}}};
   const auto shared = std::make_shared<const Nest>(std::move(nest));
   Offers offers;
-  const auto add = [&](std::string_view algorithm, double cycles, const auto& schedule) {
-    offers.steps.push_back(launching(target.name(algorithm), machine::seconds(cycles), target,
+  const auto add = [&](std::string_view algorithm, const Cost& cost, std::string tiling,
+                       const auto& schedule) {
+    offers.steps.push_back(launching(target.name(algorithm), cost, std::move(tiling), target,
                                      [shared, schedule] { return print(*shared, schedule); }));
   };
   if (const auto transpose = schedule_transpose(*shared, rows);
-      transpose && transpose->tile_count(*shared) < cuda::max_blocks)
-    add("transpose", cycles_of(*shared, rows, target, transpose->load), *transpose);
-  add("rows", cycles_of(*shared, rows, target), rows);
+      transpose && transpose->tile_count(*shared) < cuda::max_blocks) {
+    add("transpose", cost_of(*shared, rows, target, transpose->load),
+        fmt::format("transpose: tiles of {} x {} in shared memory", transpose->size_a, transpose->size_b),
+        *transpose);
+  }
+  add("rows", cost_of(*shared, rows, target),
+      fmt::format("rows: {:.0f} rows, {} in a block; threads in a row: {}", rows.row_count(*shared),
+                  rows.teams, rows.members),
+      rows);
   return offers;
 }
 

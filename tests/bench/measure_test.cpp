@@ -1,6 +1,6 @@
-#include "bench/measure/arguments.hpp"
-#include "bench/measure/data.hpp"
-#include "bench/measure/timing.hpp"
+#include "measure/arguments.hpp"
+#include "measure/data.hpp"
+#include "measure/timing.hpp"
 #include "tests/bench/reading.hpp"
 
 #include <primjit/primitive.hpp>

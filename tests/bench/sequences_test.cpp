@@ -1,5 +1,5 @@
-#include "bench/measure/arguments.hpp"
 #include "bench/problem/usual_forms.hpp"
+#include "measure/arguments.hpp"
 #include "tests/bench/reading.hpp"
 
 #include <primjit/primitive.hpp>

@@ -179,7 +179,7 @@ TEST_P(LlvmLoops, LongSumsAreAccurateAndTheSameOnAnyThreadCount) {
     const Bytes alone = run(plan, loops(plan, 1), contents);
     EXPECT_NEAR(read_element(alone.data(), rows - 1, f32) / 419430.4, 1, 1e-5);
     EXPECT_EQ(run(plan, loops(plan, 5), contents), alone);
-    EXPECT_LT(loops(plan, 5).seconds, loops(plan, 1).seconds / 2);
+    EXPECT_LT(loops(plan, 5).seconds(), loops(plan, 1).seconds() / 2);
   }
 }
 
@@ -211,7 +211,7 @@ TEST_P(LlvmLoops, ThreadsNeverShareAByte) {
   const auto is_threaded = [](int64_t columns) {
     Plan plan{.tensors = {{{}, MemoryDesc({999, columns}, f32, "ba")}, {{}, MemoryDesc({999, columns}, s4)}}};
     plan.stages.push_back(copy_stage(plan, 0, 1));
-    return loops(plan, 4).seconds < loops(plan, 1).seconds;
+    return loops(plan, 4).seconds() < loops(plan, 1).seconds();
   };
   EXPECT_TRUE(is_threaded(1000));
   EXPECT_FALSE(is_threaded(1001));

@@ -59,6 +59,18 @@ PRIMJIT_C_API primjit_status_t primjit_primitive_desc_clone(primjit_primitive_de
                                                             const_primjit_primitive_desc_t desc);
 /* At the last implementation this returns primjit_iterator_ends and changes nothing. */
 PRIMJIT_C_API primjit_status_t primjit_primitive_desc_next_impl(primjit_primitive_desc_t desc);
+/* Moves to the implementation of this name, or else to the first whose name starts with these parts. For an
+ * unknown one, the error lists the names. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_select_impl(primjit_primitive_desc_t desc,
+                                                                  const char* name);
+/* A text for people about all the implementations. Writes as primjit_memory_desc_to_string does. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_explain(const_primjit_primitive_desc_t desc,
+                                                              char* buffer, size_t size, size_t* length);
+/* Times the implementations, moves to the fastest whose result is right, and merges it into the tuning file
+ * at `path`, unless that is "". `seconds`, unless null, gets its time. */
+PRIMJIT_C_API primjit_status_t primjit_primitive_desc_tune(primjit_primitive_desc_t desc,
+                                                           const_primjit_stream_t stream, const char* path,
+                                                           double* seconds);
 PRIMJIT_C_API void primjit_primitive_desc_destroy(primjit_primitive_desc_t desc);
 
 /* Beside each is the type that `result` points to. The index is 0 unless stated. */

@@ -32,6 +32,23 @@ PRIMJIT_C_API primjit_status_t primjit_set_cache_capacity(size_t bytes);
 PRIMJIT_C_API primjit_status_t primjit_get_cache_directory(char* buffer, size_t size, size_t* length);
 PRIMJIT_C_API primjit_status_t primjit_set_cache_directory(const char* path);
 
+/* The tuning file, likewise; "" for none. Setting it reads it. */
+PRIMJIT_C_API primjit_status_t primjit_get_tuning_file(char* buffer, size_t size, size_t* length);
+PRIMJIT_C_API primjit_status_t primjit_set_tuning_file(const char* path);
+
+/* Whether making and executing a primitive each log a line. */
+PRIMJIT_C_API primjit_status_t primjit_get_verbose(int* on);
+PRIMJIT_C_API primjit_status_t primjit_set_verbose(int on);
+/* Takes the lines, without their line ends, instead of standard error, on several threads at once. A line
+ * lasts for the call. A null callback undoes it, and `context` may be null. */
+typedef void (*primjit_verbose_callback_t)(const char* line, void* context);
+PRIMJIT_C_API primjit_status_t primjit_set_verbose_callback(primjit_verbose_callback_t callback,
+                                                            void* context);
+
+/* Whether kernels get their names in Linux perf as they are generated. */
+PRIMJIT_C_API primjit_status_t primjit_get_perf_map(int* on);
+PRIMJIT_C_API primjit_status_t primjit_set_perf_map(int on);
+
 typedef struct {
   uint64_t hits;
   uint64_t misses;

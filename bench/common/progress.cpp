@@ -1,4 +1,4 @@
-#include "bench/measure/progress.hpp"
+#include "bench/common/progress.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/measure/progress.hpp"
+#include "bench/common/progress.hpp"
 #include "bench/problem/text.hpp"
 
 #include <exception>

@@ -1,4 +1,4 @@
-#include "bench/measure/table.hpp"
+#include "bench/common/table.hpp"
 
 #include <fmt/core.h>
 
@@ -24,14 +24,6 @@ std::string format_table(const std::vector<Cells>& rows, std::size_t text_column
     text += line + '\n';
   }
   return text;
-}
-
-std::string format_seconds(double seconds) {
-  if (seconds < 1e-6) return fmt::format("{:.1f} ns", seconds * 1e9);
-  if (seconds < 1e-5) return fmt::format("{:.2f} us", seconds * 1e6);
-  if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
-  if (seconds < 1) return fmt::format("{:.3f} ms", seconds * 1e3);
-  return fmt::format("{:.3f} s", seconds);
 }
 
 }  // namespace primjit::bench

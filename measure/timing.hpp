@@ -3,10 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <utility>
 #include <vector>
 
-namespace primjit::bench {
+namespace primjit::measure {
 
 inline constexpr std::size_t fewest_samples = 3;
 /// A call that takes this many seconds gains nothing from warming up or repeating.
@@ -41,4 +42,7 @@ double median_seconds(const Work& work, double budget);
 
 double median_of(std::vector<double> samples);
 
-}  // namespace primjit::bench
+/// "540.2 us", in the unit that suits.
+std::string format_seconds(double seconds);
+
+}  // namespace primjit::measure

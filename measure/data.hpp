@@ -1,10 +1,10 @@
 #pragma once
 
-#include "bench/problem/problem.hpp"
+#include "measure/request.hpp"
 
 #include <primjit/memory.hpp>
 
-namespace primjit::bench {
+namespace primjit::measure {
 
 /// Whether it is a product of bytes whose source takes all values of its type, and whose weights all of
 /// `weight_bits`. Not where nothing would keep such sums within the range of dst.
@@ -16,4 +16,4 @@ bool fills_its_bytes(const Request& request);
 /// logarithm, root or power are positive.
 Memory random_memory(const Request& request, Arg arg, const MemoryDesc& desc);
 
-}  // namespace primjit::bench
+}  // namespace primjit::measure

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-namespace primjit::bench {
+namespace primjit::measure {
 
 /// Times calls on a GPU's stream, one at a time, between CUDA events. Before each, a kernel reads a large
 /// buffer. That evicts the call's data from the L2 cache, and keeps the device busy while the host queues the
@@ -25,4 +25,4 @@ class GpuTimer {
   std::optional<BoundCall> evict_;
 };
 
-}  // namespace primjit::bench
+}  // namespace primjit::measure

@@ -1,11 +1,10 @@
-#include "bench/versus/peak.hpp"
+#include "bench/common/peak.hpp"
 
-#include "bench/measure/timing.hpp"
-#include "bench/versus/threads.hpp"
+#include "measure/timing.hpp"
 
 #include <primjit/storage.hpp>
 
-#include <benchmark/benchmark.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <barrier>
@@ -27,9 +26,14 @@ using Words16 = int __attribute__((vector_size(64)));
 constexpr int chains = 12;
 constexpr int steps = 10'000'000;
 
+/// Makes the compiler compute the value, and assume nothing about it afterwards.
+template <class Value> [[gnu::always_inline]] inline void hide(Value& value) {
+  asm volatile("" : "+m"(value) : : "memory");
+}
+
 template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
   float factor = 0.999F;
-  benchmark::DoNotOptimize(factor);
+  hide(factor);
   Vector sums[chains];
   for (int i = 0; i < chains; ++i) sums[i] = Vector{} + factor * static_cast<float>(i);
   for (int step = 0; step < steps; ++step) {
@@ -38,7 +42,7 @@ template <class Vector> [[gnu::always_inline]] inline void multiply_add() {
   }
   Vector total{};
   for (const Vector& sum : sums) total += sum;
-  benchmark::DoNotOptimize(total);
+  hide(total);
 }
 
 [[gnu::target("avx2,fma")]] void multiply_add_avx2() { multiply_add<Floats8>(); }
@@ -57,7 +61,7 @@ template <class Vector>
     for (std::size_t i = 0; i < 4; ++i) sums[i] |= vectors[at + i * apart];
   }
   Vector total = sums[0] | sums[1] | sums[2] | sums[3];
-  benchmark::DoNotOptimize(total);
+  hide(total);
 }
 
 [[gnu::target("avx2")]] void read_avx2(const std::byte* data, std::size_t bytes, bool in_four) {
@@ -67,15 +71,26 @@ template <class Vector>
   read<Words16>(data, bytes, in_four);
 }
 
+/// Keeps the calling thread on one of the CPUs that it may use, counted from 0 and round again.
+void pin_to(int position) {
+  cpu_set_t cpus{};
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return;
+  const int kept = position % CPU_COUNT(&cpus);
+  for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &cpus) && seen++ != kept) CPU_CLR(cpu, &cpus);
+  }
+  sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 /// The least time in which all threads did their work(thread).
 double least_seconds(int threads, int attempts, const std::function<void(int)>& work) {
   std::barrier together(threads);
   double least = std::numeric_limits<double>::infinity();
   const auto run = [&](int thread) {
     // The scheduler may leave fresh threads on one core for longer than all this takes.
-    Threads::pin_to(thread);
+    pin_to(thread);
     for (int n = 0; n < attempts; ++n) {
-      const Stopwatch watch;
+      const measure::Stopwatch watch;
       together.arrive_and_wait();
       work(thread);
       together.arrive_and_wait();

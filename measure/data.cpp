@@ -1,4 +1,4 @@
-#include "bench/measure/data.hpp"
+#include "measure/data.hpp"
 
 #include <primjit/primitive.hpp>
 
@@ -7,7 +7,7 @@
 #include <random>
 #include <utility>
 
-namespace primjit::bench {
+namespace primjit::measure {
 namespace {
 
 bool is_condition(const Request& request, Arg arg) {
@@ -179,4 +179,4 @@ Memory random_memory(const Request& request, Arg arg, const MemoryDesc& desc) {
   return unblocked ? memory : reorder(Stream(cpu), memory, desc);
 }
 
-}  // namespace primjit::bench
+}  // namespace primjit::measure

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/problem/problem.hpp"
+#include "measure/request.hpp"
 
 #include <primjit/primitive_desc.hpp>
 
@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-namespace primjit::bench {
+namespace primjit::measure {
 
 /// The forward_training pass that comes before a backward pass; nothing for other requests.
 std::optional<Request> forward_pass_of(const Request& request);
@@ -44,4 +44,4 @@ std::function<void()> restorer(const Request& request, void* result, std::size_t
 /// The same on any engine. On a GPU the function queues a copy on the stream.
 std::function<void()> restorer(const Request& request, const Stream& stream, const Memory& result);
 
-}  // namespace primjit::bench
+}  // namespace primjit::measure

@@ -1,16 +1,20 @@
-#include "bench/measure/arguments.hpp"
+#include "measure/arguments.hpp"
 
-#include "bench/measure/data.hpp"
-#include "bench/problem/text.hpp"
+#include "measure/data.hpp"
 
+#include <primjit/error.hpp>
 #include <primjit/primitive.hpp>
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <limits>
 #include <string>
+#include <utility>
 
-namespace primjit::bench {
+namespace primjit::measure {
 namespace {
 
 /// Linux grants more memory than it has and kills the process that touches it, so a failed
@@ -28,9 +32,10 @@ double free_bytes() {
 
 /// Replaces the inputs of a backward pass that are results of its forward pass.
 void run_forward_pass(const Request& forward, const PrimitiveDesc& desc, std::vector<Argument>& arguments) {
+  constexpr std::array of_forward = {Arg::dst, Arg::workspace, Arg::mean, Arg::variance};
+  if (std::ranges::find_first_of(of_forward, desc.args()) == of_forward.end()) return;
   const PrimitiveDesc pass = describe(forward, desc.engine());
   const std::span results = outputs_of(pass);
-  if (std::ranges::find_first_of(results, desc.args()) == results.end()) return;
   const Stream stream(desc.engine());
   const std::vector<Argument> written = make_arguments(forward, pass);
   Primitive(pass).execute(stream, written);
@@ -66,6 +71,12 @@ std::optional<Request> forward_pass_of(const Request& request) {
   forward.in_place = false;
   const auto turn = [](auto& operation) {
     if constexpr (requires { operation.direction; }) {
+      // A backward pass need not name the tensors that it does not read.
+      if (!operation.src) operation.src = operation.diff_src;
+      if (!operation.dst) operation.dst = operation.diff_dst;
+      if constexpr (requires { operation.weights; }) {
+        if (!operation.weights) operation.weights = operation.diff_weights;
+      }
       return std::exchange(operation.direction, Direction::forward_training);
     } else {
       return Direction::forward;
@@ -141,9 +152,10 @@ std::vector<Argument> make_arguments(const Request& request, const PrimitiveDesc
     Argument& result = *std::ranges::find(arguments, result_of(desc), &Argument::arg);
     const Memory& input = memory_of(arguments, overwritten_by(result.arg));
     if (input.desc() != result.memory.desc()) {
-      reject("--inplace needs one descriptor for {} and {}, got {} and {}",
-             to_string(overwritten_by(result.arg)), to_string(result.arg), to_string(input.desc()),
-             to_string(result.memory.desc()));
+      throw Error(Status::invalid_argument,
+                  fmt::format("--inplace needs one descriptor for {} and {}, got {} and {}",
+                              to_string(overwritten_by(result.arg)), to_string(result.arg),
+                              to_string(input.desc()), to_string(result.memory.desc())));
     }
     result.memory = input;
   }
@@ -172,4 +184,4 @@ std::function<void()> restorer(const Request& request, const Stream& stream, con
   return copy.bind(stream, {{Arg::src, saved}, {Arg::dst, result}});
 }
 
-}  // namespace primjit::bench
+}  // namespace primjit::measure

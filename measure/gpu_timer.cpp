@@ -1,13 +1,13 @@
-#include "bench/measure/gpu_timer.hpp"
+#include "measure/gpu_timer.hpp"
 
-#include "bench/measure/timing.hpp"
+#include "measure/timing.hpp"
 
 #include <primjit/unstable.hpp>
 
 #include <algorithm>
 #include <vector>
 
-namespace primjit::bench {
+namespace primjit::measure {
 namespace {
 
 constexpr std::int64_t row_length = 4096;
@@ -47,4 +47,4 @@ double GpuTimer::median_seconds(const std::function<void()>& call, const std::fu
   return median_of(std::move(samples));
 }
 
-}  // namespace primjit::bench
+}  // namespace primjit::measure

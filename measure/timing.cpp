@@ -1,8 +1,10 @@
-#include "bench/measure/timing.hpp"
+#include "measure/timing.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
-namespace primjit::bench {
+namespace primjit::measure {
 namespace {
 
 constexpr double batches_in_budget = 50;
@@ -41,4 +43,12 @@ double median_of(std::vector<double> samples) {
   return *middle;
 }
 
-}  // namespace primjit::bench
+std::string format_seconds(double seconds) {
+  if (seconds < 1e-6) return fmt::format("{:.1f} ns", seconds * 1e9);
+  if (seconds < 1e-5) return fmt::format("{:.2f} us", seconds * 1e6);
+  if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
+  if (seconds < 1) return fmt::format("{:.3f} ms", seconds * 1e3);
+  return fmt::format("{:.3f} s", seconds);
+}
+
+}  // namespace primjit::measure

@@ -1,0 +1,148 @@
+#include "primitives/tuning/file.hpp"
+
+#include <primjit/settings.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/fail.hpp"
+#include "runtime/shared_file.hpp"
+
+namespace primjit::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view format_name = "primjit-tuning";
+constexpr int format_version = 1;
+constexpr std::size_t most_bytes = std::size_t{32} << 20;
+constexpr int deepest = 16;
+
+// Printing a value recurses.
+bool is_shallow(const Json& value, int room) {
+  if (!value.is_structured()) return true;
+  return room > 0 &&
+         std::ranges::all_of(value, [&](const Json& inner) { return is_shallow(inner, room - 1); });
+}
+
+std::string printed(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// `owner` names the object in messages.
+const Json& field(const Json& object, std::string_view owner, const char* key,
+                  bool (Json::*has_type)() const noexcept, std::string_view expected) {
+  const auto found = object.find(key);
+  if (found == object.end()) invalid("{} has no \"{}\"", owner, key);
+  if (!((*found).*has_type)())
+    invalid("\"{}\" of {} is {:.64}, expected {}", key, owner, printed(*found), expected);
+  return *found;
+}
+
+TuningEntry entry_of(const Json& object, std::size_t position) {
+  const std::string owner = fmt::format("entry {}", position + 1);
+  const auto text = [&](const char* key) {
+    return field(object, owner, key, &Json::is_string, "a string").get<std::string>();
+  };
+  TuningEntry entry{text("problem"), text("device"), text("isa"), 0, text("impl")};
+  const Json& threads = field(object, owner, "threads", &Json::is_number_unsigned, "a whole number");
+  if (threads.get<std::uint64_t>() > max_threads)
+    invalid("{} has {} threads, but the limit is {}", owner, printed(threads), max_threads);
+  entry.threads = threads.get<int>();
+  return entry;
+}
+
+// A file as this release understands it, and as it is.
+struct Contents {
+  explicit Contents(const std::string& text) {
+    if (text.find_first_not_of(" \t\r\n") == std::string::npos) return;
+    // The parser would take one for the end of the text.
+    if (text.find('\0') != std::string::npos)
+      invalid("it is damaged, binary or UTF-16; expected JSON in UTF-8");
+    try {
+      whole = Json::parse(text);
+    } catch (const Json::exception& error) {
+      const std::string_view message = error.what();
+      invalid("it is damaged, or not JSON: {:.200}", message.substr(message.find(' ') + 1));
+    }
+    if (!is_shallow(whole, deepest)) invalid("it nests deeper than the limit of {}", deepest);
+    if (!whole.is_object() || whole.value("format", Json()) != format_name)
+      invalid("it is no tuning file, whose \"format\" is \"{}\"", format_name);
+    if (const Json& version =
+            field(whole, "the file", "version", &Json::is_number_unsigned, "a whole number");
+        version != format_version)
+      invalid("its version is {}, but primjit {} reads only version {}", printed(version), primjit::version(),
+              format_version);
+    for (const Json& each : field(whole, "the file", "entries", &Json::is_array, "an array"))
+      entries.push_back(entry_of(each, entries.size()));
+  }
+
+  void put(const TuningEntry& entry) {
+    const std::string identity = identity_of(entry.problem);
+    Json kept = Json::array();
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      const TuningEntry& old = entries[i];
+      if (old.device != entry.device || old.isa != entry.isa || old.threads != entry.threads ||
+          identity_of(old.problem) != identity)
+        kept.push_back(std::move(whole["entries"][i]));
+    }
+    kept.push_back({{"problem", entry.problem},
+                    {"device", entry.device},
+                    {"isa", entry.isa},
+                    {"threads", entry.threads},
+                    {"impl", entry.impl},
+                    {"time_us", std::round(entry.seconds * 1e9) / 1e3}});
+    whole["entries"] = std::move(kept);
+  }
+
+  // With a line for each entry, which suits diff and grep.
+  std::string text() const {
+    std::string lines = "{\n";
+    for (const auto& [key, value] : whole.items()) {
+      if (key != "entries") lines += fmt::format("  {}: {},\n", printed(key), printed(value));
+    }
+    lines += "  \"entries\": [";
+    const char* separator = "";
+    for (const Json& each : whole["entries"])
+      lines += fmt::format("{}\n    {}", std::exchange(separator, ","), printed(each));
+    return lines + "\n  ]\n}\n";
+  }
+
+  Json whole = {{"format", format_name}, {"version", format_version}, {"entries", Json::array()}};
+  std::vector<TuningEntry> entries;
+};
+
+template <class Act> auto naming(const std::string& path, const Act& act) {
+  try {
+    return act();
+  } catch (const Error& error) {
+    fail(error.status(), "tuning file {}: {}", path, error.what());
+  }
+}
+
+}  // namespace
+
+std::string identity_of(std::string problem) {
+  for (const std::string_view option :
+       {" --alg=AUTO", " --attr-scratchpad=user", " --attr-deterministic=true"}) {
+    if (const std::size_t at = problem.find(option); at != std::string::npos)
+      problem.erase(at, option.size());
+  }
+  return problem;
+}
+
+std::vector<TuningEntry> read_tuning_file(const std::string& path) {
+  return naming(path, [&] { return Contents(read_file(path, most_bytes)).entries; });
+}
+
+void merge_into_tuning_file(const std::string& path, const TuningEntry* entry) {
+  naming(path, [&] {
+    update_file(path, most_bytes, [&](const std::string& text) {
+      Contents contents(text);
+      if (entry != nullptr) contents.put(*entry);
+      return contents.text();
+    });
+  });
+}
+
+}  // namespace primjit::detail
