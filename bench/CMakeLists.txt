@@ -12,14 +12,20 @@ add_library(primjit_bench_common STATIC common/peak.cpp common/progress.cpp comm
 target_link_libraries(primjit_bench_common PUBLIC primjit_problems Threads::Threads)
 set_source_files_properties(common/peak.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 
+add_library(primjit_replay STATIC
+  replay/attributes.cpp replay/lines.cpp replay/log.cpp replay/record.cpp replay/tensors.cpp replay/translate.cpp)
+target_link_libraries(primjit_replay PUBLIC primjit_problems)
+
 add_executable(primjit_cli
-  command/candidates.cpp command/dump.cpp command/flags.cpp command/format_records.cpp command/format_table.cpp
-  command/info.cpp command/main.cpp command/output.cpp command/run.cpp)
-target_link_libraries(primjit_cli PRIVATE primjit_bench_common CLI11::CLI11 nlohmann_json::nlohmann_json)
+  command/candidates.cpp command/dump.cpp command/explain.cpp command/flags.cpp command/format_records.cpp
+  command/format_table.cpp command/info.cpp command/main.cpp command/output.cpp command/run.cpp
+  command/subcommands.cpp report/page.cpp report/results.cpp report/roofline.cpp)
+primjit_embed(primjit_cli report/page.css report/page.js)
+target_link_libraries(primjit_cli PRIVATE primjit_bench_common primjit_replay CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(primjit_cli PROPERTIES OUTPUT_NAME primjit)
 install(TARGETS primjit_cli)
 
-foreach(target primjit_problems primjit_bench_common primjit_cli)
+foreach(target primjit_problems primjit_bench_common primjit_replay primjit_cli)
   primjit_warnings(${target})
 endforeach()
 

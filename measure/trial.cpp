@@ -6,6 +6,15 @@
 #include <algorithm>
 
 namespace primjit::measure {
+namespace {
+
+constexpr double seconds_per_turn = 0.025;
+constexpr int turns = 5;
+constexpr double final_margin = 1.25;
+/// Long calls get fewer turns.
+constexpr double seconds_for_final = 2;
+
+}  // namespace
 
 Trial::Trial(Request request, Stream stream) : request_(std::move(request)), stream_(std::move(stream)) {}
 
@@ -25,6 +34,25 @@ double Trial::seconds(const Primitive& primitive, double budget) {
   if (stream_.engine().kind() == Engine::Kind::cpu) return median_seconds(work_of(call, restore_), budget);
   if (!gpu_) gpu_.emplace(stream_);
   return gpu_->median_seconds(call, restore_, budget);
+}
+
+std::vector<double> Trial::race(std::span<const Primitive> primitives) {
+  if (primitives.size() == 1) return {seconds(primitives[0], turns * seconds_per_turn)};
+  std::vector<std::vector<double>> samples;
+  for (const Primitive& primitive : primitives) samples.push_back({seconds(primitive, seconds_per_turn)});
+  const double best = std::ranges::min(samples)[0];
+
+  const Stopwatch watch;
+  for (int turn = 1; turn < turns && best < long_call && watch.seconds() < seconds_for_final; ++turn) {
+    for (std::size_t i = 0; i < primitives.size(); ++i) {
+      // The first may have found the caches cold and the threads asleep.
+      if (i == 0 || samples[i][0] <= final_margin * best)
+        samples[i].push_back(seconds(primitives[i], seconds_per_turn));
+    }
+  }
+  std::vector<double> medians(samples.size());
+  std::ranges::transform(samples, medians.begin(), median_of);
+  return medians;
 }
 
 // Outputs that another candidate has left would hide those that this one does not write.

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace primjit::measure {
@@ -17,13 +18,16 @@ class Trial {
  public:
   Trial(Request request, Stream stream);
 
-  /// For one execution: the median over about `budget` seconds.
-  double seconds(const Primitive& primitive, double budget);
+  /// The seconds of one execution of each. Those near the fastest, and the first, take turns in rotation, so
+  /// that a busy moment does not decide between them.
+  std::vector<double> race(std::span<const Primitive> primitives);
   unstable::CheckReport check(const Primitive& primitive);
 
  private:
   /// Makes the arguments, unless those of the last candidate suit this one.
   void prepare(const PrimitiveDesc& desc);
+  /// The median over about `budget` seconds.
+  double seconds(const Primitive& primitive, double budget);
 
   Request request_;
   Stream stream_;

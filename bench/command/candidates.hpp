@@ -19,9 +19,9 @@ std::vector<PrimitiveDesc> chosen_candidates(PrimitiveDesc desc, const std::stri
 /// A line on standard error that says where the problem was written.
 void report(const Problem& problem, std::string_view cause);
 
-/// Calls visit(problem, position), where the position counts from 1. What it throws is reported, and the
-/// others still follow. Returns for how many it threw or returned false.
-std::size_t count_failures(std::span<const Problem> problems,
-                           const std::function<bool(const Problem&, std::size_t)>& visit);
+/// Calls visit(problem, position), where the position counts from 1. What it throws is reported and
+/// returned, and the others still follow.
+std::vector<Failure> failures_of(std::span<const Problem> problems,
+                                 const std::function<void(const Problem&, std::size_t)>& visit);
 
 }  // namespace primjit::bench

@@ -22,30 +22,71 @@ std::string plain(std::string_view text) {
   return name;
 }
 
+struct Files {
+  void write(const std::string& name, std::string_view text) const {
+    if (text.empty()) return;
+    if (!folder.empty()) return Output(folder / name).write(text);
+    Output().write(fmt::format("==> {} <==\n{}\n", name, text));
+  }
+
+  std::filesystem::path folder;
+};
+
+/// `row.file` is how the files' names start.
+void dump_for_cpu(const PrimitiveDesc& desc, const KernelRow& row, const Files& files,
+                  std::vector<KernelRow>& rows) {
+  for (const unstable::CodeDump& kernel : unstable::dump_code(desc)) {
+    const std::string file = fmt::format("{}-{}", row.file, kernel.name);
+    files.write(file + ".ll", kernel.llvm_ir);
+    files.write(file + ".s", kernel.assembly);
+    if (kernel.assembly.empty()) {
+      print_note(
+          "this build has no LLVM to disassemble with; --output=DIR gets the machine code as .bin files");
+      if (!files.folder.empty()) files.write(file + ".bin", kernel.instructions);
+    }
+    rows.push_back({row.problem, row.impl, file, {{"code_bytes", std::ssize(kernel.instructions)}}});
+  }
+}
+
+void dump_for_gpu(const PrimitiveDesc& desc, const KernelRow& row, const Files& files,
+                  std::vector<KernelRow>& rows) {
+  int launch = 0;
+  for (const unstable::KernelDump& kernel : unstable::dump_kernels(desc)) {
+    const std::string file = fmt::format("{}-{}", row.file, ++launch);
+    files.write(file + ".cu", kernel.source);
+    files.write(file + ".ptx", kernel.ptx);
+    files.write(file + ".log", kernel.log);
+    rows.push_back({row.problem,
+                    row.impl,
+                    file,
+                    {{"registers", kernel.registers},
+                     {"spill_bytes", kernel.spill_bytes},
+                     {"stack_bytes", kernel.stack_bytes},
+                     {"shared_bytes", kernel.shared_bytes},
+                     {"threads", kernel.threads},
+                     {"blocks", kernel.blocks}}});
+  }
+}
+
 }  // namespace
 
 Dump dump_problems(std::span<const Problem> problems, const Engine& engine, const std::string& impl,
                    const std::filesystem::path& folder) {
-  create_folder(folder);
+  create_folder(folder, "--output");
+  const Files files{folder};
   Dump dump;
-  dump.failures = count_failures(problems, [&](const Problem& problem, std::size_t position) {
-    for (const PrimitiveDesc& desc : chosen_candidates(describe(request_of(problem), engine), impl)) {
-      const std::string& name = desc.impl_info_str();
-      show_progress(fmt::format("[{}/{}] {} {}", position, problems.size(), label_of(problem), name));
-      int launch = 0;
-      for (const unstable::KernelDump& kernel : unstable::dump_kernels(desc)) {
-        const std::string file =
-            fmt::format("{:03}-{}-{}-{}", position,
-                        plain(problem.name.empty() ? problem.shape : problem.name), plain(name), ++launch);
-        Output(folder / (file + ".cu")).write(kernel.source);
-        Output(folder / (file + ".ptx")).write(kernel.ptx);
-        Output(folder / (file + ".log")).write(kernel.log);
-        dump.rows.push_back({&problem, name, file, kernel.registers, kernel.spill_bytes, kernel.stack_bytes,
-                             kernel.shared_bytes, kernel.threads, kernel.blocks});
-      }
+  const auto dump_problem = [&](const Problem& problem, std::size_t position) {
+    const std::vector<PrimitiveDesc> candidates =
+        chosen_candidates(describe(request_of(problem), engine), impl);
+    const std::string stem =
+        fmt::format("{:03}-{}", position, plain(problem.name.empty() ? problem.shape : problem.name));
+    files.write(stem + ".plan", unstable::dump_plan(candidates[0]));
+    for (const PrimitiveDesc& desc : candidates) {
+      const KernelRow row{&problem, desc.impl_info_str(), stem + '-' + plain(desc.impl_info_str())};
+      (engine.kind() == Engine::Kind::cpu ? dump_for_cpu : dump_for_gpu)(desc, row, files, dump.rows);
     }
-    return true;
-  });
+  };
+  dump.failures = failures_of(problems, dump_problem).size();
   return dump;
 }
 

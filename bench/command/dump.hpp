@@ -9,21 +9,17 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace primjit::bench {
 
-/// One kernel of one implementation. The numbers are those of unstable::KernelDump.
+/// One kernel of one implementation.
 struct KernelRow {
   const Problem* problem = nullptr;
   std::string impl = {};
-  std::string file = {};  ///< In the folder, without its extension.
-  int registers = 0;
-  int spill_bytes = 0;
-  int stack_bytes = 0;
-  int shared_bytes = 0;
-  int threads = 0;
-  std::int64_t blocks = 0;
+  std::string file = {};                                           ///< In the folder, without its extension.
+  std::vector<std::pair<const char*, std::int64_t>> figures = {};  ///< The same keys for all of an engine's.
 };
 
 struct Dump {
@@ -31,7 +27,8 @@ struct Dump {
   std::size_t failures = 0;  ///< Problems that could not be compiled.
 };
 
-/// Writes the source, the PTX and the compiler's log of every kernel into the folder, which it creates.
+/// Writes each problem's plan and the code of its kernels into the folder, which it creates. Without a folder
+/// the texts go to standard output, each under its file's name.
 Dump dump_problems(std::span<const Problem> problems, const Engine& engine, const std::string& impl,
                    const std::filesystem::path& folder);
 

@@ -7,7 +7,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace primjit::bench {
@@ -21,19 +23,22 @@ struct Flags {
   std::string arch = {};
   std::string format = "table";
   std::string output = {};
+  std::string report = {};
+  std::string emit_batch = {};
 };
 
-void add_bench_flags(CLI::App& app, Flags& flags);
-void add_dump_flags(CLI::App& app, Flags& flags);
+/// Gives a subcommand those that `names` lists, like "--impl --check".
+void add_flags(CLI::App& app, Flags& flags, std::string_view names);
 
 /// Applies and removes the flags where a batch file holds them, unless the command line has them too.
-/// Those of the other subcommand are taken as well, so that one file serves both.
+/// Those of other subcommands are only removed, so that one file serves all.
 void take_flags(const CLI::App& command_line, std::vector<Token>& tokens, Flags& flags);
 
 Style style_of(const Flags& flags);
-/// By default the CPU. Throws Error if there is no such device.
-Engine bench_engine(const Flags& flags);
-/// The architecture's stand-in, or else a device.
-Engine dump_engine(const Flags& flags);
+/// The architecture's stand-in, a device, or by default the CPU. Throws Error if there is no such device.
+Engine engine_of(const Flags& flags);
+
+/// Throws InputError if two of the files that the run reads or writes are the same, unless both are read.
+void require_separate_files(const Flags& flags, const std::set<std::string>& inputs);
 
 }  // namespace primjit::bench

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "bench/command/dump.hpp"
-#include "bench/command/run.hpp"
+#include "bench/command/explain.hpp"
+#include "bench/report/results.hpp"
 
 #include <span>
 #include <string>
@@ -10,10 +11,12 @@ namespace primjit::bench {
 
 enum class Style { table, csv, json };
 
-std::string rows_as_table(std::span<const Row> rows);
-std::string rows_as_table(std::span<const KernelRow> rows);
+std::string as_table(const Results& results);
+std::string as_table(std::span<const KernelRow> rows);
+std::string as_table(std::span<const Explained> problems);
 
-std::string format_rows(std::span<const Row> rows, Style style);
-std::string format_rows(std::span<const KernelRow> rows, Style style);
+std::string formatted(const Results& results, Style style);
+std::string formatted(std::span<const KernelRow> rows, Style style);
+std::string formatted(std::span<const Explained> problems, Style style);
 
 }  // namespace primjit::bench

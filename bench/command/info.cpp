@@ -50,6 +50,7 @@ std::string describe_machine() {
       {"threads", std::to_string(num_threads())},
       {"primitive cache", fmt::format("{} bytes", cache_capacity())},
       {"disk cache", describe_cache_directory()},
+      {"tuning file", tuning_file().empty() ? "none (PRIMJIT_TUNING_FILE)" : tuning_file()},
   };
   add_gpus(rows);
   for (const Backend& backend : backends()) {

@@ -9,19 +9,17 @@
 
 namespace primjit::bench {
 
-void create_folder(const std::filesystem::path& folder) {
+void create_folder(const std::filesystem::path& folder, std::string_view flag) {
   std::error_code error;
   if (!folder.empty()) std::filesystem::create_directories(folder, error);
-  if (error)
-    throw InputError("--output", fmt::format("cannot create {}: {}", folder.string(), error.message()));
+  if (error) throw InputError(flag, fmt::format("cannot create {}: {}", folder.string(), error.message()));
 }
 
-Output::Output(const std::string& path) : path_(path) {
+Output::Output(const std::string& path, std::string_view flag) : path_(path) {
   if (path.empty()) return;
-  create_folder(std::filesystem::path(path).parent_path());
+  create_folder(std::filesystem::path(path).parent_path(), flag);
   if (!std::ofstream(path, std::ios::app)) {
-    throw InputError("--output",
-                     fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
+    throw InputError(flag, fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
   }
 }
 

@@ -106,6 +106,11 @@ double least_seconds(int threads, int attempts, const std::function<void(int)>& 
 
 }  // namespace
 
+int usable_cpus() {
+  cpu_set_t cpus{};
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
 double measure_peak(Isa isa, int threads, int attempts) {
   const bool wide = isa == Isa::avx512;
   const double flops = 2.0 * (wide ? 16 : 8) * chains * steps * threads;

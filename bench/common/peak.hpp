@@ -6,6 +6,9 @@
 
 namespace primjit::bench {
 
+/// How many the calling thread may run on.
+int usable_cpus();
+
 /// The f32 operations per second that `threads` pinned threads reach on multiply-adds alone.
 double measure_peak(Isa isa, int threads, int attempts);
 

@@ -16,7 +16,10 @@ std::string_view heading_of(const Problem& problem) {
 }
 
 std::string label_of(const Problem& problem) {
-  return problem.name.empty() ? problem.shape : problem.name + ' ' + problem.shape;
+  constexpr std::size_t longest = 64;
+  const std::string shape =
+      problem.shape.size() > longest ? problem.shape.substr(0, longest - 3) + "..." : problem.shape;
+  return problem.name.empty() ? shape : problem.name + ' ' + shape;
 }
 
 }  // namespace primjit::bench

@@ -21,6 +21,8 @@ class InputError : public std::runtime_error {
  public:
   InputError(std::string_view place, std::string_view cause)
       : std::runtime_error(fmt::format("{}: {}", place, cause)) {}
+  /// For one of the library's that names its place.
+  explicit InputError(const Error& error) : std::runtime_error(error.what()) {}
 };
 
 /// Throws the cause alone, as the library would; `located` adds the place.

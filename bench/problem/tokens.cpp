@@ -57,6 +57,7 @@ class Expander {
     }
   }
 
+  const std::set<std::string>& paths() const { return paths_; }
   std::vector<Token> take() { return std::move(tokens_); }
 
  private:
@@ -76,6 +77,7 @@ class Expander {
       reject("batch files nest deeper than the limit of {}", max_batch_depth);
     if (++files_ > max_batch_files) reject("more than the limit of {} batch files", max_batch_files);
 
+    paths_.insert(path);
     open_.push_back(path);
     add_words(read(path), std::make_shared<const std::string>(path.string()));
     open_.pop_back();
@@ -121,6 +123,7 @@ class Expander {
 
   std::vector<Token> tokens_;
   std::vector<fs::path> open_;
+  std::set<std::string> paths_;
   std::size_t files_ = 0;
   std::size_t bytes_ = 0;
 };
@@ -139,9 +142,10 @@ std::string_view value_of(const Token& token) {
   return std::string_view(token.text).substr(std::min(key_of(token).size() + 1, token.text.size()));
 }
 
-std::vector<Token> read_tokens(const std::vector<std::string>& arguments) {
+std::vector<Token> read_tokens(const std::vector<std::string>& arguments, std::set<std::string>* files) {
   Expander expander;
   for (const std::string& argument : arguments) expander.add({.text = argument});
+  if (files != nullptr) *files = expander.paths();
   return expander.take();
 }
 

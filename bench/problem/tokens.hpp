@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,7 +29,9 @@ std::string place_of(const Token& token);
 std::string_view key_of(const Token& token);
 std::string_view value_of(const Token& token);
 
-/// The words of a command line, with each --batch=FILE replaced by the file's. Throws InputError.
-std::vector<Token> read_tokens(const std::vector<std::string>& arguments);
+/// The words of a command line, with each --batch=FILE replaced by the file's. `files` gets the paths of
+/// those. Throws InputError.
+std::vector<Token> read_tokens(const std::vector<std::string>& arguments,
+                               std::set<std::string>* files = nullptr);
 
 }  // namespace primjit::bench

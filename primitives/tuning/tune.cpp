@@ -2,8 +2,9 @@
 #include <primjit/unstable.hpp>
 
 #include <algorithm>
+#include <numeric>
 
-#include "measure/timing.hpp"
+#include "measure/arguments.hpp"
 #include "measure/trial.hpp"
 #include "primitives/choices.hpp"
 #include "runtime/fail.hpp"
@@ -13,20 +14,8 @@ namespace {
 
 using namespace detail;
 
-constexpr double seconds_per_turn = 0.03;
-// Those this close to the fastest take further turns in rotation, so that a busy moment does not decide.
-constexpr double final_margin = 1.25;
-constexpr int final_turns = 4;
 // Less than this is noise, and does not displace the one that is first already.
 constexpr double least_gain = 1.01;
-
-struct Entrant {
-  Primitive primitive;
-  std::vector<double> samples = {};
-  std::string wrong = {};
-
-  double seconds() const { return measure::median_of(samples); }
-};
 
 measure::Request request_of(const Choices& choices) {
   measure::Request request{choices.definition.operation, choices.attributes};
@@ -37,44 +26,29 @@ measure::Request request_of(const Choices& choices) {
   return request;
 }
 
-std::vector<Entrant> timed_entrants(const PrimitiveDesc& desc, measure::Trial& trial) {
-  std::vector<Entrant> entrants;
+std::vector<Primitive> entrants_of(const PrimitiveDesc& desc) {
+  std::vector<Primitive> entrants;
   PrimitiveDesc each = Internals::first(desc);
   do {
-    if (entrants.empty() || each.impl_info_str() != "ref:interpreter") entrants.push_back({Primitive(each)});
+    if (entrants.empty() || each.impl_info_str() != "ref:interpreter") entrants.emplace_back(each);
   } while (each.next_impl());
-
-  const auto take_turn = [&](Entrant& entrant) {
-    entrant.samples.push_back(trial.seconds(entrant.primitive, seconds_per_turn));
-  };
-  std::ranges::for_each(entrants, take_turn);
-  const double best = std::ranges::min_element(entrants, {}, &Entrant::seconds)->seconds();
-  std::vector<Entrant*> finalists;
-  for (Entrant& entrant : entrants) {
-    // The first may have found the caches cold and the threads asleep.
-    if (&entrant == entrants.data() || entrant.seconds() <= final_margin * best)
-      finalists.push_back(&entrant);
-  }
-  for (int turn = 0; turn < final_turns && finalists.size() > 1 && best < measure::long_call; ++turn) {
-    for (Entrant* entrant : finalists) take_turn(*entrant);
-  }
   return entrants;
 }
 
-const Entrant& fastest_right(std::vector<Entrant>& entrants, measure::Trial& trial) {
-  std::vector<Entrant*> order;
-  order.reserve(entrants.size());
-  for (Entrant& entrant : entrants) order.push_back(&entrant);
-  std::ranges::stable_sort(order, {}, [&](const Entrant* entrant) {
-    return entrant->seconds() / (entrant == entrants.data() ? least_gain : 1);
-  });
-  for (Entrant* entrant : order) {
-    const unstable::CheckReport report = trial.check(entrant->primitive);
-    if (report.wrong == 0) return *entrant;
-    entrant->wrong = report.first_wrong;
+// Its position. Those before it in speed are marked as wrong.
+std::size_t fastest_right(std::span<const Primitive> entrants, std::vector<Timing>& timings,
+                          measure::Trial& trial) {
+  std::vector<std::size_t> order(entrants.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t i) { return timings[i].seconds / (i == 0 ? least_gain : 1); });
+  for (const std::size_t i : order) {
+    const unstable::CheckReport report = trial.check(entrants[i]);
+    if (report.wrong == 0) return i;
+    timings[i].wrong = report.first_wrong;
   }
   fail(Status::runtime_error, "tune: no implementation gave the right result; from {}, {}",
-       order[0]->primitive.desc().impl_info_str(), order[0]->wrong);
+       timings[order[0]].impl, timings[order[0]].wrong);
 }
 
 }  // namespace
@@ -89,16 +63,18 @@ TuneResult tune(const PrimitiveDesc& desc, const Stream& stream, const std::stri
 
   const Choices& choices = Internals::choices(desc);
   measure::Trial trial(request_of(choices), stream);
-  std::vector<Entrant> entrants = timed_entrants(desc, trial);
-  const Entrant& winner = fastest_right(entrants, trial);
-  TuneResult result{winner.primitive.desc()};
-  for (const Entrant& entrant : entrants)
-    result.timings.push_back({entrant.primitive.desc().impl_info_str(), entrant.seconds(), entrant.wrong});
+  measure::require_memory(desc);
+  const std::vector<Primitive> entrants = entrants_of(desc);
+  std::vector<Timing> timings;
+  for (const double seconds : trial.race(entrants))
+    timings.push_back({entrants[timings.size()].desc().impl_info_str(), seconds});
+  const std::size_t winner = fastest_right(entrants, timings, trial);
+  TuneResult result{entrants[winner].desc(), std::move(timings)};
   if (path.empty()) return result;
 
   TuningEntry entry = entry_for(choices);
   entry.impl = result.winner.impl_info_str();
-  entry.seconds = winner.seconds();
+  entry.seconds = result.timings[winner].seconds;
   merge_into_tuning_file(path, &entry);
   follow_change(path);
   return result;

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "bench/command/flags.hpp"
+
+#include <string>
+#include <vector>
+
+namespace primjit::bench {
+
+/// The path in PRIMJIT_TUNING_FILE, or none. Throws InputError if the file is missing or damaged.
+std::string load_tuning_file();
+
+// Each takes its parsed command line and returns the exit status.
+int run_bench(const CLI::App& subcommand, Flags& flags);
+int run_explain(const CLI::App& subcommand, Flags& flags);
+int run_tune(const CLI::App& subcommand, Flags& flags);
+int run_replay(const std::vector<std::string>& logs, const Flags& flags);
+int run_dump(const CLI::App& subcommand, Flags& flags);
+
+}  // namespace primjit::bench
