@@ -19,7 +19,7 @@ ctest = ctest --test-dir $(BUILD_DIR) --parallel $(JOBS) --output-on-failure --n
 FOLDERS := bench bindings cache examples include jit measure primitives runtime tests
 SOURCES = $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cuh')
 
-.PHONY: help packages deps demo test test-full build-tests versus gpu-stage gpu-check lint format clean
+.PHONY: help packages deps build-command demo test test-full build-tests versus estimates gpu-stage gpu-check lint format clean
 .NOTPARALLEL:
 
 help:
@@ -27,6 +27,7 @@ help:
 	@echo 'make test       build, and run the tests'
 	@echo 'make test-full  the same, with the slow checks'
 	@echo 'make versus     compare with oneDNN and LIBXSMM; takes ARGS and ONEDNN_PREFIX'
+	@echo 'make estimates  compare the cost model with measured times; takes ARGS'
 	@echo 'make gpu-stage  copy the dependencies into .gpu-stage, for a machine without packages'
 	@echo 'make gpu-check  on a GPU: build offline, test, and compare with cuBLASLt and cuDNN'
 	@echo 'make lint       check the format, and run clang-tidy'
@@ -41,9 +42,11 @@ deps: packages
 	@bash cmake/provide_nvrtc.sh build/nvrtc
 
 # GoogleTest is installed as well, so that one build folder serves every target.
-demo: packages
+build-command: packages
 	$(call configure,$(BUILD_DIR))
 	cmake --build $(BUILD_DIR) --parallel $(JOBS) --target primjit_cli
+
+demo: build-command
 	$(BUILD_DIR)/bin/primjit info
 	$(BUILD_DIR)/bin/primjit bench --impl=all --batch=bench/workloads/demo.txt
 
@@ -61,6 +64,12 @@ test-full: build-tests
 versus:
 	$(call install_missing,$(TEST_PACKAGES) $(VERSUS_PACKAGES))
 	BUILD_DIR='$(BUILD_DIR)/versus' ONEDNN_PREFIX='$(ONEDNN_PREFIX)' sh bench/versus/run.sh $(ARGS)
+
+estimates: build-command
+	@for set in fitted unseen; do \
+	  $(BUILD_DIR)/bin/primjit bench --impl=all --batch=bench/workloads/estimates/$$set.txt $(ARGS) \
+	    --output=$(BUILD_DIR)/estimates/$$set.txt && tail -v -n 2 $(BUILD_DIR)/estimates/$$set.txt || exit; \
+	done
 
 gpu-stage: packages
 	@bash cmake/gpu_stage.sh

@@ -29,7 +29,8 @@ file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp cache/*.cpp jit/*.cpp primitiv
 list(REMOVE_ITEM sources ${of_any_engine})
 add_executable(primjit_tests ${sources})
 primjit_configure_tests(primjit_tests)
-target_link_libraries(primjit_tests PRIVATE primjit_test_support primjit_engine_tests GTest::gtest_main)
+target_link_libraries(primjit_tests PRIVATE primjit_test_support primjit_engine_tests nlohmann_json::nlohmann_json
+                      GTest::gtest_main)
 
 gtest_discover_tests(primjit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 

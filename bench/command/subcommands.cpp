@@ -38,6 +38,16 @@ Engine start(const Flags& flags, std::set<std::string> inputs) {
   return engine_of(flags);
 }
 
+/// For the subcommands that run nothing.
+Engine start_offering_arch(const Flags& flags, const std::set<std::string>& inputs) {
+  try {
+    return start(flags, inputs);
+  } catch (const Error& error) {
+    if (!flags.engine.starts_with("gpu")) throw;
+    throw Error(error.status(), fmt::format("{}; --arch=NAME needs no GPU", error.what()));
+  }
+}
+
 /// Where the rows of a timed run go. It is made before the run, so that a bad path shows at once.
 class Destinations {
  public:
@@ -86,7 +96,7 @@ int run_bench(const CLI::App& subcommand, Flags& flags) {
 
 int run_explain(const CLI::App& subcommand, Flags& flags) {
   const auto [problems, files] = input_of(subcommand, flags);
-  const Engine engine = start(flags, files);
+  const Engine engine = start_offering_arch(flags, files);
   Output output(flags.output);
   const std::vector<Explained> explained = explain_problems(problems, engine, flags.impl);
   output.write(formatted(explained, style_of(flags)));
@@ -129,7 +139,7 @@ int run_dump(const CLI::App& subcommand, Flags& flags) {
   const auto [problems, files] = input_of(subcommand, flags);
   if (flags.output.empty() && style_of(flags) != Style::table)
     throw InputError("--format", "it lists the files, and so needs --output=DIR");
-  const Dump dump = dump_problems(problems, start(flags, files), flags.impl, flags.output);
+  const Dump dump = dump_problems(problems, start_offering_arch(flags, files), flags.impl, flags.output);
   if (!flags.output.empty()) Output().write(formatted(dump.rows, style_of(flags)));
   return status_after(dump.failures, problems.size());
 }

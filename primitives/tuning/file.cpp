@@ -55,7 +55,8 @@ TuningEntry entry_of(const Json& object, std::size_t position) {
 // A file as this release understands it, and as it is.
 struct Contents {
   explicit Contents(const std::string& text) {
-    if (text.find_first_not_of(" \t\r\n") == std::string::npos) return;
+    if (text.find_first_not_of(" \t\r\n", text.starts_with("\xEF\xBB\xBF") ? 3 : 0) == std::string::npos)
+      return;
     // The parser would take one for the end of the text.
     if (text.find('\0') != std::string::npos)
       invalid("it is damaged, binary or UTF-16; expected JSON in UTF-8");

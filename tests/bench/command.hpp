@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/bench/folder.hpp"
+#include "tests/support/folder.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>

@@ -54,15 +54,15 @@ TEST_F(GpuCommand, DumpsEveryKernelOfEveryCandidateWithoutAGpu) {
     EXPECT_TRUE(contains(folder.read(file + ".log"), "Used " + row.at("registers").dump() + " registers"));
     EXPECT_TRUE(contains(folder.read(file + ".log"), row.at("spill_bytes").dump() + " bytes spill stores"));
   }
-  EXPECT_EQ(files_in("new/kernels").size(), 3 * rows().size());
+  EXPECT_EQ(files_in("new/kernels").size(), 3 * rows().size() + 2);  // And a plan for each problem.
   EXPECT_TRUE(contains(out, "nvptx:wgmma:sm_90a"));
 }
 
 TEST_F(GpuCommand, DumpsForTheDeviceAndKeepsNamesInsideTheFolder) {
   folder.write("batch", "--reorder 4n\"../../a\" 4n\"../../a\" 4n\"/" + std::string(300, 'b') + "\"");
   ASSERT_EQ(run("dump --engine=gpu:1 --output=x/y/z --batch=batch", with_gpus("90,80")), 0) << err;
-  for (const char* part : {"registers", "spills", ":sm_80"}) EXPECT_TRUE(contains(out, part));
-  EXPECT_EQ(files_in("x/y/z").size(), 9);
+  for (const char* part : {"registers", "spill_bytes", ":sm_80"}) EXPECT_TRUE(contains(out, part));
+  EXPECT_EQ(files_in("x/y/z").size(), 12);
   EXPECT_EQ(files_in("x/y"), std::set<std::string>{"z"});
   EXPECT_EQ(files_in("x"), std::set<std::string>{"y"});
 }
@@ -82,18 +82,32 @@ TEST_F(GpuCommand, ChecksAndTimesOnTheDeviceOfThatNumber) {
   }
 }
 
+TEST_F(GpuCommand, TunesForOneModelOfGpuAndExplainsWithoutAny) {
+  const std::string problem = " --format=json --matmul 8x16:16x8";
+  ASSERT_EQ(run("tune --engine=gpu --output=tuning.json" + problem, with_gpus("90,80")), 0) << err;
+  const auto notes = [&](const std::string& flags, const char* gpus) {
+    EXPECT_EQ(run("explain " + flags + problem, with_gpus(gpus) + " PRIMJIT_TUNING_FILE=tuning.json"), 0)
+        << err;
+    return rows().at(0).at("tuning").dump();
+  };
+  EXPECT_TRUE(contains(notes("--engine=gpu", "90,80"), " first"));
+  EXPECT_TRUE(contains(notes("--engine=gpu:1", "90,80"), "passed over"));
+  EXPECT_TRUE(contains(notes("--arch=sm_90a", "none"), "passed over"));
+  EXPECT_TRUE(contains(rows().at(0).at("impl").get<std::string>(), ":sm_90a"));
+}
+
 TEST_F(GpuCommand, SaysWhatIsWrongWithAFlagOrMissingFromTheMachine) {
   const std::tuple<std::string, const char*, int, const char*> cases[] = {
       {"bench --engine=gpu", "none", 1, "there is no GPU"},
       {"bench --engine=gpu:2", "90,80", 1, "GPU index is 2, expected 0 to 1"},
       {"bench --engine=gpu:-1", "90", 2, "expected cpu, gpu or gpu:N"},
-      {"bench --engine=gpu --arch=sm_80", "90", 2, "only 'primjit dump'"},
-      {"dump --output=new", "none", 1, "--arch"},
+      {"bench --engine=gpu --arch=sm_80", "90", 2, "'primjit bench' does not take it"},
+      {"dump --output=new --engine=gpu", "none", 1, "--arch"},
       {"dump --output=new --arch=sm_9", "none", 2, "expected one of sm_75"},
-      {"dump --output=new --engine=cpu", "90", 2, "expected gpu"},
-      {"dump --output=new --check", "90", 2, "only 'primjit bench'"},
+      {"dump --output=new --engine=cpu --arch=sm_80", "90", 2, "--arch"},
+      {"dump --output=new --check", "90", 2, "'primjit dump' does not take it"},
       {"dump --output=out/new --arch=sm_80", "none", 2, "cannot create out/new"},
-      {"dump --arch=sm_80", "none", 2, "--output=DIR"}};
+      {"dump --arch=sm_80 --format=json", "none", 2, "--output=DIR"}};
   for (const auto& [arguments, gpus, status, part] : cases) {
     EXPECT_EQ(run(arguments + " --reorder 4", with_gpus(gpus)), status) << arguments;
     EXPECT_TRUE(contains(err, part));

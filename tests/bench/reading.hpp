@@ -2,7 +2,7 @@
 
 #include "bench/problem/reader.hpp"
 #include "bench/problem/text.hpp"
-#include "tests/bench/folder.hpp"
+#include "tests/support/folder.hpp"
 
 #include <gtest/gtest.h>
 

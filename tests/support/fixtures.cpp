@@ -161,6 +161,10 @@ SettingsTest::~SettingsTest() {
   set_num_threads(threads_);
   set_max_cpu_isa(isa_);
   set_cache_capacity(capacity_);
+  set_tuning_file("");
+  set_verbose(false);
+  set_verbose_callback({});
+  set_perf_map(false);
 }
 
 void IsaTest::SetUp() {

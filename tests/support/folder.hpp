@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace primjit::bench {
+namespace primjit {
 
 /// A temporary folder for one test's files.
 class Folder {
@@ -35,7 +35,7 @@ class Folder {
   }
 
  private:
-  std::filesystem::path root_ = testing::TempDir() + "primjit-bench-" + std::to_string(getpid());
+  std::filesystem::path root_ = testing::TempDir() + "primjit-test-" + std::to_string(getpid());
 };
 
 inline testing::AssertionResult contains(std::string_view text, std::string_view part) {
@@ -43,4 +43,4 @@ inline testing::AssertionResult contains(std::string_view text, std::string_view
   return testing::AssertionFailure() << "'" << part << "' is not in:\n" << text;
 }
 
-}  // namespace primjit::bench
+}  // namespace primjit
