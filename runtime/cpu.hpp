@@ -19,6 +19,7 @@ struct DotProducts {
   bool bytes = false;  // VNNI.
   bool bf16 = false;
   bool bf16_is_slow = false;  // Slower than widening and multiplying in f32.
+  bool shifts_bytes = false;  // VBMI, which takes 4-bit fields out of words for it.
 };
 // Those that this CPU has for vectors of an instruction set.
 DotProducts dot_products_of(Isa isa);

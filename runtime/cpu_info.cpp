@@ -85,7 +85,7 @@ detail::DotProducts detail::dot_products_of(Isa isa) {
   if (isa == Isa::avx2) return {.bytes = (extended.eax & bit_AVXVNNI) != 0};
   // Intel's vdpbf16ps is several micro-operations.
   return {__builtin_cpu_supports("avx512vnni") != 0, (extended.eax & bit_AVX512BF16) != 0,
-          __builtin_cpu_is("intel") != 0};
+          __builtin_cpu_is("intel") != 0, __builtin_cpu_supports("avx512vbmi") != 0};
 }
 
 std::string detail::cpu_model() {

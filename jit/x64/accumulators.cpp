@@ -135,6 +135,7 @@ void Accumulators::clear() {
 
 void Accumulators::begin_tile() {
   clear();
+  if (how_.decodes_pairs()) e_.prepare_to_pair();
   for (const auto& [operand, address] :
        {std::pair(how_.right_zero_point, zero_point_address), {how_.right_scale, scale_address}}) {
     if (operand == 0) continue;
@@ -181,7 +182,7 @@ void Accumulators::end_group() {
 void Accumulators::multiply(int terms, bool ends_depth, bool moves_signs,
                             const std::function<void(int)>& before) {
   const ContractSpec::Depth& depth = spec_.depth;
-  const int stride = depth.in_lanes ? e_.lanes() : 1;
+  const int stride = depth.in_lanes ? e_.lanes() : how_.decodes_pairs() ? 2 : 1;
   const int term_bytes = word_bytes / how_.terms();
   Multiplier plain = how_;
   plain.run_sums = moves_signs ? how_.run_sums : 0;
@@ -229,6 +230,15 @@ void Accumulators::load_right(const Vector& to, int vector, const Term& term) {
   how_.is_integer() ? e_.vpsubw(to, to, zero_point) : e_.vsubps(to, to, zero_point);
 }
 
+void Accumulators::load_right_pair(const Vector& to, int vector, Term term, const Vector& extra) {
+  if (how_.right_zero_point == 0 && e_.load_nibble_pairs(to, reg::right, right_lanes(vector, term), extra))
+    return;
+  load_right(extra, vector, term);
+  ++term.position;
+  load_right(to, vector, term);
+  e_.pair(to, extra);
+}
+
 // Registers are counted from the last. That one streams, unless it is the right side's turn and its loads
 // need it; then come the held ones, and one for products on their way to the totals.
 void Accumulators::multiply_once(const Term& term) {
@@ -238,6 +248,7 @@ void Accumulators::multiply_once(const Term& term) {
   const Vector& extra = reg(holds_right ? 1 + per_right * vectors_ : per_right + rows_);
   const auto right_at = [&](int j) { return holds_right ? 1 + per_right * j : 0; };
   const auto prepare_right = [&](int j) {
+    if (how_.decodes_pairs()) return load_right_pair(reg(right_at(j)), j, term, extra);
     load_right(reg(right_at(j)), j, term);
     if (term.moves_signs) e_.split_signs(reg(right_at(j)), reg(right_at(j) + 1), how_.left);
   };
@@ -258,7 +269,7 @@ void Accumulators::multiply_once(const Term& term) {
   for (int i = 0; i < rows_; ++i) load_left(reg(per_right + i), i, term);
   for (int j = 0; j < vectors_; ++j) {
     const Lanes lanes = right_lanes(j, term);
-    if (rows_ == 1 && how_.terms() == 1 && lanes.type == f32 && how_.right_zero_point == 0 &&
+    if (rows_ == 1 && how_.left == f32 && lanes.type == f32 && how_.right_zero_point == 0 &&
         lanes.contiguous_from(0) == e_.lanes()) {
       e_.vfmadd231ps(total(term.chain, 0, j), reg(1), e_.at(reg::right, lanes.byte(0)));
       continue;

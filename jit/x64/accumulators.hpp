@@ -61,6 +61,7 @@ class Accumulators {
   void load_left(const Vector& to, int row, const Term& term);
   Lanes right_lanes(int vector, const Term& term) const;
   void load_right(const Vector& to, int vector, const Term& term);
+  void load_right_pair(const Vector& to, int vector, Term term, const Vector& extra);
   void multiply_once(const Term& term);
 
   Emitter& e_;

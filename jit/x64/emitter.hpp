@@ -124,6 +124,13 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   void interleave(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> sets, bool widened,
                   const Vector& extra);
   void prepare_to_interleave();
+  // With AVX-512, makes words of bf16 from f32 values that it holds exactly: `lower` goes into the low halves
+  // of `upper`. A kernel must prepare for this once.
+  void pair(const Vector& upper, const Vector& lower);
+  void prepare_to_pair();
+  // The same for each of the 4-bit elements and the next in its word, from memory, with VBMI. Returns false,
+  // and emits nothing, unless the elements' words are one whole vector.
+  bool load_nibble_pairs(const Vector& to, const Xbyak::Reg64& base, const Lanes& from, const Vector& extra);
   // Converts a value as store() does, into element `field` of each word. The first clears the others.
   void insert_field(const Vector& words, const Vector& value, DataType type, int field);
 

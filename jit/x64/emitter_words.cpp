@@ -3,6 +3,13 @@
 #include "jit/x64/emitter.hpp"
 
 namespace primjit::detail::x64 {
+namespace {
+
+float nibble_value(DataType type, int field) {
+  return static_cast<float>(type == s4 ? (field ^ 8) - 8 : field);
+}
+
+}  // namespace
 
 void Emitter::broadcast_word(const Vector& to, const Xbyak::Reg64& base, std::int64_t offset, int bytes) {
   if (bytes == word_bytes) return vbroadcastss(to, at(base, offset));
@@ -29,8 +36,7 @@ void Emitter::extract_field(const Vector& words, DataType type, int first_bit) {
   const int width = bits_of(type);
   if (width == 4 && wide()) {  // A permutation looks at the low 4 bits alone.
     Pattern values{};
-    for (int i = 0; i < 16; ++i)
-      values[i] = std::bit_cast<std::uint32_t>(static_cast<float>(type == s4 ? (i ^ 8) - 8 : i));
+    for (int i = 0; i < 16; ++i) values[i] = std::bit_cast<std::uint32_t>(nibble_value(type, i));
     if (first_bit > 0) vpsrld(words, words, first_bit);
     const Xbyak::Zmm whole(words.getIdx());
     return vpermps(whole, whole, pooled(values));
@@ -100,6 +106,31 @@ void Emitter::interleave(const Vector& to, const Xbyak::Reg64& base, std::span<c
     if (i > 0) vorps(to, to, pair);
   }
   if (extends_sign) vpsraw(to, to, 8);
+}
+
+void Emitter::prepare_to_pair() { kmovq(k6, pooled(0x33333333)); }
+
+void Emitter::pair(const Vector& upper, const Vector& lower) { vpalignr(upper | k6, lower, lower, 2); }
+
+// Each half of a word gets the bits from its element's on, and a permutation looks at the low 5 of those.
+bool Emitter::load_nibble_pairs(const Vector& to, const Xbyak::Reg64& base, const Lanes& from,
+                                const Vector& extra) {
+  const Lanes words = from.containers(s32, 1);
+  if (bits_of(from.type) != 4 || !from.in_words || words.contiguous_from(0) != lanes()) return false;
+  const auto in_bf16 = [&](int field) {
+    return std::bit_cast<std::uint32_t>(nibble_value(from.type, field % 16)) >> 16;
+  };
+  Pattern shifts{};
+  Pattern values{};
+  for (int i = 0; i < lanes(); ++i) {
+    const auto first_bit = static_cast<std::uint32_t>(32 * (i % 2) + (from.bits[0] & 31));
+    shifts[i] = first_bit | (first_bit + 4) << 16;
+    values[i] = in_bf16(2 * i) | in_bf16(2 * i + 1) << 16;
+  }
+  const Vector control = in_register(shifts, extra);
+  vpmultishiftqb(to, control, at(base, words.byte(0)));
+  vpermw(to, to, anywhere(values));
+  return true;
 }
 
 void Emitter::to_halves(const Vector& values) {

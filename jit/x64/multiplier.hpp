@@ -21,7 +21,10 @@ struct Multiplier {
   int right_scale = 0;       // For each column and group of terms, in f32.
   int run_sums = 0;          // Of packed weights, as in runtime/run_sums.hpp.
 
-  int terms() const { return left == f32 ? 1 : left == bf16 ? 2 : 4; }
+  // Whether each step decodes two terms of integer weights into a word of bf16, for the dot product. The
+  // depth then counts single terms.
+  bool decodes_pairs() const { return left == bf16 && right != bf16; }
+  int terms() const { return left == f32 || decodes_pairs() ? 1 : left == bf16 ? 2 : 4; }
   bool is_integer() const { return terms() == 4; }
   // Whether a word takes two steps, each with half of its terms widened in registers. Whole words of bytes
   // are multiplied only as unsigned by signed ones, and without VNNI only where the sums say that they may
@@ -42,7 +45,7 @@ struct Multiplier {
     const int all_rows = rows + extra_rows();
     const int multiplying = all_rows * vectors * chains +
                             std::min(per_right() * vectors + 1, all_rows + per_right()) +
-                            (is_integer() && !has_dot ? 1 : 0);
+                            ((is_integer() && !has_dot) || decodes_pairs() ? 1 : 0);
     return std::max(multiplying, run_sums != 0 ? 2 * vectors + 3 : 0);
   }
 

@@ -29,26 +29,34 @@ double step_operations(const Product& p, const Schedule& s, int height, int vect
   if (how.widens()) return 2 * (cells + additions + other * (height + vectors));
   if (how.may_move_signs()) return 2 * cells + 1.5 * additions;
   if (how.terms() > 1) return how.left == bf16 && dot_products_of(s.isa).bf16_is_slow ? 3 * cells : cells;
-  return cells + (s.packs_right ? 0 : other * vectors * decoding_operations(p, s.isa)) +
-         (s.group > 0 ? 3 * cells / s.group : 0);
+  const double scaling = s.group > 0 ? 3 * cells / s.group : 0;
+  const double decoding = s.packs_right ? 0 : other * vectors * decoding_operations(p, s.isa);
+  if (!how.decodes_pairs()) return cells + decoding + scaling;
+  const bool shifts = bits_of(how.right) == 4 && how.right_zero_point == 0;
+  return cells / 2 + (shifts ? vectors : decoding + 0.5 * vectors) + scaling;
 }
 
 // One step of a tile's sum is bound by its multiply-adds, its loads, their latency or the L2 cache.
 double step_cycles(const Product& p, const Schedule& s, int height, int width) {
   const int lanes = x64::lanes_of(s.isa);
   const int vectors = p.vectors_in(width, s.isa);
-  const int loads = height + vectors + (p.form != Form::dot && width % lanes != 0 ? 1 : 0);
+  const double loads = (height + vectors + (p.form != Form::dot && width % lanes != 0 ? 1 : 0)) *
+                       (s.multiplier.decodes_pairs() ? 0.5 : 1);
   const double streamed =
       vectors * (s.packs_right ? 1 : p.nest.views[Product::right].element_bytes() / f32_bytes);
   const double bound = std::max(
-      {std::max<double>(step_operations(p, s, height, vectors), loads) / machine::vector_operations_per_cycle,
+      {std::max(step_operations(p, s, height, vectors), loads) / machine::vector_operations_per_cycle,
        machine::multiply_add_latency / s.chains(p, height, width), streamed / machine::l2_vectors_per_cycle});
   // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
   const double friction =
       0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 8, 0);
-  // Rows that lie a multiple of 4 KiB apart share one set of L1, which has eight ways or a few more.
+  // Rows or panels that lie a multiple of 4 KiB apart share one set of L1, which has eight ways or a few
+  // more.
   const int64_t row_stride = p.left_bytes(p.rows.back());
-  const bool conflicts = height > 7 && row_stride > 0 && row_stride % 4096 == 0;
+  const Steps& columns = p.steps(Product::right, p.column);
+  const int64_t panels = s.packs_right || columns.blocks.empty() ? 1 : width / columns.period();
+  const bool conflicts = (height > 7 && row_stride > 0 && row_stride % 4096 == 0) ||
+                         (panels > 7 && p.nest.views[Product::right].bytes_of(columns.stride) % 4096 == 0);
   // So do the left operand's terms, when each has a line of its own.
   const bool misses = p.left_crosses_lines() &&
                       p.steps(Product::left, p.depth).innermost_stride() % 128 == 0 && s.depth_block > 32;

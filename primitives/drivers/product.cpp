@@ -46,7 +46,7 @@ class Stager {
       const DataType type = desc_of(load).type();
       const bool plain = Factor(stage_, which).is_plain();
       const bool stays = which == left_factor_
-                             ? plain && type == f32
+                             ? plain && type == p.multiplier.left
                              : x64::supports(type) && (decodes || (plain && bits_of(type) > 4));
       if (terms_ == 1 && !stays) staged_.staging.convert_factor(which, nearness_for(load));
     }
@@ -58,6 +58,9 @@ class Stager {
     assign_roles();
     if (staged_.obstacle.empty()) widen_odd_nibbles();
     if (staged_.obstacle.empty()) terms_ > 1 ? gather_words() : gather_floats();
+    if (staged_.obstacle.empty() && p.multiplier.decodes_pairs() && !has_pairs())
+      staged_.obstacle =
+          "needs an even number of terms that lie side by side in the source, and weights as they are stored";
     if (staged_.obstacle.empty() && !find_group(p))
       staged_.obstacle = "needs zero points that are the same along the sum";
     return std::move(staged_);
@@ -119,6 +122,15 @@ class Stager {
     }
     if (splits_bytes()) staged_.obstacle = "needs 4-bit weights in whole bytes";
     p.nest.views[Product::right].in_words = right_has_panel_words();
+  }
+
+  bool has_pairs() const {
+    const Product& p = staged_.product;
+    const Steps& along_depth = p.steps(Product::left, p.depth);
+    return desc_of(left()).type() == bf16 && along_depth.stride == 1 && along_depth.blocks.empty() &&
+           p.nest.extent(p.depth) % 2 == 0 && right_is_argument() &&
+           p.right_is_contiguous(x64::lanes_of(Isa::avx512)) && p.depth_period() <= longest_depth_period &&
+           !p.splits_a_tap(Product::right);
   }
 
   // Copies each factor whose terms do not lie side by side. The right one's copy has panels of words.
@@ -295,7 +307,7 @@ StagedProduct stage_product(const Plan& plan, const Stage& stage, Form form,
   if (sums_nothing(plan, stage)) return Stager(plan, with_plain_factors(stage), form, multiplier).run(false);
   if (form == Form::direct && has_views_to_decode(plan, stage)) {
     StagedProduct staged = Stager(plan, stage, form, multiplier).run(true);
-    if (staged.obstacle.empty() || multiplier.terms() > 1) return staged;
+    if (staged.obstacle.empty() || multiplier.left != f32) return staged;
   }
   return Stager(plan, stage, form, multiplier).run(false);
 }

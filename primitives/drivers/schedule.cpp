@@ -61,7 +61,8 @@ class Scheduler {
   // Packing is for operands that vectors cannot load or that have another type, and for rows so far apart
   // that they would fall into a few cache sets and pages, if enough tiles share the cost.
   bool should_pack() const {
-    if (p_.form == Form::dot || depth_ == 0 || p_.multiplier.run_sums != 0) return false;
+    if (p_.form == Form::dot || depth_ == 0 || p_.multiplier.run_sums != 0 || p_.multiplier.decodes_pairs())
+      return false;
     // For a few rows it costs less to decode whole vectors as they are loaded.
     // Widening 16 bits takes one operation, which with AVX2 mostly finds a unit that does not multiply.
     const View& right = p_.nest.views[Product::right];

@@ -42,6 +42,17 @@ double greatest_term(const Stage& stage) {
 
 bool is_byte(DataType type) { return type == s8 || type == u8; }
 
+// Whether packed weights, less their zero points, are whole numbers that bf16 holds.
+bool fit_bf16(const Plan& plan, const Stage& stage) {
+  const Factor weights(stage, 1);
+  const MemoryDesc& desc = desc_of(plan, stage, weights.stored);
+  if (desc.format() != Format::packed || !(is_byte(desc.type()) || bits_of(desc.type()) == 4)) return false;
+  if (weights.zero_point == Factor::none) return true;
+  const DataType zero_point = desc_of(plan, stage, weights.zero_point).type();
+  return zero_point == desc.type() ||
+         (bits_of(desc.type()) == 4 && (bits_of(zero_point) == 4 || zero_point == s8));
+}
+
 }  // namespace
 
 std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& stage, Isa isa) {
@@ -56,15 +67,18 @@ std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& sta
       (left.zero_point == Factor::none || !stage.is_elementwise({stage.loads[left.zero_point], {}}));
   const bool halves =
       type == f32 && plain.left == bf16 && plain.right == bf16 && left.is_plain() && right.is_plain();
-  if (!bytes && !halves) return {};
   const DotProducts dots = dot_products_of(isa);
+  if (type == f32 && plain.left == bf16 && left.is_plain() && dots.bf16 && !dots.bf16_is_slow &&
+      dots.shifts_bytes && fit_bf16(plan, stage) && has_views_to_decode(plan, stage))
+    return {{plain.left, plain.right, true}};
+  if (!bytes && !halves) return {};
   if (!(bytes ? dots.bytes : dots.bf16)) return {plain};
   return {{plain.left, plain.right, true}, plain};
 }
 
 std::string target_name(const x64::Multiplier& multiplier, Isa isa) {
   if (multiplier.is_integer()) return fmt::format("{}{}", to_string(isa), multiplier.has_dot ? "_vnni" : "");
-  if (multiplier.terms() == 1) return std::string(to_string(isa));
+  if (multiplier.left == f32) return std::string(to_string(isa));
   return fmt::format("{}_{}", to_string(isa), multiplier.has_dot ? "bf16" : "pairs");
 }
 

@@ -1,5 +1,6 @@
 // Products whose factors are multiplied as they are stored, several terms to a word.
 
+#include "runtime/cpu.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tests/support/shapes.hpp"
 
@@ -124,6 +125,39 @@ TEST_P(WordsTest, GroupsNeedNotDivideATileOrAPass) {
     for (const int group : {2, 24, 128, 2048}) {
       const Attributes grouped{.scales = {{Arg::weights, 3, {group, 1}, bf16}}};
       for (const int rows : {1, 53}) check({in_types(matmul(rows, 2101, 19), {bf16, type, f32}), grouped});
+    }
+  }
+}
+
+TEST_P(WordsTest, SmallNarrowWeightsMayBeDecodedToBf16) {
+  const auto has_dot = [](const PrimitiveDesc& desc) {
+    return desc.impl_info_str().find("_bf16") != std::string::npos;
+  };
+  const detail::DotProducts dots = detail::dot_products_of(GetParam());
+  for (const DataType type : {s8, u8, s4, u4}) {
+    const Quantization groups{Arg::weights, 3, {32, 1}};
+    Quantization zero_points = groups;
+    zero_points.type = type;
+    for (const Attributes& attributes : {Attributes{}, Attributes{.scales = {groups}},
+                                         Attributes{.scales = {groups}, .zero_points = {zero_points}}}) {
+      const Problem problem{in_types(matmul(3, 78, 35), {bf16, type, f32}), attributes, Data::full};
+      check(problem);
+      EXPECT_EQ(std::ranges::any_of(candidates(describe(problem)), has_dot),
+                dots.bf16 && !dots.bf16_is_slow && dots.shifts_bytes);
+    }
+  }
+  // A byte less a zero point of another type may need 9 bits.
+  const Problem wide{in_types(matmul(3, 78, 35), {bf16, u8, f32}),
+                     {.zero_points = {{Arg::weights, 2, {}, s8}}}};
+  EXPECT_TRUE(std::ranges::none_of(candidates(describe(wide)), has_dot));
+}
+
+TEST_P(WordsTest, DecodingToBf16HasItsRegistersInEveryTile) {
+  for (const DataType type : {s8, u4}) {
+    for (const int rows : {1, 4, 9, 37}) {
+      check({in_types(matmul(rows, 1090, 211), {bf16, type, bf16}),
+             {.scales = {{Arg::weights, 3, {64, 1}}}, .zero_points = {{Arg::weights, 2, {}, type}}}});
+      check({in_types(matmul(rows, 1090, 211), {bf16, type, f32})});
     }
   }
 }
