@@ -50,9 +50,10 @@ std::vector<double> Trial::race(std::span<const Primitive> primitives) {
         samples[i].push_back(seconds(primitives[i], seconds_per_turn));
     }
   }
-  std::vector<double> medians(samples.size());
-  std::ranges::transform(samples, medians.begin(), median_of);
-  return medians;
+  // Other work on the machine only ever adds time, and may last for several turns.
+  std::vector<double> least(samples.size());
+  std::ranges::transform(samples, least.begin(), std::ranges::min);
+  return least;
 }
 
 // Outputs that another candidate has left would hide those that this one does not write.

@@ -246,7 +246,7 @@ struct Roofline {
       if (!stage.is_contraction()) {
         rest += 3 * vectors * static_cast<double>(stage.folds.size() + stage.stores.size());
       } else {
-        (is_f32(0) && is_f32(1) ? products : rest) += vectors / machine::vector_operations_per_cycle;
+        (is_f32(0) && is_f32(1) ? products : rest) += vectors / machine::multiply_adds_per_cycle(isa);
       }
     }
     double bytes = 0;

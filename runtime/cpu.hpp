@@ -24,6 +24,9 @@ struct DotProducts {
 // Those that this CPU has for vectors of an instruction set.
 DotProducts dot_products_of(Isa isa);
 
+// Whether its units take a vector of that instruction set in two halves, as Zen 4's do with 512 bits.
+bool halves_vectors(Isa isa);
+
 // The name with the family and the model, since virtual machines give many processors one name.
 std::string cpu_model();
 

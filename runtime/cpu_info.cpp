@@ -88,6 +88,8 @@ detail::DotProducts detail::dot_products_of(Isa isa) {
           __builtin_cpu_is("intel") != 0, __builtin_cpu_supports("avx512vbmi") != 0};
 }
 
+bool detail::halves_vectors(Isa isa) { return isa == Isa::avx512 && __builtin_cpu_is("amdfam19h") != 0; }
+
 std::string detail::cpu_model() {
   const ForkGuard guard;
   static const unsigned signature = cpuid(1).eax;

@@ -71,12 +71,12 @@ struct Blocking {
         static_cast<double>(std::clamp<int64_t>(form.ahead + (form.queries + queries) / 2, 1, form.keys));
     const auto size = static_cast<double>(form.key_size + form.value_size);
     const double products_per_cycle =
-        0.9 * machine::vector_operations_per_cycle * (frames.weight_type == bf16 ? 2 : 1);
+        0.9 * machine::multiply_adds_per_cycle(target.isa) * (frames.weight_type == bf16 ? 2 : 1);
     const double per_vector = size / products_per_cycle + softmax_cycles;
     const double key_bytes = size * bits_of(op.keys.type()) / 8;
-    const Cost per_key =
-        std::max(machine::arithmetic(static_cast<double>(rows) * per_vector / x64::lanes_of(target.isa)),
-                 machine::cost(Limit::l3, key_bytes / machine::l3_bytes_per_cycle));
+    const Cost per_key = std::max(
+        machine::arithmetic(static_cast<double>(rows) * per_vector / x64::lanes_of(target.isa)),
+        machine::traffic(key_bytes, static_cast<double>(op.keys.size_bytes() + op.values.size_bytes())));
     work = (per_key * seen + machine::cost(Limit::overhead, 8 * machine::call_cycles)) *
            static_cast<double>(row_blocks);
     const double cycles = machine::cycles_of(work);

@@ -166,7 +166,7 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
   if (!bytes) offer_words(plan, stage, multipliers, target, offers);
   // The other forms are for what leaves the direct one far from the peak.
   const double peak_cycles = stage.points(false) * stage.points(true) / x64::lanes_of(target.isa) /
-                             machine::vector_operations_per_cycle;
+                             machine::multiply_adds_per_cycle(target.isa);
   const auto is_near_peak = [&](const Step& step) {
     return step.rank <= machine::seconds(1.25 * peak_cycles, target.deterministic ? 1 : target.threads);
   };

@@ -45,7 +45,7 @@ double step_cycles(const Product& p, const Schedule& s, int height, int width) {
   const double streamed =
       vectors * (s.packs_right ? 1 : p.nest.views[Product::right].element_bytes() / f32_bytes);
   const double bound = std::max(
-      {std::max(step_operations(p, s, height, vectors), loads) / machine::vector_operations_per_cycle,
+      {std::max(step_operations(p, s, height, vectors), loads) / machine::multiply_adds_per_cycle(s.isa),
        machine::multiply_add_latency / s.chains(p, height, width), streamed / machine::l2_vectors_per_cycle});
   // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
   const double friction =

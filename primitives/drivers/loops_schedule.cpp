@@ -257,7 +257,9 @@ LoopSchedule schedule_loops(Nest nest, Isa isa) {
   const bool rounds = !spec.nest.term.empty() && spec.nest.combiner == Combiner::sum &&
                       has_infinity(spec.nest.term.back().type);
   cut(spec, spec.reduction, rounds ? terms_in_a_block : HUGE_VAL);
-  return {std::move(spec), machine::arithmetic(cycles) + machine::streaming(bytes)};
+  // The tiles' cycles count loads and arithmetic one after the other, which a core runs side by side.
+  const Cost computing = machine::arithmetic(cycles * (halves_vectors(isa) ? 0.7 : 0.5));
+  return {std::move(spec), overlapped(computing, machine::streaming(bytes), 0.5)};
 }
 
 }  // namespace primjit::detail
