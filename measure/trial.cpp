@@ -10,9 +10,17 @@ namespace {
 
 constexpr double seconds_per_turn = 0.025;
 constexpr int turns = 5;
+/// How far behind the best a candidate may be to get a second turn, and any further one.
+constexpr double second_margin = 2.5;
 constexpr double final_margin = 1.25;
 /// Long calls get fewer turns.
 constexpr double seconds_for_final = 2;
+
+/// Other work on the machine adds time, and may last for several turns. The very lowest is partly luck.
+double typical(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return samples[(samples.size() - 1) / 3];
+}
 
 }  // namespace
 
@@ -40,20 +48,19 @@ std::vector<double> Trial::race(std::span<const Primitive> primitives) {
   if (primitives.size() == 1) return {seconds(primitives[0], turns * seconds_per_turn)};
   std::vector<std::vector<double>> samples;
   for (const Primitive& primitive : primitives) samples.push_back({seconds(primitive, seconds_per_turn)});
-  const double best = std::ranges::min(samples)[0];
 
   const Stopwatch watch;
-  for (int turn = 1; turn < turns && best < long_call && watch.seconds() < seconds_for_final; ++turn) {
-    for (std::size_t i = 0; i < primitives.size(); ++i) {
+  for (int turn = 1; turn < turns && watch.seconds() < seconds_for_final; ++turn) {
+    const double best = typical(std::ranges::min(samples, {}, typical));
+    for (std::size_t i = 0; i < primitives.size() && best < long_call; ++i) {
       // The first may have found the caches cold and the threads asleep.
-      if (i == 0 || samples[i][0] <= final_margin * best)
+      if (i == 0 || typical(samples[i]) <= (turn == 1 ? second_margin : final_margin) * best)
         samples[i].push_back(seconds(primitives[i], seconds_per_turn));
     }
   }
-  // Other work on the machine only ever adds time, and may last for several turns.
-  std::vector<double> least(samples.size());
-  std::ranges::transform(samples, least.begin(), std::ranges::min);
-  return least;
+  std::vector<double> times(samples.size());
+  std::ranges::transform(samples, times.begin(), typical);
+  return times;
 }
 
 // Outputs that another candidate has left would hide those that this one does not write.

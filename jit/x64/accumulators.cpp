@@ -201,6 +201,11 @@ void Accumulators::multiply(int terms, bool ends_depth, bool moves_signs,
   e_.lend(0);
 }
 
+std::int64_t Accumulators::left_offset(int row, const Term& term) const {
+  const Operand& left = spec_.tile.operands[left_operand];
+  return left.bytes_of(left.rows.at(row) + spec_.depth.left.at(term.position));
+}
+
 void Accumulators::load_left(const Vector& to, int row, const Term& term) {
   const Operand& left = spec_.tile.operands[left_operand];
   if (spec_.depth.in_lanes)
@@ -208,8 +213,7 @@ void Accumulators::load_left(const Vector& to, int row, const Term& term) {
   if (row == spec_.tile.rows) {
     e_.broadcast_ones(to, term.left_bytes);
   } else {
-    e_.broadcast_word(to, reg::left, left.bytes_of(left.rows.at(row) + spec_.depth.left.at(term.position)),
-                      term.left_bytes);
+    e_.broadcast_word(to, reg::left, left_offset(row, term), term.left_bytes);
   }
   if (how_.widens()) e_.widen_half(to, how_.left, term.upper);
   if (how_.run_sums != 0 && how_.left == s8 && !term.moves_signs) e_.vxorps(to, to, e_.bits(0x80808080));
@@ -261,6 +265,9 @@ void Accumulators::multiply_once(const Term& term) {
   if (holds_right) {
     for (int j = 0; j < vectors_; ++j) prepare_right(j);
     for (int i = 0; i < rows_; ++i) {
+      if (vectors_ == 1 && how_.left == f32 && !spec_.depth.in_lanes &&
+          e_.add_product_with(total(term.chain, i, 0), reg(right_at(0)), reg::left, left_offset(i, term)))
+        continue;
       load_left(reg(0), i, term);
       for (int j = 0; j < vectors_; ++j) add_product(i, j, reg(0));
     }

@@ -58,6 +58,7 @@ class Accumulators {
   void clear();
   void merge_chains();
   void load_left_zero_point(const Vector& to, int row);
+  std::int64_t left_offset(int row, const Term& term) const;
   void load_left(const Vector& to, int row, const Term& term);
   Lanes right_lanes(int vector, const Term& term) const;
   void load_right(const Vector& to, int vector, const Term& term);

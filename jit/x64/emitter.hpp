@@ -119,6 +119,9 @@ class Emitter : private PlainMemory, public Xbyak::CodeGenerator {
   // Without a dot product, bytes overwrite `extra`, which may be a factor.
   void add_product(const Multiplier& how, const Vector& total, const Vector& left, const Vector& right,
                    const Vector& extra);
+  // In f32, by one value in memory. Returns false, and emits nothing, where no one instruction does that.
+  bool add_product_with(const Vector& total, const Vector& right, const Xbyak::Reg64& base,
+                        std::int64_t offset);
   // Makes each lane a word of its bytes of up to 4 sets, or of 2 that are `widened` to 16 bits. The rest of
   // the word is 0. More than two sets overwrite `extra`. A kernel must prepare for this once.
   void interleave(const Vector& to, const Xbyak::Reg64& base, std::span<const Lanes> sets, bool widened,

@@ -157,6 +157,12 @@ void Emitter::sign_bits(const Xbyak::Reg32& to, const Vector& from) {
   kmovw(to, k1);
 }
 
+bool Emitter::add_product_with(const Vector& total, const Vector& right, const Xbyak::Reg64& base,
+                               std::int64_t offset) {
+  if (wide()) vfmadd231ps(total, right, ptr_b[at(base, offset).getRegExp()]);
+  return wide();
+}
+
 void Emitter::add_product(const Multiplier& how, const Vector& total, const Vector& left, const Vector& right,
                           const Vector& extra) {
   const Xbyak::PreferredEncoding encoding = wide() ? Xbyak::EvexEncoding : Xbyak::VexEncoding;

@@ -20,18 +20,19 @@ double decoding_operations(const Product& p, Isa isa) {
   return zero_point + (right.type == f32 ? 0 : has_infinity(right.type) ? 1 : 2);
 }
 
-// The operations of one step, in multiply-adds. With 256 bits, the others have more units to go to.
+// The operations of one step, in multiply-adds. In units of 256 bits, the others have more units to go to.
 double step_operations(const Product& p, const Schedule& s, int height, int vectors) {
   const x64::Multiplier& how = s.multiplier;
-  const double other = s.isa == Isa::avx512 ? 1 : 0.4;
+  const double other = s.isa == Isa::avx512 && !halves_vectors(s.isa) ? 1 : 0.4;
   const double cells = (height + how.extra_rows()) * vectors;
   const double additions = how.is_integer() && !how.has_dot ? other * cells : 0;
   if (how.widens()) return 2 * (cells + additions + other * (height + vectors));
   if (how.may_move_signs()) return 2 * cells + 1.5 * additions;
   if (how.terms() > 1) return how.left == bf16 && dot_products_of(s.isa).bf16_is_slow ? 3 * cells : cells;
   const double scaling = s.group > 0 ? 3 * cells / s.group : 0;
+  const bool widens_left = p.form == Form::dot && p.nest.views[Product::left].type != f32;
   const double decoding = s.packs_right ? 0 : other * vectors * decoding_operations(p, s.isa);
-  if (!how.decodes_pairs()) return cells + decoding + scaling;
+  if (!how.decodes_pairs()) return cells + decoding + scaling + (widens_left ? 2 * other * height : 0);
   const bool shifts = bits_of(how.right) == 4 && how.right_zero_point == 0;
   return cells / 2 + (shifts ? vectors : decoding + 0.5 * vectors) + scaling;
 }
@@ -49,7 +50,7 @@ double step_cycles(const Product& p, const Schedule& s, int height, int width) {
        machine::multiply_add_latency / s.chains(p, height, width), streamed / machine::l2_vectors_per_cycle});
   // The limits never overlap perfectly, least of all the latency's, and many rows are many streams.
   const double friction =
-      0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 8, 0);
+      0.02 * (height + 2 * vectors) + (height * vectors < 10 ? 0.3 : 0) + 0.1 * std::max(height - 6, 0);
   // Rows or panels that lie a multiple of 4 KiB apart share one set of L1, which has eight ways or a few
   // more.
   const int64_t row_stride = p.left_bytes(p.rows.back());

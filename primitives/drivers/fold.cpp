@@ -102,6 +102,8 @@ class FoldPlanner {
     const double cells =
         outputs_ / extent(column) * vectors_along(nest_, column, std::min(lanes_, grid_.columns.tile));
     grid_.cycles = cells * (terms_ * step_cycles(column, used * grid_.rows.tile) + finish_cycles(column));
+    // A window along the lanes has loads that cross cache lines, and a call for each border.
+    if (nest_.window_on(column) != nullptr) grid_.cycles *= 1.6;
     grid_.name = fmt::format("window:{}", to_string(grid_.isa));
     return finish<x64::WindowSpec>(fold_.chains, terms_);
   }

@@ -45,7 +45,8 @@ class Stager {
       const int load = stage_.factor(which);
       const DataType type = desc_of(load).type();
       const bool plain = Factor(stage_, which).is_plain();
-      const bool stays = which == left_factor_
+      // Only whole vectors are widened as they are loaded.
+      const bool stays = which == left_factor_ && p.form != Form::dot
                              ? plain && type == p.multiplier.left
                              : x64::supports(type) && (decodes || (plain && bits_of(type) > 4));
       if (terms_ == 1 && !stays) staged_.staging.convert_factor(which, nearness_for(load));
