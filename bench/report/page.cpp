@@ -143,7 +143,8 @@ std::string sections_of(const Results& results, const Engine& engine) {
   std::string html =
       summary_of(results, problems) +
       "<h2>Roofline</h2>\n<p>Each problem's fastest candidate, larger where its calls take more of the time. "
-      "Filled points are products. Hollow ones count one operation for each output.</p>\n" +
+      "Filled points are products, which in narrow types may pass the peak. Hollow ones count one operation "
+      "for each output.</p>\n" +
       roofline_plot(problems, roofs_of(engine, results.rows)) +
       "<h2>Candidates</h2>\n<p>The time of one call, in the order of next_impl. The tick is the "
       "estimate.</p>\n"

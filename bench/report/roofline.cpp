@@ -74,17 +74,19 @@ std::string grid(const Axis& x, const Axis& y) {
 
 std::string roof_lines(const Roofs& roofs, const Axis& x, const Axis& y) {
   const double peak = roofs.arithmetic.rate;
-  std::string svg =
-      line("roof", x.place(peak / roofs.bandwidths[0].rate), y.place(peak), right, y.place(peak)) +
-      label(fmt::format("{}: {:.0f} GFLOP/s", roofs.arithmetic.name, peak), right, y.place(peak) - 8, "end");
+  const double ridge = x.place(peak / roofs.bandwidths[0].rate);
+  std::string svg = line("roof", ridge, y.place(peak), right, y.place(peak)) +
+                    label(fmt::format("{}: {:.0f} GFLOP/s", roofs.arithmetic.name, peak), ridge,
+                          y.place(peak) - 8, "start");
   const double slope = std::atan(y.per_decade() / x.per_decade()) * 180 / std::numbers::pi;
   double along = 12;  // Roofs may lie close together, so each label starts further up its line.
   for (const auto& [name, rate] : roofs.bandwidths) {
     const double start = std::max(x.least(), y.least() / rate);
     svg += line("roof", x.place(start), y.place(start * rate), x.place(peak / rate), y.place(peak));
     const double at = start * std::pow(10, along / x.per_decade());
-    svg += label(fmt::format("{}: {:.0f} GB/s", name, rate), x.place(at), y.place(at * rate) - 5, "start",
-                 slope);
+    const bool is_highest = rate == roofs.bandwidths[0].rate;
+    svg += label(fmt::format("{}: {:.0f} GB/s", name, rate), x.place(at),
+                 y.place(at * rate) + (is_highest ? -5 : 15), "start", slope);
     along += 90;
   }
   return svg;
