@@ -3,6 +3,8 @@
 #include "measure/arguments.hpp"
 #include "measure/timing.hpp"
 
+#include <primjit/settings.hpp>
+
 #include <algorithm>
 
 namespace primjit::measure {
@@ -39,6 +41,9 @@ void Trial::prepare(const PrimitiveDesc& desc) {
 double Trial::seconds(const Primitive& primitive, double budget) {
   prepare(primitive.desc());
   const auto call = [&] { primitive.execute(stream_, arguments_); };
+  // A line takes microseconds to write, so only one call has one.
+  if (verbose()) call();
+  const unstable::Unlogged unlogged;
   if (stream_.engine().kind() == Engine::Kind::cpu) return median_seconds(work_of(call, restore_), budget);
   if (!gpu_) gpu_.emplace(stream_);
   return gpu_->median_seconds(call, restore_, budget);

@@ -32,8 +32,11 @@ int run_command(int argc, char** argv) {
 
   tune->get_option("--output")
       ->description("The tuning file, which is created or merged into; by default PRIMJIT_TUNING_FILE");
-  tune->get_option("--impl")->group("")->check(CLI::IsMember({"all"}));
-  tune->get_option("--check")->group("");
+  tune->get_option("--impl")
+      ->description("Every candidate, as without it")
+      ->type_name("")
+      ->check(CLI::IsMember({"all"}));
+  tune->get_option("--check")->description("Check the winner, as without it");
   std::vector<std::string> logs;
   replay->allow_extras(false)->add_option("LOG", logs, "Files, or - for standard input")->required();
   dump->get_option("--output")

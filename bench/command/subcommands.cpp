@@ -105,8 +105,10 @@ int run_explain(const CLI::App& subcommand, Flags& flags) {
 
 int run_tune(const CLI::App& subcommand, Flags& flags) {
   const auto [problems, files] = input_of(subcommand, flags);
-  if (const char* path = std::getenv("PRIMJIT_TUNING_FILE"); flags.output.empty() && path != nullptr)
-    flags.output = path;
+  if (const char* path = std::getenv("PRIMJIT_TUNING_FILE"); path != nullptr && *path != 0) {
+    require_separate_files({.report = flags.report}, {path});
+    if (flags.output.empty()) flags.output = path;
+  }
   if (flags.output.empty())
     throw InputError("tune", "--output=FILE or PRIMJIT_TUNING_FILE must name the tuning file");
   // The file need not exist yet, and the rows compare the winners with the estimates' choices.

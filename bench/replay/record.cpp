@@ -17,8 +17,8 @@ bool starts_with_digit(std::string_view text) { return text.find_first_of("01234
 
 /// Other output may follow the number, and a program's locale may have given it a decimal comma.
 std::optional<double> seconds_in(Fields fields) {
-  if (fields.empty() || !starts_with_digit(fields[0])) return {};
-  std::string text(fields[0]);
+  std::string text(fields[0].substr(std::min(fields[0].find_first_not_of(' '), fields[0].size())));
+  if (!starts_with_digit(text)) return {};
   if (fields.size() > 1 && starts_with_digit(fields[1])) text.append(".").append(fields[1]);
   double milliseconds = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), milliseconds);

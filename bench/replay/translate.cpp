@@ -243,6 +243,11 @@ class Translation {
       options_.erase("--dt");
       offer("--cfg", type + "f32");
     }
+    if (const LoggedTensor* state = find("src_iter dst_iter");
+        is_among(type, "u8 s8") && state != nullptr && state->type == "f32") {
+      options_.erase("--dt");
+      offer("--cfg", fmt::format("f32{}f32{}", type, dst().type));
+    }
   }
 
   void add_attention_mask() {
@@ -271,7 +276,7 @@ std::vector<Token> tokens_of(const Record& record) {
 }  // namespace
 
 Problem problem_of(const Record& record) {
-  if (!record.seconds) reject("the line is cut short, garbled, or older than oneDNN 1.0");
+  if (!record.seconds) reject("the line is cut short, garbled, or of an unknown version, such as oneDNN 0.x");
   std::vector<Problem> problems;
   try {
     problems = read_problems(tokens_of(record));

@@ -117,7 +117,7 @@ primjit_status_t primjit_primitive_desc_tune(primjit_primitive_desc_t desc, cons
     const TuneResult result = tune(value, deref(stream, "stream").value, non_null(path, "path"));
     value = result.winner;
     if (seconds != nullptr)
-      *seconds = std::ranges::find(result.timings, value.impl_info_str(), &Timing::impl)->seconds;
+      *seconds = std::ranges::find(result.timings, value.impl_info_str(), &TuneResult::Timing::impl)->seconds;
   });
 }
 

@@ -59,7 +59,7 @@ PRIMJIT_API bool verbose();
 PRIMJIT_API void set_verbose(bool on);
 /// Gives the lines, without their line ends, to a function instead of standard error; an empty one undoes
 /// that. It runs on the thread that makes or executes the primitive, so on several at once, and must not
-/// throw.
+/// throw. Calls that are under way may still reach the one before.
 PRIMJIT_API void set_verbose_callback(std::function<void(std::string_view line)> callback);
 
 /// Whether kernels get their names in Linux perf, through /tmp/perf-PID.map, as they are generated:

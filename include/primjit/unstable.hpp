@@ -50,6 +50,15 @@ struct Explanation {
 };
 PRIMJIT_API Explanation explanation(const PrimitiveDesc& desc);
 
+/// While one lives, its thread writes no verbose lines.
+class PRIMJIT_API Unlogged {
+ public:
+  Unlogged();
+  ~Unlogged();
+  Unlogged(const Unlogged&) = delete;
+  Unlogged& operator=(const Unlogged&) = delete;
+};
+
 /// Creates an empty tuning file if there is none. Throws if `tune` could not merge into it.
 PRIMJIT_API void prepare_tuning_file(const std::string& path);
 

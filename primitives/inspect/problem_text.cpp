@@ -121,6 +121,16 @@ class Writer {
     dst_rank_ = std::max<std::size_t>(descs.back().rank(), 1);
   }
 
+  // A problem's operands all have one rank, and their masks count its dimensions.
+  MemoryDesc raised(Arg tensor, const MemoryDesc& desc, std::size_t rank) {
+    for (std::vector<Quantization>* list : {&attributes_.scales, &attributes_.zero_points}) {
+      for (Quantization& entry : *list) {
+        if (entry.tensor == tensor && desc.rank() < rank) entry.mask <<= rank - desc.rank();
+      }
+    }
+    return with_rank(desc, rank);
+  }
+
   template <class Op>
   void layer(const Op& op, const Keys& type_keys = {"dt"}, const Keys& tag_keys = {"tag"}) {
     tensors({src_of(op), dst_of(op)}, type_keys, tag_keys);
@@ -170,7 +180,8 @@ class Writer {
   void write(const Matmul& op) {
     start("matmul");
     const std::size_t rank = op.dst.rank();
-    const Descs descs = {with_rank(op.src, rank), with_rank(as_weights(op.weights), rank), op.dst};
+    const Descs descs = {raised(Arg::src, op.src, rank), raised(Arg::weights, as_weights(op.weights), rank),
+                         op.dst};
     product(descs, op.bias);
     if (op.bias) option("bia_mask", mask_of(with_rank(op.bias, rank)));
     shape_ = dims_text({descs[0], descs[1]});
@@ -200,7 +211,7 @@ class Writer {
 
   void write(const Prelu& op) {
     start("prelu", op.direction, "BWD_DW");
-    const Descs descs = {src_of(op), with_rank(weights_of(op), src_of(op).rank()), dst_of(op)};
+    const Descs descs = {src_of(op), raised(Arg::weights, weights_of(op), src_of(op).rank()), dst_of(op)};
     tensors(descs, {"sdt", ""}, {"stag", ""});
     shape_ = dims_text({descs[0], descs[1]});
   }
@@ -278,7 +289,8 @@ class Writer {
   void write(const Binary& op) {
     start("binary");
     option("alg", to_string(op.algorithm));
-    const Descs descs = {with_rank(op.left, op.dst.rank()), with_rank(op.right, op.dst.rank()), op.dst};
+    const Descs descs = {raised(Arg::src, op.left, op.dst.rank()),
+                         raised(src_arg(1), op.right, op.dst.rank()), op.dst};
     tensors(descs, {"sdt", "ddt"}, {"stag", "dtag"});
     shape_ = dims_text({descs[0], descs[1]});
   }
@@ -330,8 +342,13 @@ class Writer {
     const bool has_wider_bias = (type == bf16 || type == f16) &&
                                 std::ranges::count(descs, type, &MemoryDesc::type) == 3 &&
                                 op.bias.type() == f32;
+    const DataType result = descs[2].type();
+    const bool has_wider_states = (type == u8 || type == s8) && descs[1].type() == s8 &&
+                                  (result == type || result == f32) &&
+                                  (op.src_state ? op.src_state : op.dst_state).type() == f32;
     if (has_wider_bias) option("cfg", fmt::format("{}f32", to_string(type)));
-    tensors(descs, {has_wider_bias ? "" : "dt"}, {"tag"}, false);
+    if (has_wider_states) option("cfg", fmt::format("f32{}f32{}", to_string(type), to_string(result)));
+    tensors(descs, {has_wider_bias || has_wider_states ? "" : "dt"}, {"tag"}, false);
     const Dims& src = descs[0].dims();
     const Dims& weights = descs[1].dims();
     shape_ = fmt::format("l{}t{}mb{}sic{}slc{}", weights[0], src[0], src[1], weights[4], src[2]);

@@ -15,10 +15,12 @@ namespace {
 using Callback = std::function<void(std::string_view)>;
 
 constinit SharedSetting<Callback> taker;
+thread_local int silencers = 0;
 
 }  // namespace
 
 void log_event(std::string_view event, const PrimitiveDesc& desc, double seconds) {
+  if (silencers > 0) return;
   const Engine& engine = desc.engine();
   std::string line =
       fmt::format("primjit_verbose,v1,{},{},{},{},{:.6f}", event,
@@ -31,6 +33,7 @@ void log_event(std::string_view event, const PrimitiveDesc& desc, double seconds
 }
 
 void run_logged(const Executable& executable, Executable::Buffers& buffers, const Stream& stream) {
+  if (silencers > 0) return executable.run(buffers, stream);
   stream.wait();
   const measure::Stopwatch watch;
   executable.run(buffers, stream);
@@ -39,6 +42,9 @@ void run_logged(const Executable& executable, Executable::Buffers& buffers, cons
 }
 
 }  // namespace detail
+
+unstable::Unlogged::Unlogged() { ++detail::silencers; }
+unstable::Unlogged::~Unlogged() { --detail::silencers; }
 
 void set_verbose_callback(std::function<void(std::string_view line)> callback) {
   detail::taker.set(callback ? std::make_shared<const detail::Callback>(std::move(callback)) : nullptr);

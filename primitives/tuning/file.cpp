@@ -49,6 +49,7 @@ TuningEntry entry_of(const Json& object, std::size_t position) {
   if (threads.get<std::uint64_t>() > max_threads)
     invalid("{} has {} threads, but the limit is {}", owner, printed(threads), max_threads);
   entry.threads = threads.get<int>();
+  if (object.contains("tensors")) entry.tensors = text("tensors");
   return entry;
 }
 
@@ -84,10 +85,11 @@ struct Contents {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       const TuningEntry& old = entries[i];
       if (old.device != entry.device || old.isa != entry.isa || old.threads != entry.threads ||
-          identity_of(old.problem) != identity)
+          (!old.tensors.empty() && old.tensors != entry.tensors) || identity_of(old.problem) != identity)
         kept.push_back(std::move(whole["entries"][i]));
     }
     kept.push_back({{"problem", entry.problem},
+                    {"tensors", entry.tensors},
                     {"device", entry.device},
                     {"isa", entry.isa},
                     {"threads", entry.threads},

@@ -13,6 +13,7 @@ namespace primjit {
 namespace {
 
 using namespace detail;
+using Timing = TuneResult::Timing;
 
 // Less than this is noise, and does not displace the one that is first already.
 constexpr double least_gain = 1.01;
@@ -61,6 +62,7 @@ TuneResult tune(const PrimitiveDesc& desc, const Stream& stream, const std::stri
   if (stream.engine() != desc.engine()) invalid("tune: the stream is on another engine than the descriptor");
   if (!path.empty()) unstable::prepare_tuning_file(path);
 
+  const unstable::Unlogged unlogged;
   const Choices& choices = Internals::choices(desc);
   measure::Trial trial(request_of(choices), stream);
   measure::require_memory(desc);

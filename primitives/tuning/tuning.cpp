@@ -1,5 +1,9 @@
 #include "primitives/tuning/tuning.hpp"
 
+#include <fmt/ranges.h>
+#include <xxhash.h>
+
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <mutex>
@@ -26,13 +30,34 @@ void put_in_force(const std::string& path) {
   is_settled = true;
 }
 
-// Empty if the entry is for this machine.
+// Stored in files, so it leaves out what a release may change or a problem's text does: packed layouts, the
+// workspace, dimensions of size 1, and offsets.
+std::string hash_of_tensors(const Plan& plan) {
+  std::vector<std::string> lines;
+  for (const auto& [arg, desc] : plan.tensors) {
+    if (!arg || arg == Arg::workspace) continue;
+    std::string& line =
+        lines.emplace_back(fmt::format("{} {}", static_cast<int>(*arg), to_string(desc.type())));
+    const bool is_packed = desc.format() == Format::packed;
+    for (std::size_t d = 0; d < desc.rank(); ++d) {
+      if (desc.dims()[d] != 1)
+        line += fmt::format(" {}:{}", desc.dims()[d], is_packed ? 0 : desc.layout().strides[d]);
+    }
+  }
+  std::ranges::sort(lines);
+  const std::string text = fmt::to_string(fmt::join(lines, "\n"));
+  return fmt::format("{:08x}", XXH3_64bits(text.data(), text.size()) >> 32);
+}
+
+// Empty if the entry is for this machine and these tensors.
 std::string mismatch(const TuningEntry& entry, const TuningEntry& here) {
   if (entry.device != here.device)
     return fmt::format("it is for {}, and this is {}", entry.device, here.device);
   if (entry.isa != here.isa) return fmt::format("it is for {}, and {} is in use", entry.isa, here.isa);
   if (entry.threads != here.threads)
     return fmt::format("it is for a thread count of {}, and that is {}", entry.threads, here.threads);
+  if (!entry.tensors.empty() && entry.tensors != here.tensors)
+    return "it is for tensors that differ in what the problem's text cannot say";
   return {};
 }
 
@@ -49,11 +74,16 @@ void Verdict::pass_over(std::string_view reason) {
 
 TuningEntry entry_for(const Choices& choices) {
   const Engine& engine = choices.engine;
-  if (engine.kind() == Engine::Kind::cpu)
-    return {problem_text(choices), cpu_model(), std::string(to_string(choices.target.isa)),
-            choices.target.threads};
-  return {problem_text(choices), cuda::is_target_only(engine) ? "no device" : gpu_info(engine.index()).name,
-          cuda::architecture_of(engine).name()};
+  TuningEntry entry{.problem = problem_text(choices), .tensors = hash_of_tensors(choices.definition.plan)};
+  if (engine.kind() == Engine::Kind::cpu) {
+    entry.device = cpu_model();
+    entry.isa = to_string(choices.target.isa);
+    entry.threads = choices.target.threads;
+  } else {
+    entry.device = cuda::is_target_only(engine) ? "no device" : gpu_info(engine.index()).name;
+    entry.isa = cuda::architecture_of(engine).name();
+  }
+  return entry;
 }
 
 Tuning::Tuning(std::string path) : path_(std::move(path)), serial_(++readings) {

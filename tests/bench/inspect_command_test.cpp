@@ -74,6 +74,7 @@ TEST_F(InspectCommand, ReplaysItsOwnLog) {
   folder.write("log", out + err);
   const std::regex call("primjit_verbose,v1,exec,cpu,[^,]*,--softmax");
   const auto calls = std::distance(std::sregex_iterator(err.begin(), err.end(), call), {});
+  EXPECT_EQ(calls, 2);  // The checked one, and one that is not timed.
 
   ASSERT_EQ(run("replay - --check --format=json --emit-batch=new/batch <log"), 0) << err;
   const nlohmann::json heaviest = rows().at(0);
@@ -127,6 +128,7 @@ TEST_F(InspectCommand, BadInputOverwritesNothing) {
   folder.write("wide", std::string("o\0n\0e\0", 6));
   const std::tuple<std::string, const char*, const char*> cases[] = {
       {"tune --output=log" + product, "", "tuning file log: it is damaged"},
+      {"tune --output=new.json --report=log" + product, "PRIMJIT_TUNING_FILE=log", "--report"},
       {"tune" + product, "", "--output=FILE"},
       {"bench" + product, "PRIMJIT_TUNING_FILE=log", "PRIMJIT_TUNING_FILE: tuning file log"},
       {"explain" + product, "PRIMJIT_TUNING_FILE=absent", "absent"},

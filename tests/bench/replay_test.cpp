@@ -103,6 +103,10 @@ TEST_F(Replay, ReadsTheParametersOfEachKind) {
       {"softmax,jit,forward_inference,src:f32::blocked:abc::f0 dst:f32::blocked:abc::f0,,alg:softmax_log "
        "axis:2,2x3x4",
        "--softmax --dir=FWD_I --alg=LOGSOFTMAX --axis=2 2x3x4"},
+      {"rnn,ref,forward_inference,src_layer:u8::blocked:abc::f0 src_iter:f32::blocked:abcd::f0 "
+       "wei_layer:s8:a:rnn_packed:::f0 dst_layer:f32::blocked:abc::f0,rnn_data_qparams:64:128;,"
+       "alg:vanilla_lstm direction:unidirectional_left2right,l1t2mb2sic8slc8dhc8dic8",
+       "--rnn --prop=FWD_I --alg=VANILLA_LSTM --cfg=f32u8f32f32 l1t2mb2sic8"},
       {"rnn,ref,forward_inference,src_layer:f32::blocked:abc::f0 wei_layer:f32:a:blocked:abcde::f0 "
        "bias:f32::blocked:abcd::f0 "
        "dst_layer:f32::blocked:abc::f0,,alg:vanilla_gru direction:bidirectional_sum activation:undef "
@@ -131,7 +135,7 @@ TEST_F(Replay, ReadsALogAsEditorsAndTerminalsSaveIt) {
   const std::string clean = batch_of(read(relu + "2x2,1\n" + relu + "4x4,3\n"));
   for (const std::string& text :
        {"\xEF\xBB\xBF" + relu + "2x2,1\r\n\r\n" + relu + "4x4,3",
-        "\t" + relu + "2x2,1\t\n\n\n" + relu + "4x4,3 \n",
+        "\t" + relu + "2x2,\t1\t\n\n\n" + relu + "4x4,3 \n",
         std::regex_replace(relu + "2x2,1\r" + relu + "4x4,3\r", std::regex(" "), "\t"),
         std::string(131'000, '.') + relu + "2x2,1" + std::string(300'000, '.') + relu + "4x4,3,0\n"})
     EXPECT_EQ(batch_of(read(text)), clean);
@@ -192,7 +196,8 @@ TEST_F(Replay, OurOwnLinesGiveTheRequestsThatMadeThem) {
       ASSERT_EQ(log.problems.size(), 1) << problem.text << '\n' << log.failures.at(0).reason;
       const PrimitiveDesc again = desc_of(log.problems[0]);
       EXPECT_EQ(unstable::problem_text(again), text);
-      for (const Arg arg : {Arg::src, Arg::weights, Arg::bias, Arg::dst, Arg::diff_src, Arg::diff_weights})
+      for (const Arg arg :
+           {Arg::src, Arg::weights, Arg::bias, Arg::dst, Arg::diff_src, Arg::diff_weights, Arg::src_state})
         EXPECT_TRUE(again.arg_desc(arg) == desc.arg_desc(arg)) << to_string(arg) << " of " << text;
       EXPECT_EQ(stages_of(again), stages_of(desc)) << problem.text << '\n' << text;
     }

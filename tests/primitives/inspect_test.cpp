@@ -1,5 +1,6 @@
 // Choosing by name, explanations, the verbose log, and the kernels' code and names.
 
+#include <fmt/format.h>
 #include <primjit/unstable.hpp>
 
 #include <regex>

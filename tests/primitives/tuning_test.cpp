@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <primjit/unstable.hpp>
 
@@ -50,8 +51,9 @@ TEST_F(Tuning, StoresTheFastestAndLaterDescriptorsFollow) {
   const std::vector<PrimitiveDesc> all = candidates(describe(product(8)));
   const TuneResult result = tune(all.back(), stream, path);
   ASSERT_EQ(result.timings.size(), all.size() - 1);
-  const Timing& winner = *std::ranges::find(result.timings, result.winner.impl_info_str(), &Timing::impl);
-  for (std::size_t i = 0; const Timing& timing : result.timings) {
+  const auto& winner =
+      *std::ranges::find(result.timings, result.winner.impl_info_str(), &TuneResult::Timing::impl);
+  for (std::size_t i = 0; const auto& timing : result.timings) {
     EXPECT_EQ(timing.impl, all[i++].impl_info_str());
     EXPECT_EQ(timing.wrong, "");
     EXPECT_LE(winner.seconds, 1.01 * timing.seconds);
@@ -59,6 +61,7 @@ TEST_F(Tuning, StoresTheFastestAndLaterDescriptorsFollow) {
   Json expected = for_interpreter();
   expected["entries"][0]["impl"] = winner.impl;
   expected["entries"][0]["time_us"] = stored()["entries"][0].at("time_us");
+  expected["entries"][0]["tensors"] = "07d1b814";  // As files of version 1 have it.
   EXPECT_EQ(stored(), expected);
 
   set_tuning_file(path);
@@ -98,6 +101,41 @@ TEST_F(Tuning, AnEntryThatDoesNotApplyIsPassedOverWithTheReason) {
     for (const char* part : {"is passed over", reason})
       EXPECT_TRUE(contains(describe(product(8)).explain(), part));
   }
+}
+
+TEST_F(Tuning, RequestsWithOneTextHaveEntriesOfTheirOwn) {
+  const auto into = [&](std::int64_t rows) {
+    return describe({Binary{.left = {{1, 8}, f32}, .right = {{1, 8}, f32}, .dst = {{rows, 8}, f32}}});
+  };
+  ASSERT_EQ(unstable::problem_text(into(1)), unstable::problem_text(into(64)));
+  tune(into(1), stream, path);
+  set_tuning_file(path);
+  EXPECT_TRUE(contains(into(64).explain(), "passed over: it is for tensors that differ"));
+  tune(into(64), stream, path);
+  EXPECT_EQ(stored()["entries"].size(), 2);
+  for (const int rows : {1, 64}) EXPECT_TRUE(contains(into(rows).explain(), path + " puts "));
+}
+
+TEST_F(Tuning, AnEntryHoldsForOperandsThatTheTextGivesMoreDimensions) {
+  const auto layer = [&](const Dims& weights, int mask) {
+    return describe(
+        {Matmul{.src = {{3, 4, 64}, bf16}, .weights = {weights, s4, "any"}, .dst = {{3, 4, 16}, bf16}},
+         {.scales = {{Arg::weights, mask, {32, 1}}}}});
+  };
+  EXPECT_TRUE(contains(unstable::problem_text(layer({64, 16}, 3)), "wei:6:f32:32x1 3x4x64:1x64x16"));
+  tune(layer({1, 64, 16}, 6), stream, path);
+  set_tuning_file(path);
+  EXPECT_TRUE(contains(layer({64, 16}, 3).explain(), path + " puts "));
+}
+
+TEST_F(Tuning, LeavesNothingInTheVerboseLog) {
+  int lines = 0;
+  set_verbose_callback([&](std::string_view) { ++lines; });
+  set_verbose(true);
+  const TuneResult result = tune(describe(product(8)), stream, "");
+  EXPECT_EQ(lines, 0);
+  const Primitive winner(result.winner);
+  EXPECT_EQ(lines, 1);
 }
 
 TEST_F(Tuning, DeterministicRequestsNeitherFollowNorMakeEntries) {

@@ -40,7 +40,8 @@ PRIMJIT_C_API primjit_status_t primjit_set_tuning_file(const char* path);
 PRIMJIT_C_API primjit_status_t primjit_get_verbose(int* on);
 PRIMJIT_C_API primjit_status_t primjit_set_verbose(int on);
 /* Takes the lines, without their line ends, instead of standard error, on several threads at once. A line
- * lasts for the call. A null callback undoes it, and `context` may be null. */
+ * lasts for the call. A null callback undoes it, and `context` may be null. It must outlast the calls of
+ * primitives that began before the callback was replaced. */
 typedef void (*primjit_verbose_callback_t)(const char* line, void* context);
 PRIMJIT_C_API primjit_status_t primjit_set_verbose_callback(primjit_verbose_callback_t callback,
                                                             void* context);
