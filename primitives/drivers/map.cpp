@@ -130,6 +130,15 @@ void copy_words(Nest& nest) {
   }
 }
 
+// At least so many vectors, and up to twice as many if that leaves no tail. Tails get a pass of their own,
+// and the gaps in both passes defeat the hardware's prefetcher.
+int even_width(int64_t extent, int vectors, int lanes) {
+  for (int width = vectors * lanes; width <= 2 * vectors * lanes; width += lanes) {
+    if (extent <= width || extent % width == 0) return width;
+  }
+  return vectors * lanes;
+}
+
 }  // namespace
 
 std::optional<Step> map_step(Nest nest, const Target& target) {
@@ -142,7 +151,11 @@ std::optional<Step> map_step(Nest nest, const Target& target) {
   // A transposed tile is a whole cache line both ways. Any other has vectors enough to hide their latency.
   const int lanes = x64::lanes_of(target.isa);
   const int vectors = machine::program_cycles(nest.epilogue) > 4 && target.isa == Isa::avx512 ? 8 : 4;
-  int columns = fitting_tile(nest, o.column, o.across && nest.extent(o.row) > 4 ? 16 : vectors * lanes, 8);
+  int columns = fitting_tile(nest, o.column,
+                             o.across && nest.extent(o.row) > 4 ? 16
+                             : o.across                         ? vectors * lanes
+                                        : even_width(nest.extent(o.column), vectors, lanes),
+                             8);
   if (const int64_t period = nest.period(o.column);
       columns < std::min<int64_t>(8, nest.extent(o.column)) && period <= 96)
     columns = static_cast<int>(std::min(period, nest.extent(o.column)));
