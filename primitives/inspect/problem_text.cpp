@@ -24,7 +24,7 @@ template <class Enum> std::string_view named(Enum value, std::initializer_list<s
 std::string dims_text(const Descs& descs) {
   std::string text;
   for (const MemoryDesc& desc : descs)
-    text += (text.empty() ? "" : ":") + to_string(with_rank(desc, 1).dims());
+    text.append(text.empty() ? "" : ":").append(to_string(with_rank(desc, 1).dims()));
   return text;
 }
 
