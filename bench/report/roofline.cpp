@@ -97,7 +97,10 @@ std::string roof_lines(const Roofs& roofs, const Axis& x, const Axis& y) {
 Roofs roofs_of(const Engine& engine, std::span<const Row> rows) {
   const Isa isa = max_cpu_isa();
   if (engine.kind() == Engine::Kind::gpu || isa < Isa::avx2) {
-    Roofs roofs{{"Highest here", 1e-3}, {{"Highest here", 1e-3}}};
+    const Roof least{"Highest here", 1e-3};
+    Roofs roofs;
+    roofs.arithmetic = least;
+    roofs.bandwidths = {least};
     for (const Row& row : rows) {
       roofs.arithmetic.rate = std::max(roofs.arithmetic.rate, rate_of(row));
       roofs.bandwidths[0].rate = std::max(roofs.bandwidths[0].rate, row.gigabytes_per_second());
