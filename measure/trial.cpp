@@ -57,7 +57,8 @@ std::vector<double> Trial::race(std::span<const Primitive> primitives) {
   const Stopwatch watch;
   for (int turn = 1; turn < turns && watch.seconds() < seconds_for_final; ++turn) {
     const double best = typical(std::ranges::min(samples, {}, typical));
-    for (std::size_t i = 0; i < primitives.size() && best < long_call; ++i) {
+    if (best >= long_call) break;
+    for (std::size_t i = 0; i < primitives.size(); ++i) {
       // The first may have found the caches cold and the threads asleep.
       if (i == 0 || typical(samples[i]) <= (turn == 1 ? second_margin : final_margin) * best)
         samples[i].push_back(seconds(primitives[i], seconds_per_turn));

@@ -67,11 +67,14 @@ std::vector<x64::Multiplier> word_multipliers(const Plan& plan, const Stage& sta
       (left.zero_point == Factor::none || !stage.is_elementwise({stage.loads[left.zero_point], {}}));
   const bool halves =
       type == f32 && plain.left == bf16 && plain.right == bf16 && left.is_plain() && right.is_plain();
+  const bool pairs = type == f32 && plain.left == bf16 && left.is_plain() && fit_bf16(plan, stage) &&
+                     has_views_to_decode(plan, stage);
+  if (!bytes && !halves && !pairs) return {};
   const DotProducts dots = dot_products_of(isa);
-  if (type == f32 && plain.left == bf16 && left.is_plain() && dots.bf16 && !dots.bf16_is_slow &&
-      dots.shifts_bytes && fit_bf16(plan, stage) && has_views_to_decode(plan, stage))
+  if (pairs) {
+    if (!dots.bf16 || dots.bf16_is_slow || !dots.shifts_bytes) return {};
     return {{plain.left, plain.right, true}};
-  if (!bytes && !halves) return {};
+  }
   if (!(bytes ? dots.bytes : dots.bf16)) return {plain};
   return {{plain.left, plain.right, true}, plain};
 }

@@ -14,8 +14,8 @@ struct TuningEntry {
   int threads = 0;  // 0 on a GPU.
   std::string impl = {};
   double seconds = 0;
-  std::string tensors =
-      {};  // Tells apart requests that have one text. If it is empty, all of them are meant.
+  // Tells apart requests that have one text. If it is empty, all of them are meant.
+  std::string tensors = {};
 };
 
 // A problem's text without the options that leave its implementations' speed as it is.
