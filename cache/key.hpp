@@ -80,8 +80,8 @@ class Key {
     else if constexpr (n == 13) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m); }
     else if constexpr (n == 14) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, o] = s; add(a, b, c, d, e, f, g, h, i, j, k, l, m, o); }
     else {  // The largest operation. Any other count does not compile.
-      const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, o, p, q, r, t, u, v, w, x, y, z] = s;
-      add(a, b, c, d, e, f, g, h, i, j, k, l, m, o, p, q, r, t, u, v, w, x, y, z);
+      const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, o, p, q, r, t, u, v, w, x, y, z, aa, bb, cc, dd, ee, ff] = s;
+      add(a, b, c, d, e, f, g, h, i, j, k, l, m, o, p, q, r, t, u, v, w, x, y, z, aa, bb, cc, dd, ee, ff);
     }
   }
   // clang-format on

@@ -107,7 +107,7 @@ Arg overwritten_by(Arg result) { return result == Arg::dst ? Arg::src : Arg::dif
 
 std::vector<Arg> weights_of(const PrimitiveDesc& desc) {
   std::vector<Arg> args;
-  for (const Arg arg : {Arg::weights, Arg::state_weights})
+  for (const Arg arg : {Arg::weights, Arg::state_weights, Arg::projection_weights})
     args.insert(args.end(), {arg, scales_arg(arg), zero_points_arg(arg)});
   std::erase_if(args, [&](Arg arg) { return std::ranges::count(desc.args(), arg) == 0; });
   return args;

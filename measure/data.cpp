@@ -41,7 +41,9 @@ ProductTypes product_types(const Request& request) {
   return std::visit(types, request.operation);
 }
 
-bool is_weights(Arg arg) { return arg == Arg::weights || arg == Arg::state_weights; }
+bool is_weights(Arg arg) {
+  return arg == Arg::weights || arg == Arg::state_weights || arg == Arg::projection_weights;
+}
 
 bool is_full_byte(const Request& request, Arg arg, DataType type) {
   return (arg == Arg::src || arg == Arg::src_state || is_weights(arg)) && !has_infinity(type) &&
@@ -89,8 +91,8 @@ std::pair<double, double> magnitudes_of(const Request& request, Arg arg, DataTyp
     const bool small = request.products_per_output > 0 || is_scale_or_zero_point(arg) || bits_of(type) == 4;
     return {1, small ? 8 : 64};
   }
-  const bool weighs =
-      is_weights(arg) || arg == scales_arg(Arg::weights) || arg == scales_arg(Arg::state_weights);
+  const bool weighs = is_weights(arg) || arg == scales_arg(Arg::weights) ||
+                      arg == scales_arg(Arg::state_weights) || arg == scales_arg(Arg::projection_weights);
   const double scale = weighs ? weights_size(request) : 1;
   return {0.25 * scale, 1.25 * scale};
 }

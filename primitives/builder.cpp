@@ -150,7 +150,10 @@ int Builder::add_scratch(const MemoryDesc& model) {
   return plan_.add_tensor({}, laid_out_like(model, model.dims(), type_));
 }
 
-void Builder::end_stage() { plan_.stages.push_back(std::exchange(stage_, {})); }
+void Builder::end_stage() {
+  Stage ended = std::exchange(stage_, {});
+  if (!ended.stores.empty()) plan_.stages.push_back(std::move(ended));
+}
 
 void Builder::end_loop(std::int64_t turns, const Operands& moving, int step) {
   if (turns == 0) return plan_.stages.resize(loop_start_);
@@ -162,7 +165,7 @@ void Builder::end_loop(std::int64_t turns, const Operands& moving, int step) {
 }
 
 Plan Builder::finish() {
-  if (!stage_.stores.empty()) end_stage();
+  end_stage();
   require_quantization_used(attributes_, plan_);
   return std::move(plan_);
 }

@@ -74,7 +74,7 @@ class Builder {
     stage_.stores.push_back({{scratch, at}, value});
   }
 
-  // No index or value outlives its stage.
+  // No index or value outlives its stage. One that stores nothing is left out.
   void end_stage();
   // The stages in between are repeated. After each turn, the tensors move by `step` along their third
   // dimension from the end.

@@ -36,7 +36,9 @@ template <class Op> Definition define_for(const Engine& engine, const Op& op, co
       return true;
     };
     bool changed = unpack(&Op::weights);
-    if constexpr (requires { op.state_weights; }) changed |= unpack(&Op::state_weights);
+    if constexpr (std::is_same_v<Op, Rnn>) {
+      for (const auto weights : {&Rnn::state_weights, &Rnn::projection_weights}) changed |= unpack(weights);
+    }
     if (changed) return define(plain, attributes);
   }
   return definition;

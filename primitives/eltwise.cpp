@@ -5,16 +5,19 @@
 namespace primjit::detail {
 
 Definition define(Eltwise op, const Attributes& attributes) {
+  const bool reads_dst = op.from_dst && is_backward(op.direction);
+  if (reads_dst) default_to(op.src, op.dst);
   const LayerPass pass = pass_of(op);
-  const Operand src{Arg::src, op.src};
-  settle_alike(pass, src, Shape::general);
+  const Operand data = reads_dst ? Operand{Arg::dst, op.dst} : Operand{Arg::src, op.src};
+  settle_alike(pass, data, Shape::general);
 
-  Builder b(attributes, float_type(op.direction, {src, pass.src, pass.dst}), op.direction);
-  const Indices at = b.parallel(src.dims());
-  const Expr x = b.load(src, at);
-  b.store(pass.to(), at,
-          pass.backward() ? eltwise_derivative(op.algorithm, op.alpha, op.beta, x) * b.load(pass.dst, at)
-                          : eltwise_function(op.algorithm, op.alpha, op.beta, x));
+  Builder b(attributes, float_type(op.direction, {data, pass.src, pass.dst}), op.direction);
+  const Indices at = b.parallel(data.dims());
+  const auto function = !pass.backward() ? eltwise_function
+                        : reads_dst      ? eltwise_derivative_from_result
+                                         : eltwise_derivative;
+  const Expr value = function(op.algorithm, op.alpha, op.beta, b.load(data, at));
+  b.store(pass.to(), at, pass.backward() ? value * b.load(pass.dst, at) : value);
   return {op, b.finish()};
 }
 

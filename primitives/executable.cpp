@@ -1,5 +1,6 @@
 #include "primitives/executable.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "primitives/aliasing.hpp"
@@ -58,6 +59,10 @@ void* buffer_of(const PrimitiveDesc& desc, const Stream& stream, Arg arg, const 
          to_string(given), expected.element_count(), to_string(expected.type()));
 }
 
+std::byte* aligned(void* start) {
+  return static_cast<std::byte*>(start) + -reinterpret_cast<std::uintptr_t>(start) % cache_line;
+}
+
 }  // namespace
 
 Executable::Executable(const PrimitiveDesc& primitive_desc)
@@ -70,6 +75,9 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
   for (int slot = 0; slot < std::ssize(tensors); ++slot) {
     needed[slot] = needs_buffer(plan, slot);
     stored[slot] = plan.writes(slot);
+    const std::optional<Arg> arg = tensors[slot].arg;
+    positions.push_back(arg ? static_cast<int>(std::ranges::find(desc.args(), *arg) - desc.args().begin())
+                            : -1);
     const MemoryDesc& layout = tensors[slot].desc;
     if (stored[slot] && tensors[slot].arg && (has_padding(layout) || has_run_sums(layout)))
       padded_outputs.push_back(slot);
@@ -79,10 +87,21 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
   }
 }
 
-void Executable::gather(const Stream& stream, std::span<const Argument> args, Buffers& buffers) const {
-  if (stream.engine() != Internals::choices(desc).engine) {
+void Executable::require_engine(const Stream& stream) const {
+  if (stream.engine() != Internals::choices(desc).engine)
     invalid("{}: the stream is on another engine than the primitive", to_string(desc.kind()));
+}
+
+void Executable::require_apart(const Buffers& buffers) const {
+  for (const auto& [input, output] : kept_apart) {
+    if (buffers.slots[input] != buffers.slots[output]) continue;
+    refuse(desc, *tensors[output].arg, "has the data handle of {}, expected a buffer of its own",
+           to_string(*tensors[input].arg));
   }
+}
+
+void Executable::gather(const Stream& stream, std::span<const Argument> args, Buffers& buffers) const {
+  require_engine(stream);
   std::size_t next = 0;
   for (const Tensor& tensor : tensors) {
     const std::size_t slot = next++;
@@ -97,15 +116,10 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
     buffers.slots[slot] = buffer_of(desc, stream, *tensor.arg, *memory, needed[slot]);
     buffers.engines[slot] = &memory->engine();
   }
-
-  for (const auto& [input, output] : kept_apart) {
-    if (buffers.slots[input] != buffers.slots[output]) continue;
-    refuse(desc, *tensors[output].arg, "has the data handle of {}, expected a buffer of its own",
-           to_string(*tensors[input].arg));
-  }
+  require_apart(buffers);
 
   buffers.scratchpad = nullptr;
-  if (!candidate.scratchpad || candidate.step.scratch_bytes == 0) return;
+  if (!needs_scratchpad()) return;
   const std::size_t bytes = candidate.scratchpad.size_bytes();
   const Memory* memory = find(desc, args, Arg::scratchpad);
   if (memory == nullptr) refuse(desc, Arg::scratchpad, "is missing, expected {} bytes", bytes);
@@ -114,8 +128,26 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
   if (given.size_bytes() < bytes || given.size_bytes() != size_of(given.type(), given.element_count())) {
     refuse(desc, Arg::scratchpad, "is {}, expected at least {} bytes without gaps", to_string(given), bytes);
   }
-  auto* start = static_cast<std::byte*>(buffer_of(desc, stream, Arg::scratchpad, *memory, true));
-  buffers.scratchpad = start + -reinterpret_cast<std::uintptr_t>(start) % cache_line;
+  buffers.scratchpad = aligned(buffer_of(desc, stream, Arg::scratchpad, *memory, true));
+}
+
+void Executable::gather(const Stream& stream, std::span<void* const> handles, Buffers& buffers) const {
+  require_engine(stream);
+  const std::size_t count = Internals::choices(desc).args.size();
+  if (handles.size() != count + 1 && (handles.size() != count || needs_scratchpad())) {
+    invalid("{}: there are {} handles, expected one for each of the {} arguments{}", to_string(desc.kind()),
+            handles.size(), count, needs_scratchpad() ? ", and the scratchpad" : "");
+  }
+  for (std::size_t slot = 0; slot < tensors.size(); ++slot) {
+    buffers.slots[slot] = positions[slot] < 0 ? nullptr : handles[positions[slot]];
+    buffers.engines[slot] = &stream.engine();
+    if (buffers.slots[slot] == nullptr && positions[slot] >= 0 && needed[slot])
+      refuse(desc, *tensors[slot].arg, "has no buffer, expected {}", to_string(tensors[slot].desc));
+  }
+  require_apart(buffers);
+  if (needs_scratchpad() && handles[count] == nullptr)
+    refuse(desc, Arg::scratchpad, "has no buffer, expected {} bytes", candidate.scratchpad.size_bytes());
+  buffers.scratchpad = needs_scratchpad() ? aligned(handles[count]) : nullptr;
 }
 
 void Executable::run(Buffers& buffers, const Stream& stream) const {

@@ -25,6 +25,7 @@ struct Executable {
 
   // Throws for an argument that is missing or not what the descriptor expects.
   void gather(const Stream& stream, std::span<const Argument> args, Buffers& buffers) const;
+  void gather(const Stream& stream, std::span<void* const> handles, Buffers& buffers) const;
   void run(Buffers& buffers, const Stream& stream) const;
   void run_on_gpu(Buffers& buffers, const Stream& stream) const;
 
@@ -38,6 +39,13 @@ struct Executable {
   std::vector<int> padded_outputs;  // With bytes that no kernel writes: padding, or run sums.
   // Slots of an argument and an output that must not have the same handle.
   std::vector<std::pair<int, int>> kept_apart;
+  std::vector<int>
+      positions;  // For each slot, that of its argument in PrimitiveDesc::args(); -1 for scratch.
+
+ private:
+  void require_engine(const Stream& stream) const;
+  void require_apart(const Buffers& buffers) const;
+  bool needs_scratchpad() const { return candidate.scratchpad && candidate.step.scratch_bytes != 0; }
 };
 
 }  // namespace primjit::detail

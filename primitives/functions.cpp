@@ -172,6 +172,25 @@ Expr eltwise_derivative(EltwiseAlgorithm algorithm, double alpha, double beta, c
   __builtin_unreachable();
 }
 
+Expr eltwise_derivative_from_result(EltwiseAlgorithm algorithm, double alpha, double beta, const Expr& y) {
+  check_parameters(algorithm, alpha, beta);
+  if ((algorithm == EltwiseAlgorithm::relu || algorithm == EltwiseAlgorithm::elu) && alpha < 0)
+    invalid("from_dst needs alpha >= 0, without which {} hides the sign of src; got {}", to_string(algorithm),
+            alpha);
+  switch (algorithm) {
+    case EltwiseAlgorithm::relu: return prelu_derivative(y, alpha);
+    case EltwiseAlgorithm::elu: return select(y > 0, 1, y + alpha);
+    case EltwiseAlgorithm::tanh: return fma(-y, y, 1);
+    case EltwiseAlgorithm::logistic: return y * (1 - y);
+    case EltwiseAlgorithm::exp: return y;
+    case EltwiseAlgorithm::sqrt: return 0.5 / y;
+    case EltwiseAlgorithm::clip: return select(y <= alpha, 0, select(y < beta, 1, unless_nan(y, 0)));
+    default:
+      invalid("from_dst is set for {}, expected relu, elu, tanh, logistic, exp, sqrt or clip",
+              to_string(algorithm));
+  }
+}
+
 // The exponent is never positive, so nothing overflows and the small side keeps its precision.
 Expr logistic(const Expr& x) {
   const Expr e = exp(-abs(x));

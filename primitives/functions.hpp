@@ -11,6 +11,8 @@ namespace primjit::detail {
 Expr eltwise_function(EltwiseAlgorithm algorithm, double alpha, double beta, const Expr& x);
 // Its derivative at x, which is NaN where x is.
 Expr eltwise_derivative(EltwiseAlgorithm algorithm, double alpha, double beta, const Expr& x);
+// The same in terms of y = f(x). Throws for the functions whose result does not tell it.
+Expr eltwise_derivative_from_result(EltwiseAlgorithm algorithm, double alpha, double beta, const Expr& y);
 
 Expr logistic(const Expr& x);
 Expr prelu_function(const Expr& x, const Expr& slope);

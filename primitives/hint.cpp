@@ -45,6 +45,8 @@ template <Layer Op, class Visit> void for_each_parameter(const Op& a, const Op& 
   if constexpr (requires { a.order; }) {
     visit("order", to_string(a.order), to_string(b.order));
     visit("activation", to_string(a.activation), to_string(b.activation));
+    visit("peephole_weights", a.peephole_weights.dims(), b.peephole_weights.dims());
+    visit("projection_weights", a.projection_weights.dims(), b.projection_weights.dims());
   }
   if constexpr (requires { a.relu; }) visit("relu", a.relu, b.relu);
   if constexpr (requires { a.rms; }) visit("rms", a.rms, b.rms);
@@ -83,7 +85,9 @@ template <Layer Op> void complete(Op& op, const Op& forward) {
   if constexpr (std::is_same_v<Op, Rnn>) {
     if (op.state_weights.format() != Format::any || op.state_weights.dims() != forward.state_weights.dims())
       inherit("state_weights", op.state_weights, forward.state_weights);
-    default_to(op.bias, forward.bias);
+    for (const auto optional :
+         {&Rnn::bias, &Rnn::peephole_weights, &Rnn::projection_weights, &Rnn::attention})
+      default_to(op.*optional, forward.*optional);
     for (const auto& [arg, state, gradient] :
          {std::tuple(Arg::src_state, &Rnn::src_state, &Rnn::diff_src_state),
           {Arg::src_cell, &Rnn::src_cell, &Rnn::diff_src_cell},

@@ -19,8 +19,8 @@ DataType float_type(Direction direction, const Operands& operands) {
   DataType type = f32;
   for (const Operand& operand : operands) {
     if (is_backward(direction)) require_float(operand);
-    require_float(operand, {s8, u8});
-    if (operand.type() == f64) type = f64;
+    require_float(operand, {s8, u8, s32});
+    if (operand.type() == f64 || operand.type() == s32) type = f64;
   }
   return type;
 }

@@ -41,7 +41,7 @@ template <class Layer> LayerPass pass_of(Layer& op, Direction lacking = Directio
       is_backward(op.direction) ? gradient(Arg::diff_dst, op.diff_dst, op.dst) : Operand{Arg::dst, op.dst}};
 }
 
-// Requires floats, or in a forward pass 8-bit integers, and gives the type to compute in.
+// Requires floats, or in a forward pass s8, u8 or s32, and gives the type to compute in.
 DataType float_type(Direction direction, const Operands& operands);
 
 enum class Shape {

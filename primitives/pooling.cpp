@@ -16,25 +16,42 @@ double taps_of(const Pooling& op) {
   return taps;
 }
 
+// How many taps of the window at `at` in dst lie inside src along spatial dimension d; at most 0 for none.
+Expr taps_inside(Builder& b, const Pooling& op, const LayerPass& pass, const Indices& at, std::size_t d) {
+  const auto taps_before = [&](std::int64_t element) {
+    return b.value_of((at[2 + d] * -op.strides[d] + (element + op.padding[d] + op.dilation[d] - 1)) /
+                      op.dilation[d]);
+  };
+  const Expr end = min(taps_before(pass.src.dims()[2 + d]), static_cast<double>(op.kernel[d]));
+  return end - max(taps_before(0), 0);
+}
+
 // What an average divides by, for the window at `at` in dst. An empty window's sum is 0, whatever this is.
 Expr divisor(Builder& b, const Pooling& op, const LayerPass& pass, const Indices& at) {
   double whole = 1;
   Expr cut = 1;
   for (std::size_t d = 0; d < op.kernel.size(); ++d) {
-    const auto kernel = static_cast<double>(op.kernel[d]);
     if (op.algorithm == PoolingAlgorithm::average_with_padding ||
         (op.padding[d] <= 0 && op.padding_end[d] <= 0)) {
-      whole *= kernel;
-      continue;
+      whole *= static_cast<double>(op.kernel[d]);
+    } else {
+      cut = cut * max(taps_inside(b, op, pass, at, d), 1);
     }
-    const auto taps_before = [&](std::int64_t element) {
-      return b.value_of((at[2 + d] * -op.strides[d] + (element + op.padding[d] + op.dilation[d] - 1)) /
-                        op.dilation[d]);
-    };
-    const Expr end = min(taps_before(pass.src.dims()[2 + d]), kernel);
-    cut = cut * max(end - max(taps_before(0), 0), 1);
   }
   return cast(cut * whole, b.type());
+}
+
+// As in oneDNN, the maximum of a window that lies wholly in the padding is finite.
+Expr unless_empty(Builder& b, const Pooling& op, const LayerPass& pass, const Indices& at, Expr greatest) {
+  for (std::size_t d = 0; d < op.kernel.size(); ++d) {
+    const std::int64_t padding = std::max(op.padding[d], op.padding_end[d]);
+    const bool may_miss = padding > (op.kernel[d] - 1) * op.dilation[d] ||
+                          (padding > 0 && op.dilation[d] > pass.src.dims()[2 + d]);
+    if (may_miss)
+      greatest =
+          select(taps_inside(b, op, pass, at, d) > 0, greatest, static_cast<double>(lowest(pass.dst.type())));
+  }
+  return greatest;
 }
 
 Expr tap_number(Builder& b, const Pooling& op, const Indices& taps) {
@@ -65,6 +82,7 @@ void add_stage(Builder& b, const Pooling& op, const LayerPass& pass, const Opera
   } else {
     result = b.fold(Combiner::max, x);
     if (workspace.desc) b.store(workspace, to, first_greatest(b, x, result, tap_number(b, op, taps)));
+    result = unless_empty(b, op, pass, to, result);
   }
   b.store(pass.to(), to, result);
   b.end_stage();

@@ -22,7 +22,8 @@ class Chain {
 
   void apply(const SumPostOp& op, int /*position*/) {
     if (!stored_) stored_ = builder_.load_stored(dst_, at_, value_->type);
-    value_ = add_scaled(value_, stored_, op.scale);
+    const Expr held = stored_as(op.type);
+    value_ = add_scaled(value_, op.zero_point == 0 ? held : held - op.zero_point, op.scale);
   }
 
   void apply(BinaryPostOp op, int position) {
@@ -47,6 +48,15 @@ class Chain {
   }
 
  private:
+  // What the bits in dst mean in another type.
+  Expr stored_as(DataType type) const {
+    if (type == undef || type == dst_.type()) return stored_;
+    if (type == u8 && dst_.type() == s8) return select(stored_ < 0, stored_ + 256, stored_);
+    if (type == s8 && dst_.type() == u8) return select(stored_ > 127, stored_ - 256, stored_);
+    invalid("sum has type {}, expected {} as dst has; only s8 and u8 may stand for each other",
+            to_string(type), to_string(dst_.type()));
+  }
+
   Operand settled(const Operand& operand) const {
     require_broadcasts(operand, dst_);
     resolve_like(operand.desc, dst_.desc);
@@ -71,6 +81,7 @@ DataType chain_type(const Attributes& attributes, DataType result, DataType dst)
   for (const PostOp& op : attributes.post_ops) {
     if (const auto* sum = std::get_if<SumPostOp>(&op)) {
       integral = integral && sum->scale == 1;
+      if (sum->zero_point != 0 || sum->type == s8) types.push_back(s8);  // A term may be negative.
     } else if (const auto* eltwise = std::get_if<EltwisePostOp>(&op)) {
       integral = integral && eltwise->algorithm == EltwiseAlgorithm::relu && eltwise->alpha == 0;
     } else if (const auto* binary = std::get_if<BinaryPostOp>(&op); binary != nullptr && binary->operand) {

@@ -62,6 +62,12 @@ void Primitive::execute(const Stream& stream, std::span<const Argument> args) co
   run(*executable_, buffers, stream, true);
 }
 
+void Primitive::execute_on_handles(const Stream& stream, std::span<void* const> handles) const {
+  Executable::Buffers buffers;
+  executable_->gather(stream, handles, buffers);
+  run(*executable_, buffers, stream, true);
+}
+
 BoundCall Primitive::bind(const Stream& stream, std::span<const Argument> args) const {
   const auto bound = std::make_shared<Bound>(executable_, stream, std::vector(args.begin(), args.end()));
   executable_->gather(stream, args, bound->buffers);

@@ -26,7 +26,10 @@ const MemoryDesc& absent() {
 }  // namespace
 
 PrimitiveDesc::PrimitiveDesc(const Operation& operation, const Attributes& attributes, const Engine& engine) {
-  const detail::Target target{max_cpu_isa(), num_threads(), attributes.deterministic};
+  if (attributes.threads < 0 || attributes.threads > max_threads)
+    detail::invalid("the attributes have {} threads, expected 0 to {}", attributes.threads, max_threads);
+  const detail::Target target{max_cpu_isa(), attributes.threads > 0 ? attributes.threads : num_threads(),
+                              attributes.deterministic};
   const std::shared_ptr<const detail::Tuning> tuning = detail::tuning_in_force();
   const detail::Key key(operation, attributes, engine, target, detail::executable_memory_denied(),
                         tuning ? tuning->serial() : 0);

@@ -25,7 +25,8 @@ constexpr Kind zero_points{&Attributes::zero_points, zero_points_arg, "zero poin
 
 bool may_be_quantized(Arg arg) {
   return arg == Arg::src || arg == Arg::weights || arg == Arg::dst || arg == Arg::state_weights ||
-         arg == Arg::keys || arg == Arg::values || (arg >= src_arg(1) && arg < src_arg(max_sources));
+         arg == Arg::projection_weights || arg == Arg::keys || arg == Arg::values ||
+         (arg >= src_arg(1) && arg < src_arg(max_sources));
 }
 
 std::optional<Access> access_of(const Kind& kind, const Attributes& attributes, const Operand& operand,

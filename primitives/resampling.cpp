@@ -21,12 +21,15 @@ Index quotient(const Index& axis, int64_t factor, int64_t constant, int64_t divi
 // ((2 y + 1) a - b) / 2b in src, so integers say exactly which elements meet and with what weight.
 class Resampler {
  public:
-  Resampler(int64_t src_size, int64_t dst_size, bool linear) : src_size_(src_size), dst_size_(dst_size) {
+  Resampler(int64_t src_size, int64_t dst_size, const Resampling& op)
+      : src_size_(src_size),
+        dst_size_(dst_size),
+        rounds_(op.f32_positions && src_size * dst_size <= 1 << 23) {
     if (dst_size > 0) {
       a_ = src_size / std::gcd(src_size, dst_size);
       b_ = dst_size / std::gcd(src_size, dst_size);
     }
-    linear_ = linear && a_ != b_;
+    linear_ = op.algorithm == ResamplingAlgorithm::linear && a_ != b_;
   }
 
   // Adds the axes that write dst, or in a backward pass src, and gives the index in src and the one in dst.
@@ -51,6 +54,7 @@ class Resampler {
   // add_axes gives only pairs of weight 1.
   Expr weight(Builder& b, const Index& i, const Index& y, bool backward) const {
     if (!linear_ && (!backward || a_ == 1)) return {};
+    if (linear_ && rounds_) return rounded_weight(b, i, y);
     const DataType exact = 2 * (dst_size_ + 2) * a_ + 8 * b_ <= 1 << 24 ? b.type() : s64;
     const auto [a, half] = std::pair(static_cast<double>(a_), static_cast<double>(b_));
     const Expr centre = b.value_of(i, exact) * (2 * half);
@@ -64,8 +68,16 @@ class Resampler {
   }
 
  private:
+  // Only the division rounds, which takes no position past an element: its neighbours stay the same.
+  Expr rounded_weight(Builder& b, const Index& i, const Index& y) const {
+    const auto [from, to] = std::pair(static_cast<double>(src_size_), static_cast<double>(dst_size_));
+    const Expr position = (b.value_of(y, f32) + 0.5) * from / to - 0.5;
+    return cast(max(1 - abs(min(max(position, 0), from - 1) - b.value_of(i, f32)), 0), b.type());
+  }
+
   int64_t src_size_;
   int64_t dst_size_;
+  bool rounds_;
   int64_t a_ = 1;
   int64_t b_ = 1;
   bool linear_;
@@ -99,8 +111,7 @@ Definition define(Resampling op, const Attributes& attributes) {
   Indices dst = src;
   Expr weight;
   for (std::size_t d = 2; d < pass.src.rank(); ++d) {
-    const Resampler along(pass.src.dims()[d], pass.dst.dims()[d],
-                          op.algorithm == ResamplingAlgorithm::linear);
+    const Resampler along(pass.src.dims()[d], pass.dst.dims()[d], op);
     const auto [i, y] = along.add_axes(b, pass.backward());
     src.push_back(i);
     dst.push_back(y);

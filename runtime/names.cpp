@@ -138,7 +138,12 @@ std::string to_string(Arg arg) {
                                                                  "diff_dst_cell",
                                                                  "keys",
                                                                  "values",
-                                                                 "mask"});
+                                                                 "mask",
+                                                                 "peephole_weights",
+                                                                 "projection_weights",
+                                                                 "attention",
+                                                                 "diff_peephole_weights",
+                                                                 "diff_projection_weights"});
   // Unsigned, so that a value before `first` is far out of range.
   const auto since = [arg](Arg first) {
     return static_cast<std::size_t>(arg) - static_cast<std::size_t>(first);

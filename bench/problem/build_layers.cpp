@@ -44,7 +44,8 @@ std::string unless_usual(std::string_view key, float value, float usual) {
 
 Built build_eltwise(std::string_view text, const Options& options) {
   const Dims dims = batched_dims(text, options);
-  const Eltwise eltwise{.alpha = options.alpha.value_or(0), .beta = options.beta.value_or(0)};
+  const Eltwise eltwise{
+      .alpha = options.alpha.value_or(0), .beta = options.beta.value_or(0), .from_dst = options.from_dst};
   return {request_for(eltwise, options, dims, dims), to_string(dims)};
 }
 

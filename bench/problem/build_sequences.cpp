@@ -32,25 +32,40 @@ void quantize(Request& request, const Rnn& rnn, bool per_output) {
        {std::pair(&attributes.scales, &scales_arg), {&attributes.zero_points, &zero_points_arg}}) {
     const auto found = std::ranges::find(*list, Arg::weights, &Quantization::tensor);
     if (found == list->end()) continue;
-    list->emplace_back(Quantization(*found)).tensor = Arg::state_weights;
-    if (const auto given = request.constants.find(values_arg(Arg::weights)); given != request.constants.end())
-      request.constants[values_arg(Arg::state_weights)] = given->second;
+    const Quantization shared = *found;
+    for (const Arg other : {Arg::state_weights, Arg::projection_weights}) {
+      const bool projects = other == Arg::projection_weights;
+      if (projects && !rnn.projection_weights) continue;
+      list->push_back(
+          {other, projects && shared.mask != 0 ? 0b1000 : shared.mask, shared.groups, shared.type});
+      if (const auto given = request.constants.find(values_arg(Arg::weights));
+          given != request.constants.end())
+        request.constants[values_arg(other)] = given->second;
+    }
   }
 }
 
 /// Everything but src, the weights and dst. As in benchdnn, the bias and all the states are there.
-void add_states(Rnn& rnn, const Options& options) {
+void add_states(Rnn& rnn, const Options& options, std::int64_t first_state, std::int64_t last_state) {
   Dims dims = rnn.weights.dims();
-  const std::int64_t units = dims[2] = dims[4];
+  const std::int64_t units = dims[4];
+  dims[2] = first_state;
   rnn.state_weights = {dims, options.weights_type, options.weights_tag.empty() ? "any" : options.weights_tag};
+  const auto layered = [&](std::int64_t rows, std::int64_t columns) {
+    return Dims{dims[0], dims[1], rows, columns};
+  };
 
   const DataType src = rnn.src.type();
   const DataType real = options.bias_type != undef ? options.bias_type : has_infinity(src) ? src : f32;
+  const DataType state = options.state_type != undef ? options.state_type : src;
+  const std::int64_t batch = rnn.src.dims()[1];
   const bool resets_late = rnn.algorithm == RnnAlgorithm::linear_before_reset_gru;
-  rnn.bias = {{dims[0], dims[1], dims[3] + (resets_late ? 1 : 0), units}, real};
-  const Dims state{dims[0], dims[1], rnn.src.dims()[1], units};
-  rnn.src_state = rnn.dst_state = {state, options.state_type != undef ? options.state_type : src};
-  if (rnn.algorithm == RnnAlgorithm::lstm) rnn.src_cell = rnn.dst_cell = {state, real};
+  rnn.bias = {layered(dims[3] + (resets_late ? 1 : 0), units), real};
+  rnn.src_state = {layered(batch, first_state), state};
+  rnn.dst_state = {layered(batch, last_state), state};
+  if (rnn.algorithm == RnnAlgorithm::lstm) rnn.src_cell = rnn.dst_cell = {layered(batch, units), real};
+  if (options.peephole) rnn.peephole_weights = {layered(3, units), real};
+  if (options.projection) rnn.projection_weights = {layered(units, last_state), options.weights_type, "any"};
 }
 
 void check_attention(const Dims& queries, const Dims& keys, const Dims& values) {
@@ -87,6 +102,8 @@ Built build_rnn(std::string_view text, const Options& options) {
   const std::int64_t units = shape.value_or("dhc", state);
   const std::int64_t projected = shape.value_or("dic", units);
   if (layers == 0 || inputs == 0 || units == 0) reject("l, sic, slc and dhc must be at least 1");
+  if (projected != units && !options.projection)
+    reject("dic{} must equal dhc{}, unless --with-projection=true", projected, units);
   if (layers > 1 && inputs != projected)
     reject("with several layers, slc{} must equal the {} outputs of a layer", inputs, projected);
 
@@ -94,26 +111,30 @@ Built build_rnn(std::string_view text, const Options& options) {
   constexpr std::array activations = {EltwiseAlgorithm::relu, EltwiseAlgorithm::logistic,
                                       EltwiseAlgorithm::tanh};
   const std::int64_t orders = options.order >= RnnOrder::both_concatenated ? 2 : 1;
+  const bool attends = options.algorithm >= 4;  // The two GRUs again, as AUGRUs.
   Tensors tensors(options, 1, "any");
-  Rnn rnn{
-      .src = tensors.src({steps, batch, inputs}),
-      .weights = tensors.weights({layers, orders, inputs, gate_counts[options.algorithm], units}),
-      .dst = tensors.dst({steps, batch, options.order == RnnOrder::both_concatenated ? 2 * units : units}),
-      .algorithm = static_cast<RnnAlgorithm>(options.algorithm),
-      .order = options.order,
-      .direction = options.direction};
+  Rnn rnn{.src = tensors.src({steps, batch, inputs}),
+          .weights = tensors.weights({layers, orders, inputs, gate_counts[options.algorithm], units}),
+          .dst = tensors.dst(
+              {steps, batch, options.order == RnnOrder::both_concatenated ? 2 * projected : projected}),
+          .algorithm = static_cast<RnnAlgorithm>(options.algorithm - (attends ? 2 : 0)),
+          .order = options.order,
+          .direction = options.direction};
   if (rnn.algorithm == RnnAlgorithm::vanilla) rnn.activation = activations[options.activation];
-  add_states(rnn, options);
+  if (attends) rnn.attention = {{steps, batch, 1}, f32};
+  add_states(rnn, options, state, projected);
 
   Built built{tensors.request(rnn), fmt::format("l{}t{}mb{}sic{}", layers, steps, batch, state)};
   quantize(built.request, rnn, options.scales_per_output);
-  built.request.products_per_output = static_cast<double>(inputs + units);
+  built.request.products_per_output = static_cast<double>(inputs + state);
   built.request.flops = (options.direction == Direction::backward ? 4 : 2) * product_of({steps, batch}) *
-                        (product_of(rnn.weights.dims()) + product_of(rnn.state_weights.dims()));
+                        (product_of(rnn.weights.dims()) + product_of(rnn.state_weights.dims()) +
+                         static_cast<double>(rnn.projection_weights.element_count()));
   if (inputs != state) built.shape += fmt::format("slc{}", inputs);
   if (units != state) built.shape += fmt::format("dhc{}", units);
   if (projected != units) built.shape += fmt::format("dic{}", projected);
-  if (state != units || projected != units) built.lacking = "an rnn whose sic or dic differs from its dhc";
+  if (attends && options.direction >= Direction::backward_data)
+    built.lacking = "the backward pass of an AUGRU";
   return built;
 }
 

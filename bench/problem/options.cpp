@@ -28,8 +28,6 @@ constexpr std::string_view truths = "false|0 true|1";
 constexpr std::string_view scalings = "common|none per_oc";
 constexpr std::string_view scale_forms = "library mul div";
 
-constexpr std::string_view peephole = "an LSTM with a peephole";
-constexpr std::string_view projection = "an LSTM with a projection";
 constexpr std::string_view linear_gates = "an rnn with linear gates (--skip-nonlinear)";
 
 std::string read_direction(std::string_view value, Options& options) {
@@ -44,8 +42,10 @@ std::string read_direction(std::string_view value, Options& options) {
 
 std::string read_algorithm(std::string_view value, Options& options) {
   std::string name = read_choice(bare_algorithm(value), options.driver->algorithms, options.algorithm);
-  if (name == "WINO" || name.ends_with("AUGRU")) options.lacking = "--alg=" + name;
-  return name;
+  if (name == "WINO") options.lacking = "--alg=" + name;
+  options.from_dst = lower_case(value).find("_dst") != std::string::npos;
+  return options.from_dst ? fmt::format("{}_dst", choice_name(options.algorithm, options.driver->algorithms))
+                          : name;
 }
 
 std::string read_flags(std::string_view value, Options& options) {
@@ -179,8 +179,8 @@ template <std::int64_t Options::* field> std::string read_size(std::string_view 
   return {};  // The shape shows it.
 }
 
-std::string read_in_place(std::string_view value, Options& options) {
-  return read_choice(value, truths, options.in_place);
+template <bool Options::* field> std::string read_truth(std::string_view value, Options& options) {
+  return read_choice(value, truths, options.*field);
 }
 
 std::string read_order(std::string_view value, Options& options) {
@@ -259,8 +259,8 @@ constexpr auto specs = std::to_array<OptionSpec>({
     {"--alg", read_algorithm},
     {"--direction", read_order},
     {"--activation", read_activation},
-    {"--with-peephole", read_lacking<peephole>},
-    {"--with-projection", read_lacking<projection>},
+    {"--with-peephole", read_truth<&Options::peephole>},
+    {"--with-projection", read_truth<&Options::projection>},
     {"--skip-nonlinear", read_lacking<linear_gates>},
     {"--mask", read_mask},
     {"--alpha", read_float<&Options::alpha>},
@@ -292,7 +292,7 @@ constexpr auto specs = std::to_array<OptionSpec>({
     {"--mb", read_size<&Options::batch>},
     {"--l", read_size<&Options::layers>},
     {"--t", read_size<&Options::steps>},
-    {"--inplace", read_in_place},
+    {"--inplace", read_truth<&Options::in_place>},
     {"--attr-post-ops", read_post_ops},
     {"--attr-store-mode", read_store_mode},
     {"--attr-scratchpad", read_scratchpad},

@@ -25,6 +25,7 @@ struct Options {
   Direction direction = Direction::forward_training;
   bool direction_has_bias = true;
   std::size_t algorithm = 0;  ///< A position in the driver's list.
+  bool from_dst = false;      ///< Its name ends in _dst.
   std::string flags = {};
   std::vector<DataType> src_types = {f32};
   DataType weights_type = f32;
@@ -52,6 +53,8 @@ struct Options {
   bool in_place = false;
   RnnOrder order = RnnOrder::left_to_right;
   std::size_t activation = 0;  ///< A position in the list of --activation.
+  bool peephole = false;
+  bool projection = false;
   bool scales_per_output = false;
   AttentionMask mask = AttentionMask::none;
   PostOpChain post_ops = {};

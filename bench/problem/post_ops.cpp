@@ -3,6 +3,7 @@
 #include "bench/problem/algorithms.hpp"
 #include "bench/problem/text.hpp"
 
+#include <climits>
 #include <span>
 
 namespace primjit::bench {
@@ -12,13 +13,14 @@ using Fields = std::vector<std::string_view>;
 
 std::string add_sum(std::string_view text, PostOpChain& chain) {
   const Fields fields = split(text, ':');
-  if (fields.size() > 4) reject("expected sum[:SCALE]");
+  if (fields.size() > 4) reject("expected sum[:SCALE[:ZERO_POINT[:TYPE]]]");
   const float scale = fields.size() > 1 ? parse_float(fields[1]) : 1;
-  chain.steps.emplace_back(SumPostOp{scale});
-  if (fields.size() == 4 || (fields.size() == 3 && parse_float(fields[2]) != 0)) {
-    chain.lacking = "a zero point or a type for the sum post-op";
-    return std::string(text);
-  }
+  const auto zero_point =
+      static_cast<int>(fields.size() > 2 ? parse_integer(fields[2], INT_MIN, INT_MAX) : 0);
+  const DataType type = fields.size() > 3 ? parse_data_type(fields[3]) : undef;
+  chain.steps.emplace_back(SumPostOp{scale, zero_point, type});
+  if (type != undef) return fmt::format("sum:{}:{}:{}", scale, zero_point, to_string(type));
+  if (zero_point != 0) return fmt::format("sum:{}:{}", scale, zero_point);
   return scale == 1 ? "sum" : fmt::format("sum:{}", scale);
 }
 

@@ -35,7 +35,9 @@ dnnl::post_ops chain_of(const std::vector<PostOp>& post_ops, const Convert& conv
     } else if (const auto* leaky = std::get_if<PreluPostOp>(&post_op)) {
       chain.append_prelu(varying_dimensions(leaky->weights.dims()));
     } else {
-      chain.append_sum(std::get<SumPostOp>(post_op).scale);
+      const auto& sum = std::get<SumPostOp>(post_op);
+      if (sum.type != undef) reject("the comparison has no sum post-op with a type");
+      chain.append_sum(sum.scale, sum.zero_point);
     }
   }
   return chain;

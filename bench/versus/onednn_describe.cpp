@@ -63,6 +63,7 @@ class Describer {
 
   Describe operator()(const Eltwise& op) const {
     using Forward = dnnl::eltwise_forward;
+    if (op.from_dst && hint_) reject("the comparison has no gradient from dst");
     if (!hint_)
       return make<Forward>(kind_of(op.direction), to_(op.algorithm), to_(op.src), to_(op.dst), op.alpha,
                            op.beta);
@@ -158,6 +159,8 @@ class Describer {
 
   Describe operator()(const Rnn& op) const {
     if (op.direction == Direction::backward_data) reject("oneDNN's rnn gives all gradients at once");
+    if (op.peephole_weights || op.projection_weights || op.attention)
+      reject("the comparison has no rnn with a peephole, a projection or attention");
     if (op.algorithm == RnnAlgorithm::vanilla)
       return recurrent<dnnl::vanilla_rnn_forward, dnnl::vanilla_rnn_backward>(op, to_(op.activation));
     if (op.algorithm == RnnAlgorithm::lstm) return recurrent<dnnl::lstm_forward, dnnl::lstm_backward>(op);

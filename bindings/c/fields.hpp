@@ -30,7 +30,9 @@ template <class T, std::size_t... i> constexpr bool takes_fields(std::index_sequ
   VALUE(deterministic) VALUE(math_mode) VALUE(mask) VALUE(state_weights) VALUE(src_state) VALUE(src_cell)  \
   VALUE(dst_state) VALUE(dst_cell) VALUE(order) VALUE(activation) VALUE(diff_state_weights) VALUE(keys)    \
   VALUE(diff_src_state) VALUE(diff_src_cell) VALUE(diff_dst_state) VALUE(diff_dst_cell) VALUE(values)      \
-  VALUE(causal)                                                                                            \
+  VALUE(causal) VALUE(peephole_weights) VALUE(projection_weights) VALUE(attention) VALUE(accumulate)       \
+  VALUE(diff_peephole_weights) VALUE(diff_projection_weights) VALUE(from_dst) VALUE(zero_point)            \
+  VALUE(threads) VALUE(f32_positions)                                                                      \
   ARRAY(sources, max_sources) ARRAY(factors, max_sources) ARRAY(post_ops, max_post_ops)                    \
   ARRAY(scales, max_quantized) ARRAY(zero_points, max_quantized)                                           \
   OTHER(size, defaulted, size) OTHER(groups, defaulted, groups) OTHER(p, defaulted, p)                     \

@@ -9,7 +9,7 @@ using namespace primjit::c;
 
 static_assert(PRIMJIT_ARG_SRC == static_cast<int>(Arg::src));
 static_assert(PRIMJIT_ARG_SCRATCHPAD == static_cast<int>(Arg::scratchpad));
-static_assert(PRIMJIT_ARG_MASK == static_cast<int>(Arg::mask));
+static_assert(PRIMJIT_ARG_DIFF_PROJECTION_WEIGHTS == static_cast<int>(Arg::diff_projection_weights));
 static_assert(PRIMJIT_ARG_SRC_AT(1) == static_cast<int>(src_arg(1)));
 static_assert(PRIMJIT_ARG_SCALES(PRIMJIT_ARG_DST) == static_cast<int>(scales_arg(Arg::dst)));
 static_assert(PRIMJIT_ARG_ZERO_POINTS(PRIMJIT_ARG_DST) == static_cast<int>(zero_points_arg(Arg::dst)));

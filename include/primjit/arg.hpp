@@ -37,6 +37,11 @@ enum class Arg {
   keys,  ///< Of attention, like the two after it.
   values,
   mask,
+  peephole_weights,  ///< Of an rnn, like the four after it.
+  projection_weights,
+  attention,
+  diff_peephole_weights,
+  diff_projection_weights,
 };
 
 /// The most tensors that a concat or a sum takes.

@@ -72,9 +72,12 @@ struct BinaryPostOp {
   MemoryDesc condition = {};  ///< For select only.
 };
 
-/// Adds `scale` times what dst held before, as it was stored: without dst's scale and zero point.
+/// Adds scale (q - zero_point) for the element q that dst held before, as it was stored: the scale and zero
+/// point that the attributes give dst play no part.
 struct SumPostOp {
   float scale = 1;
+  int zero_point = 0;
+  DataType type = DataType::undef;  ///< That of q: dst's by default. s8 and u8 may stand for each other.
 };
 
 /// x > 0 ? x : weights x. The weights broadcast to dst, and are given as post_op_arg(position).
@@ -129,6 +132,7 @@ struct Attributes {
   std::vector<Quantization> scales = {};
   std::vector<Quantization> zero_points = {};
   MathMode math_mode = MathMode::strict;
+  int threads = 0;  ///< The most that the primitive may use, in place of num_threads(), which 0 stands for.
 };
 
 }  // namespace primjit

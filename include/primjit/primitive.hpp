@@ -49,6 +49,11 @@ class PRIMJIT_API Primitive {
     execute(stream, std::span(args.begin(), args.size()));
   }
 
+  /// For callers that keep tensors of their own: a data handle for each of desc().args(), in that order, and
+  /// then any scratchpad of the caller's. The caller vouches for their descriptors and their engine, and that
+  /// the padding of inputs holds zeros. The other checks are those of `execute`.
+  void execute_on_handles(const Stream& stream, std::span<void* const> handles) const;
+
   /// Makes the checks of `execute` once, for problems so small that they would show.
   BoundCall bind(const Stream& stream, std::span<const Argument> args) const;
   BoundCall bind(const Stream& stream, std::initializer_list<Argument> args) const {

@@ -202,7 +202,7 @@ class Writer {
 
   void write(const Eltwise& op) {
     start("eltwise", op.direction);
-    option("alg", to_string(op.algorithm));
+    option("alg", fmt::format("{}{}", to_string(op.algorithm), op.from_dst ? "_dst" : ""));
     if (op.alpha != 0) option("alpha", op.alpha);
     if (op.beta != 0) option("beta", op.beta);
     layer(op);
@@ -333,10 +333,14 @@ class Writer {
 
   void write(const Rnn& op) {
     start("rnn", op.direction, "BWD_DW");
-    option("alg", named(op.algorithm, {"VANILLA_RNN", "VANILLA_LSTM", "VANILLA_GRU", "LBR_GRU"}));
+    option("alg",
+           named(op.algorithm, {"VANILLA_RNN", "VANILLA_LSTM", op.attention ? "VANILLA_AUGRU" : "VANILLA_GRU",
+                                op.attention ? "LBR_AUGRU" : "LBR_GRU"}));
     option("direction", named(op.order, {"left2right", "right2left", "concat", "sum"}));
     if (op.algorithm == RnnAlgorithm::vanilla && op.activation != EltwiseAlgorithm::relu)
       option("activation", op.activation == EltwiseAlgorithm::logistic ? "LOGISTIC" : "TANH");
+    if (op.peephole_weights) option("with-peephole", true);
+    if (op.projection_weights) option("with-projection", true);
     const Descs descs = {src_of(op), weights_of(op), dst_of(op)};
     const DataType type = descs[0].type();
     const bool has_wider_bias = (type == bf16 || type == f16) &&
@@ -351,7 +355,10 @@ class Writer {
     tensors(descs, {has_wider_bias || has_wider_states ? "" : "dt"}, {"tag"}, false);
     const Dims& src = descs[0].dims();
     const Dims& weights = descs[1].dims();
-    shape_ = fmt::format("l{}t{}mb{}sic{}slc{}", weights[0], src[0], src[1], weights[4], src[2]);
+    const std::int64_t state = op.state_weights.dims()[2];
+    shape_ = fmt::format("l{}t{}mb{}sic{}slc{}", weights[0], src[0], src[1], state, src[2]);
+    if (weights[4] != state) shape_ += fmt::format("dhc{}", weights[4]);
+    if (op.projection_weights) shape_ += fmt::format("dic{}", op.projection_weights.dims()[3]);
   }
 
   // A problem's keys are transposed, and it has a tensor or a causal mask, not both.

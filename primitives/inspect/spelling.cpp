@@ -36,6 +36,8 @@ std::string text_of(const BinaryPostOp& op, std::size_t rank) {
 }
 
 std::string text_of(const SumPostOp& op, std::size_t /*rank*/) {
+  if (op.type != undef) return fmt::format("sum:{}:{}:{}", op.scale, op.zero_point, to_string(op.type));
+  if (op.zero_point != 0) return fmt::format("sum:{}:{}", op.scale, op.zero_point);
   return op.scale == 1 ? "sum" : fmt::format("sum:{}", op.scale);
 }
 

@@ -21,7 +21,10 @@ class Backward {
         state_weights_(b_.declared({Arg::state_weights, op.state_weights})),
         record_(b_.argument(Arg::workspace, n_.record(n_.layers))),
         gates_(b_.scratch(n_.timed({n_.orders, n_.gate_slots}, n_.units, n_.type))),
-        flows_(b_.scratch(n_.timed({n_.orders, is_lstm() || is_gru() ? 3 : 2}, n_.units, n_.type))),
+        flows_(b_.scratch(n_.timed({n_.orders, op.projection_weights   ? 4
+                                               : is_lstm() || is_gru() ? 3
+                                                                       : 2},
+                                   n_.widest(), n_.type))),
         input_(b_.scratch(n_.timed({n_.orders}, n_.inputs, n_.type))) {}
 
   Plan plan() {
@@ -45,7 +48,8 @@ class Backward {
   static constexpr int output = 0;
   static constexpr int state = 1;
   static constexpr int cell = 2;
-  static constexpr int reset = 2;  // Of a GRU's reset state, and later that state itself.
+  static constexpr int reset = 2;        // Of a GRU's reset state, and later that state itself.
+  static constexpr int unprojected = 3;  // Likewise, of an LSTM's state before its projection.
 
   bool is_lstm() const { return op_.algorithm == RnnAlgorithm::lstm; }
   bool is_gru() const { return op_.algorithm == RnnAlgorithm::gru; }
@@ -69,7 +73,7 @@ class Backward {
 
   void load_result() {
     for (std::int64_t order = 0; order < n_.orders; ++order) {
-      const Indices at = b_.parallel({n_.steps, n_.batch, n_.units});
+      const Indices at = b_.parallel({n_.steps, n_.batch, n_.outputs});
       b_.store(flows_, {order, output, at[0], at[1], at[2]},
                b_.load({Arg::diff_dst, op_.diff_dst},
                        {n_.time_of(order, at[0]), at[1], n_.channel_of(order, at[2])}));
@@ -78,18 +82,20 @@ class Backward {
   }
 
   void load_last_states() {
-    const RnnPoint p(b_, n_);
-    const auto given = [&](const Operand& from) {
+    const auto given = [&](const RnnPoint& p, const Operand& from) {
       return from.desc ? b_.load(from, outer_state(p)) : cast(0, n_.type);
     };
-    b_.store(flows_, slot(p, state, n_.steps), given({Arg::diff_dst_state, op_.diff_dst_state}));
-    if (is_lstm()) b_.store(flows_, slot(p, cell, n_.steps), given({Arg::diff_dst_cell, op_.diff_dst_cell}));
+    const RnnPoint p(b_, n_, n_.outputs);
+    b_.store(flows_, slot(p, state, n_.steps), given(p, {Arg::diff_dst_state, op_.diff_dst_state}));
+    const RnnPoint q = p.among_units(b_, n_);
+    if (is_lstm())
+      b_.store(flows_, slot(q, cell, n_.steps), given(q, {Arg::diff_dst_cell, op_.diff_dst_cell}));
     b_.end_stage();
   }
 
   // Takes some gates' gradients back through the state's weights, into a flow or on top of it.
   void multiply_back(std::int64_t first_gate, std::int64_t count, int into, bool adds) {
-    const RnnPoint p(b_, n_);
+    const RnnPoint p(b_, n_, n_.first_outputs);
     const Index number = b_.reduction(count) + first_gate;
     const Index k = b_.reduction(n_.units);
     const Expr sum = b_.sum_of_products(gates_, {p.order, number + first_state_slot(), last_, p.row, k},
@@ -98,19 +104,43 @@ class Backward {
     b_.end_stage();
   }
 
+  // The output's slot takes all that arrives, for the gradient of the weights.
+  void project_back() {
+    const RnnPoint p(b_, n_, n_.outputs);
+    b_.store(flows_, slot(p, output, last_), arriving(p));
+    b_.end_stage();
+    const RnnPoint q(b_, n_);
+    const Index k = b_.reduction(n_.outputs);
+    b_.store(
+        flows_, slot(q, unprojected, last_),
+        b_.sum_of_products(flows_, {q.order, output, last_, q.row, k},
+                           {Arg::projection_weights, op_.projection_weights}, {layer_, q.order, q.unit, k}));
+    b_.end_stage();
+  }
+
+  Expr plus_peephole(const RnnPoint& p, std::int64_t number, const Expr& factor, const Expr& sum) {
+    return with_peephole(b_, op_, layer_, p, number, factor, sum);
+  }
+
   void add_lstm_gates(const RnnPoint& p) {
-    const Expr dh = arriving(p);
-    const Expr i = logistic(gate(p, 0));
-    const Expr f = logistic(gate(p, 1));
+    const Expr dh = op_.projection_weights ? flow(p, unprojected, last_) : arriving(p);
+    const Expr before = gate(p, n_.cell_slot);
+    const Expr after = recorded(p, n_.cell_slot, last_ + 1);
+    const Expr i = logistic(plus_peephole(p, 0, before, gate(p, 0)));
+    const Expr f = logistic(plus_peephole(p, 1, before, gate(p, 1)));
     const Expr g = tanh(gate(p, 2));
-    const Expr o = logistic(gate(p, 3));
-    const Expr squashed = tanh(recorded(p, n_.cell_slot, last_ + 1));
-    const Expr dc = fma(dh * o, tanh_slope(squashed), flow(p, cell, last_ + 1));
-    give(p, 0, dc * g * logistic_slope(i));
-    give(p, 1, dc * gate(p, n_.cell_slot) * logistic_slope(f));
+    const Expr o = logistic(plus_peephole(p, 2, after, gate(p, 3)));
+    const Expr squashed = tanh(after);
+    const Expr d_o = dh * squashed * logistic_slope(o);
+    const Expr dc = plus_peephole(p, 2, d_o, fma(dh * o, tanh_slope(squashed), flow(p, cell, last_ + 1)));
+    const Expr di = dc * g * logistic_slope(i);
+    const Expr df = dc * before * logistic_slope(f);
+    give(p, 0, di);
+    give(p, 1, df);
     give(p, 2, dc * i * tanh_slope(g));
-    give(p, 3, dh * squashed * logistic_slope(o));
-    b_.store(flows_, slot(p, cell, last_), dc * f);
+    give(p, 3, d_o);
+    b_.store(flows_, slot(p, cell, last_), plus_peephole(p, 0, di, plus_peephole(p, 1, df, dc * f)));
+    if (op_.projection_weights) b_.store(flows_, slot(p, unprojected, last_), o * squashed);
   }
 
   // Gives the gradients of the update and of the candidate, and lets the state's through.
@@ -138,6 +168,7 @@ class Backward {
   }
 
   void add_step() {
+    if (op_.projection_weights) project_back();
     const RnnPoint p(b_, n_);
     const bool is_vanilla = op_.algorithm == RnnAlgorithm::vanilla;
     if (is_vanilla) {
@@ -165,12 +196,18 @@ class Backward {
   }
 
   void store_first_states() {
-    if (!op_.diff_src_state && !op_.diff_src_cell) return;
-    const RnnPoint p(b_, n_);
+    const RnnPoint p(b_, n_, n_.first_outputs);
     if (op_.diff_src_state)
       b_.store({Arg::diff_src_state, op_.diff_src_state}, outer_state(p), flow(p, state, 0));
+    const RnnPoint q = p.among_units(b_, n_);
     if (op_.diff_src_cell)
-      b_.store({Arg::diff_src_cell, op_.diff_src_cell}, outer_state(p), flow(p, cell, 0));
+      b_.store({Arg::diff_src_cell, op_.diff_src_cell}, outer_state(q), flow(q, cell, 0));
+    b_.end_stage();
+  }
+
+  // Ends a stage with the gradient of a parameter.
+  void store_gradient(const Operand& to, const Indices& at, const Expr& sum) {
+    b_.store(to, at, op_.accumulate ? sum + b_.load(to, at) : sum);
     b_.end_stage();
   }
 
@@ -191,18 +228,37 @@ class Backward {
     from[x.order_at] = at[0];
     from.insert(from.end(), {time + x.first_time, row, at[1]});
     const Index number = at[2] + first_gate;
-    b_.store(to, {layer_, at[0], at[1], number, at[3]},
-             b_.sum_of_products(x.from, from, gates_, {at[0], number + first_slot, time, row, at[3]}));
-    b_.end_stage();
+    store_gradient(to, {layer_, at[0], at[1], number, at[3]},
+                   b_.sum_of_products(x.from, from, gates_, {at[0], number + first_slot, time, row, at[3]}));
   }
 
   void add_bias(std::int64_t first_slot, std::int64_t first_gate, std::int64_t count) {
     const Indices at = b_.parallel({n_.orders, count, n_.units});
     const Index time = b_.reduction(n_.steps);
     const Index row = b_.reduction(n_.batch);
-    b_.store({Arg::diff_bias, op_.diff_bias}, {layer_, at[0], at[1] + first_gate, at[2]},
-             b_.sum(b_.load(gates_, {at[0], at[1] + first_slot, time, row, at[2]})));
-    b_.end_stage();
+    store_gradient({Arg::diff_bias, op_.diff_bias}, {layer_, at[0], at[1] + first_gate, at[2]},
+                   b_.sum(b_.load(gates_, {at[0], at[1] + first_slot, time, row, at[2]})));
+  }
+
+  // Gates i and f saw the cell before their step, and o the one after it.
+  void add_peephole(std::int64_t number, std::int64_t count, bool is_output) {
+    const Indices at = b_.parallel({n_.orders, count, n_.units});
+    const Index time = b_.reduction(n_.steps);
+    const Index row = b_.reduction(n_.batch);
+    const std::int64_t later = is_output ? 1 : 0;
+    const Expr seen = b_.load(record_, {layer_, at[0], n_.cell_slot, time + later, row, at[2]});
+    store_gradient({Arg::diff_peephole_weights, op_.diff_peephole_weights},
+                   {layer_, at[0], at[1] + number, at[2]},
+                   b_.sum(seen * b_.load(gates_, {at[0], at[1] + number + later, time, row, at[2]})));
+  }
+
+  void add_projection() {
+    const Indices at = b_.parallel({n_.orders, n_.units, n_.outputs});
+    const Index time = b_.reduction(n_.steps);
+    const Index row = b_.reduction(n_.batch);
+    store_gradient({Arg::diff_projection_weights, op_.diff_projection_weights}, {layer_, at[0], at[1], at[2]},
+                   b_.sum_of_products(flows_, {at[0], unprojected, time, row, at[1]}, flows_,
+                                      {at[0], output, time, row, at[2]}));
   }
 
   void add_parameters() {
@@ -221,6 +277,11 @@ class Backward {
       b_.end_stage();
       add_weights(diff_state_weights, {flows_, {0, reset}, 0}, 0, 2, 1);
     }
+    if (op_.peephole_weights) {
+      add_peephole(0, 2, false);
+      add_peephole(2, 1, true);
+    }
+    if (op_.projection_weights) add_projection();
     if (!op_.diff_bias) return;
     add_bias(0, 0, n_.gates);
     if (first_state_slot() > 0) add_bias(5, 3, 1);

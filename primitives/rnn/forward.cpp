@@ -19,19 +19,22 @@ class Forward {
         record_(trains_ ? b_.argument(Arg::workspace, n_.record(n_.layers))
                         : b_.scratch(n_.timed({1, n_.orders, n_.state_slot}, n_.units, n_.type))),
         input_(b_.scratch(n_.timed({n_.orders}, n_.inputs, op.src.type()), Arg::src)),
-        states_(b_.scratch(n_.timed({n_.orders}, n_.units, op.src.type()), Arg::src)) {}
+        states_(b_.scratch(n_.timed({n_.orders}, std::max(n_.first_outputs, n_.outputs), op.src.type()),
+                           Arg::src)) {}
 
   Plan plan() {
     n_.copy_input(b_, input_);
-    std::optional<Operand> reset;
-    if (op_.algorithm == RnnAlgorithm::gru)
-      reset.emplace(b_.scratch({{n_.orders, 1, n_.batch, n_.units}, op_.src.type()}, Arg::src));
+    Operands moving{record_, states_};
+    if (op_.attention) moving.push_back(attention_.emplace(copy_attention()));
+    if (op_.algorithm == RnnAlgorithm::gru || op_.projection_weights)
+      inner_.emplace(b_.scratch({{n_.orders, 1, n_.batch, n_.units}, op_.src.type()}, Arg::src));
     for (layer_ = 0; layer_ < n_.layers; ++layer_) {
       multiply_input();
       load_first_states();
       b_.begin_loop();
-      reset ? add_gru_step(*reset) : add_step();
-      b_.end_loop(n_.steps, {record_, states_}, 1);
+      op_.algorithm == RnnAlgorithm::gru ? add_gru_step() : add_step();
+      if (op_.projection_weights) project();
+      b_.end_loop(n_.steps, moving, 1);
       if (trains_) record_states();
       store_last_states();
     }
@@ -54,6 +57,17 @@ class Forward {
     return b_.declared({arg, desc}, has_infinity(desc.type()) ? arg : Arg::src);
   }
 
+  Operand copy_attention() {
+    const Operand copy = b_.scratch(n_.timed({n_.orders}, 1, n_.type));
+    for (std::int64_t order = 0; order < n_.orders; ++order) {
+      const Indices at = b_.parallel({n_.steps, n_.batch});
+      b_.store(copy, {order, at[0], at[1], 0},
+               b_.load({Arg::attention, op_.attention}, {n_.time_of(order, at[0]), at[1], 0}));
+      b_.end_stage();
+    }
+    return copy;
+  }
+
   void multiply_input() {
     const RnnPoint p(b_, n_);
     const Index time = b_.parallel(n_.steps);
@@ -67,13 +81,14 @@ class Forward {
   }
 
   void load_first_states() {
-    const RnnPoint p(b_, n_);
+    const RnnPoint p(b_, n_, n_.first_outputs);
     const Expr zero = cast(0, n_.type);
     b_.store(states_, state(p, 0),
              op_.src_state ? b_.load(outer(Arg::src_state, op_.src_state), outer_state(p)) : zero);
     if (op_.algorithm == RnnAlgorithm::lstm) {
-      b_.store(record_, slot(p, n_.cell_slot),
-               op_.src_cell ? b_.load({Arg::src_cell, op_.src_cell}, outer_state(p)) : zero);
+      const RnnPoint q = p.among_units(b_, n_);
+      b_.store(record_, slot(q, n_.cell_slot),
+               op_.src_cell ? b_.load({Arg::src_cell, op_.src_cell}, outer_state(q)) : zero);
     }
     b_.end_stage();
   }
@@ -82,7 +97,7 @@ class Forward {
   void multiply_state(const Operand& from, std::int64_t first_gate, std::int64_t count) {
     const RnnPoint p(b_, n_);
     const Index number = b_.parallel(count) + first_gate;
-    const Index k = b_.reduction(n_.units);
+    const Index k = b_.reduction(n_.first_outputs);
     const Expr sum = b_.sum_of_products(from, {p.order, 0, p.row, k}, state_weights_,
                                         {layer_, p.order, k, number, p.unit});
     const Indices at = slot(p, number + (n_.gate_slots - n_.gates));
@@ -92,7 +107,9 @@ class Forward {
 
   Expr updated(const RnnPoint& p, const Expr& update, const Expr& candidate) {
     const Expr fresh = tanh(candidate);
-    return fma(logistic(update), b_.load(states_, state(p, 0)) - fresh, fresh);
+    Expr kept = logistic(update);
+    if (attention_) kept = kept * (1 - b_.load(*attention_, {p.order, 0, p.row, 0}));
+    return fma(kept, b_.load(states_, state(p, 0)) - fresh, fresh);
   }
 
   void add_step() {
@@ -103,21 +120,36 @@ class Forward {
     if (op_.algorithm == RnnAlgorithm::vanilla) {
       next = eltwise_function(op_.activation, op_.alpha, op_.beta, gate(p, 0));
     } else if (op_.algorithm == RnnAlgorithm::lstm) {
-      const Expr cell =
-          fma(logistic(gate(p, 1)), gate(p, n_.cell_slot), logistic(gate(p, 0)) * tanh(gate(p, 2)));
+      const auto opened = [&](std::int64_t number, const Expr& seen) {
+        return logistic(
+            with_peephole(b_, op_, layer_, p, std::min<std::int64_t>(number, 2), seen, gate(p, number)));
+      };
+      const Expr before = gate(p, n_.cell_slot);
+      const Expr cell = fma(opened(1, before), before, opened(0, before) * tanh(gate(p, 2)));
       b_.store(record_, slot(p, n_.cell_slot, 1), cell);
-      next = logistic(gate(p, 3)) * tanh(cell);
+      next = opened(3, cell) * tanh(cell);
     } else {
       linear = biased(gate(p, 5), p, 3);
       next = updated(p, gate(p, 0) + gate(p, 3), fma(logistic(gate(p, 1) + gate(p, 4)), linear, gate(p, 2)));
     }
-    b_.store(states_, state(p, 1), next);
+    inner_ ? b_.store(*inner_, state(p, 0), next) : b_.store(states_, state(p, 1), next);
     // So the backward pass needs no bias.
     if (linear && trains_ && op_.bias) b_.store(record_, slot(p, 5), linear);
     b_.end_stage();
   }
 
-  void add_gru_step(const Operand& reset) {
+  void project() {
+    const RnnPoint p(b_, n_, n_.outputs);
+    const Index k = b_.reduction(n_.units);
+    b_.store(
+        states_, state(p, 1),
+        b_.sum_of_products(*inner_, {p.order, 0, p.row, k}, {Arg::projection_weights, op_.projection_weights},
+                           {layer_, p.order, k, p.unit}));
+    b_.end_stage();
+  }
+
+  void add_gru_step() {
+    const Operand& reset = *inner_;
     multiply_state(states_, 0, 2);
     const RnnPoint p(b_, n_);
     b_.store(reset, state(p, 0), logistic(gate(p, 1)) * b_.load(states_, state(p, 0)));
@@ -129,27 +161,32 @@ class Forward {
   }
 
   void record_states() {
-    const RnnPoint p(b_, n_);
-    const Index time = b_.parallel(n_.steps + 1);
-    b_.store(record_, slot(p, n_.state_slot, time), b_.load(states_, state(p, time)));
-    b_.end_stage();
+    const auto record = [&](std::int64_t size, std::int64_t first, std::int64_t count) {
+      const RnnPoint p(b_, n_, size);
+      const Index time = b_.parallel(count) + first;
+      b_.store(record_, slot(p, n_.state_slot, time), b_.load(states_, state(p, time)));
+      b_.end_stage();
+    };
+    if (n_.first_outputs == n_.outputs) return record(n_.outputs, 0, n_.steps + 1);
+    record(n_.first_outputs, 0, 1);
+    record(n_.outputs, 1, n_.steps);
   }
 
   void store_last_states() {
-    if (!op_.dst_state && !op_.dst_cell) return;
-    const RnnPoint p(b_, n_);
+    const RnnPoint p(b_, n_, n_.outputs);
     if (op_.dst_state)
       b_.store(outer(Arg::dst_state, op_.dst_state), outer_state(p), b_.load(states_, state(p, n_.steps)));
+    const RnnPoint q = p.among_units(b_, n_);
     if (op_.dst_cell)
-      b_.store({Arg::dst_cell, op_.dst_cell}, outer_state(p),
-               b_.load(record_, slot(p, n_.cell_slot, n_.steps)));
+      b_.store({Arg::dst_cell, op_.dst_cell}, outer_state(q),
+               b_.load(record_, slot(q, n_.cell_slot, n_.steps)));
     b_.end_stage();
   }
 
   void store_result() {
     const bool sums = op_.order == RnnOrder::both_summed;
     for (std::int64_t order = 0; order < (sums ? 1 : n_.orders); ++order) {
-      const Indices at = b_.parallel({n_.steps, n_.batch, n_.units});
+      const Indices at = b_.parallel({n_.steps, n_.batch, n_.outputs});
       const auto result = [&](std::int64_t of) {
         return b_.load(states_, {of, n_.time_of(of, at[0]) + 1, at[1], at[2]});
       };
@@ -169,6 +206,9 @@ class Forward {
   Operand record_;  // For inference, the layers take turns in one.
   Operand input_;
   Operand states_;  // At time t, what step t starts from.
+  std::optional<Operand> attention_;
+  std::optional<Operand>
+      inner_;  // What a step's second product multiplies: a reset state, or one to project.
   std::int64_t layer_ = 0;
 };
 

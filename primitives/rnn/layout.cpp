@@ -10,11 +10,12 @@
 namespace primjit::detail {
 namespace {
 
-Operands states_of(Rnn& op) {
-  return {{Arg::src_state, op.src_state},
-          {Arg::src_cell, op.src_cell},
-          {Arg::dst_state, op.dst_state},
-          {Arg::dst_cell, op.dst_cell}};
+// Those of any pass, apart from src and the weights of the products.
+Operands plain_tensors_of(Rnn& op) {
+  return {{Arg::bias, op.bias},           {Arg::dst, op.dst},
+          {Arg::src_state, op.src_state}, {Arg::src_cell, op.src_cell},
+          {Arg::dst_state, op.dst_state}, {Arg::dst_cell, op.dst_cell},
+          {Arg::attention, op.attention}, {Arg::peephole_weights, op.peephole_weights}};
 }
 
 // Each gradient that a backward pass may have, with its tensor.
@@ -30,6 +31,8 @@ std::vector<std::pair<Operand, const MemoryDesc&>> gradients_of(Rnn& op) {
   all.push_back({{Arg::diff_weights, op.diff_weights}, op.weights});
   all.push_back({{Arg::diff_state_weights, op.diff_state_weights}, op.state_weights});
   all.push_back({{Arg::diff_bias, op.diff_bias}, op.bias});
+  all.push_back({{Arg::diff_peephole_weights, op.diff_peephole_weights}, op.peephole_weights});
+  all.push_back({{Arg::diff_projection_weights, op.diff_projection_weights}, op.projection_weights});
   return all;
 }
 
@@ -37,13 +40,14 @@ std::vector<std::pair<Operand, const MemoryDesc&>> gradients_of(Rnn& op) {
 
 RnnLayout::RnnLayout(Rnn& given, const Attributes& attributes) : op(given), src_{Arg::src, given.src} {
   require_direction(op.direction, Direction::backward_weights);
+  take_sizes(given);
+  check_cell(given);
   check_dims(given);
   check_types(given, attributes);
   resolve_layouts(given, attributes);
 }
 
-void RnnLayout::check_dims(Rnn& given) {
-  const std::string cell = fmt::format("for {} and {}", to_string(op.algorithm), to_string(op.order));
+void RnnLayout::take_sizes(Rnn& given) {
   const Operand weights{Arg::weights, given.weights};
   require_rank(src_, 3, 3);
   require_rank(weights, 5, 5);
@@ -58,40 +62,86 @@ void RnnLayout::check_dims(Rnn& given) {
   gates = op.algorithm == RnnAlgorithm::vanilla ? 1 : has_cell ? 4 : 3;
   cell_slot = gate_slots = resets_late ? 2 * gates : gates;
   state_slot = cell_slot + (has_cell ? 1 : 0);
+  outputs = units;
+  if (op.projection_weights) {
+    require_rank({Arg::projection_weights, given.projection_weights}, 4, 4);
+    outputs = op.projection_weights.dims()[3];
+  }
+  const bool may_differ = steps == 1 && (has_cell || gates == 1) && op.state_weights.rank() == 5;
+  first_outputs = may_differ ? op.state_weights.dims()[2] : outputs;
+}
 
-  require_dims(weights, {layers, orders, inputs, gates, units},
+void RnnLayout::check_cell(Rnn& given) const {
+  const bool is_lstm = op.algorithm == RnnAlgorithm::lstm;
+  const auto only = [&](bool has_it, std::string_view who, const Operands& operands) {
+    for (const Operand& operand : operands) {
+      if (operand.desc && !has_it)
+        invalid("{} is given, but only {}, and this is {}", operand.name(), who, to_string(op.algorithm));
+    }
+  };
+  only(is_lstm, "an lstm has a cell", {{Arg::src_cell, given.src_cell}, {Arg::dst_cell, given.dst_cell}});
+  only(is_lstm || !is_backward(op.direction), "an lstm has a cell",
+       {{Arg::diff_src_cell, given.diff_src_cell}, {Arg::diff_dst_cell, given.diff_dst_cell}});
+  only(
+      is_lstm, "an lstm has them",
+      {{Arg::peephole_weights, given.peephole_weights}, {Arg::projection_weights, given.projection_weights}});
+  only(gates == 3, "a gru has it", {{Arg::attention, given.attention}});
+  if (op.attention && is_backward(op.direction))
+    fail(Status::unimplemented, "a gru with attention has no backward pass");
+}
+
+void RnnLayout::check_dims(Rnn& given) const {
+  const std::string cell = fmt::format("for {} and {}", to_string(op.algorithm), to_string(op.order));
+  require_dims({Arg::weights, given.weights}, {layers, orders, inputs, gates, units},
                fmt::format("{}, and src {}", cell, to_string(src_.dims())));
-  if (op.weights.element_count() == 0)
-    invalid("weights {} have no elements; each dimension must be at least 1", to_string(weights.dims()));
+  for (const MemoryDesc* weights : {&op.weights, &op.state_weights, &op.projection_weights}) {
+    if (*weights && weights->element_count() == 0)
+      invalid("weights {} have no elements; each dimension must be at least 1", to_string(weights->dims()));
+  }
   if (layers > max_rnn_layers) invalid("there are {} layers, but the limit is {}", layers, max_rnn_layers);
-  if (layers > 1 && inputs != units)
-    invalid("src has {} channels, expected {}, the number of units, since there are several layers", inputs,
-            units);
-  const std::string because = fmt::format("{}, and weights {}", cell, to_string(weights.dims()));
-  require_dims({Arg::state_weights, given.state_weights}, {layers, orders, units, gates, units}, because);
-  const Dims bias{layers, orders, gates + (resets_late ? 1 : 0), units};
-  const Dims state{layers, orders, batch, units};
-  if (op.bias) require_dims({Arg::bias, given.bias}, bias, because);
-  require_dims({Arg::dst, given.dst},
-               {steps, batch, op.order == RnnOrder::both_concatenated ? 2 * units : units}, because);
+  if (layers > 1 && inputs != outputs)
+    invalid("src has {} channels, expected {}, the size of the state, since there are several layers", inputs,
+            outputs);
 
-  Operands states = states_of(given);
+  const std::string because = fmt::format("{}, and weights {}", cell, to_string(op.weights.dims()));
+  require_dims({Arg::state_weights, given.state_weights}, {layers, orders, first_outputs, gates, units},
+               because);
+  require_dims({Arg::dst, given.dst},
+               {steps, batch, op.order == RnnOrder::both_concatenated ? 2 * outputs : outputs}, because);
+  Operands others = plain_tensors_of(given);
+  others.push_back({Arg::projection_weights, given.projection_weights});
   for (const auto& [operand, tensor] : gradients_of(given)) {
     if (!is_backward(op.direction)) break;
     default_to(operand.desc, tensor);
-    if (!operand.desc) continue;
-    require_dims(operand, tensor ? tensor.dims() : operand.arg == Arg::diff_bias ? bias : state, because);
-    states.push_back(operand);
+    const bool needs_tensor =
+        operand.arg == Arg::diff_peephole_weights || operand.arg == Arg::diff_projection_weights;
+    if (operand.desc && !tensor && needs_tensor) invalid("{} is given without its tensor", operand.name());
+    others.push_back(operand);
   }
-  for (const Operand& operand : states) {
-    const bool is_cell = operand.arg == Arg::src_cell || operand.arg == Arg::dst_cell ||
-                         operand.arg == Arg::diff_src_cell || operand.arg == Arg::diff_dst_cell;
-    if (operand.desc && is_cell && !has_cell)
-      invalid("{} is given, but only an lstm has a cell, and this is {}", operand.name(),
-              to_string(op.algorithm));
+  for (const Operand& operand : others) {
+    if (operand.desc) require_dims(operand, dims_of(operand.arg), because);
   }
-  for (const Operand& operand : states_of(given)) {
-    if (operand.desc) require_dims(operand, state, because);
+}
+
+Dims RnnLayout::dims_of(Arg arg) const {
+  switch (arg) {
+    case Arg::diff_src: return op.src.dims();
+    case Arg::dst:
+    case Arg::diff_dst: return op.dst.dims();
+    case Arg::diff_weights: return op.weights.dims();
+    case Arg::diff_state_weights: return op.state_weights.dims();
+    case Arg::bias:
+    case Arg::diff_bias: return {layers, orders, gate_slots > gates ? gates + 1 : gates, units};
+    case Arg::peephole_weights:
+    case Arg::diff_peephole_weights: return {layers, orders, 3, units};
+    case Arg::projection_weights:
+    case Arg::diff_projection_weights: return {layers, orders, units, outputs};
+    case Arg::attention: return {steps, batch, 1};
+    case Arg::src_state:
+    case Arg::diff_src_state: return {layers, orders, batch, first_outputs};
+    case Arg::dst_state:
+    case Arg::diff_dst_state: return {layers, orders, batch, outputs};
+    default: return {layers, orders, batch, units};  // A cell.
   }
 }
 
@@ -100,13 +150,17 @@ void RnnLayout::check_types(Rnn& given, const Attributes& attributes) {
   for (const Operand& operand : Operands{src_,
                                          {Arg::weights, given.weights},
                                          {Arg::state_weights, given.state_weights},
+                                         {Arg::projection_weights, given.projection_weights},
                                          {Arg::dst, given.dst},
                                          {Arg::src_state, given.src_state},
                                          {Arg::dst_state, given.dst_state}}) {
     infers ? require_float(operand, {s8, u8}) : require_float(operand);
   }
-  for (const Operand& operand :
-       Operands{{Arg::bias, given.bias}, {Arg::src_cell, given.src_cell}, {Arg::dst_cell, given.dst_cell}})
+  for (const Operand& operand : Operands{{Arg::bias, given.bias},
+                                         {Arg::src_cell, given.src_cell},
+                                         {Arg::dst_cell, given.dst_cell},
+                                         {Arg::peephole_weights, given.peephole_weights},
+                                         {Arg::attention, given.attention}})
     require_float(operand);
   for (const auto& [operand, tensor] : gradients_of(given)) require_float(operand);
   if (op.src.type() == f64 || op.weights.type() == f64 || op.state_weights.type() == f64 ||
@@ -126,18 +180,20 @@ void RnnLayout::check_types(Rnn& given, const Attributes& attributes) {
 }
 
 void RnnLayout::resolve_layouts(Rnn& given, const Attributes& attributes) const {
-  for (MemoryDesc* weights : {&given.weights, &given.state_weights}) {
+  for (MemoryDesc* weights : {&given.weights, &given.state_weights, &given.projection_weights}) {
+    if (!*weights) continue;
+    const std::size_t rank = weights->rank();
     if (is_backward(op.direction)) {
-      resolve_weights(*weights, row_major(5), 2, 1);
+      resolve_weights(*weights, row_major(rank), 2, 1);
     } else {
       const ProductPass pass{{Direction::forward, src_, {Arg::dst, given.dst}},
                              {Arg::weights, *weights},
                              {Arg::bias, given.bias}};
-      resolve_weights(*weights, moved_last(row_major(5), 2), 4, terms_per_word(pass, attributes));
+      resolve_weights(*weights, moved_last(row_major(rank), 2), rank - 1, terms_per_word(pass, attributes));
     }
   }
-  for (MemoryDesc* desc : {&given.src, &given.bias, &given.dst}) resolve_row_major(*desc);
-  for (const Operand& operand : states_of(given)) resolve_row_major(operand.desc);
+  resolve_row_major(given.src);
+  for (const Operand& operand : plain_tensors_of(given)) resolve_row_major(operand.desc);
   for (const auto& [operand, tensor] : gradients_of(given)) resolve_row_major(operand.desc);
 }
 
@@ -158,7 +214,7 @@ Index RnnLayout::time_of(std::int64_t order, const Index& step) const {
 }
 
 Index RnnLayout::channel_of(std::int64_t order, const Index& unit) const {
-  return op.order == RnnOrder::both_concatenated ? unit + order * units : unit;
+  return op.order == RnnOrder::both_concatenated ? unit + order * outputs : unit;
 }
 
 void RnnLayout::copy_input(Builder& b, const Operand& to) const {
@@ -168,6 +224,19 @@ void RnnLayout::copy_input(Builder& b, const Operand& to) const {
                   b.load_stored(src_, {time_of(order, at[0]), at[1], at[2]}, value_type(src_.type())));
     b.end_stage();
   }
+}
+
+RnnPoint RnnPoint::among_units(Builder& b, const RnnLayout& layout) const {
+  if (extent == layout.units) return *this;
+  b.end_stage();
+  return {b, layout};
+}
+
+Expr with_peephole(Builder& b, Rnn& op, std::int64_t layer, const RnnPoint& p, std::int64_t number,
+                   const Expr& cell, const Expr& gate) {
+  if (!op.peephole_weights) return gate;
+  return fma(b.load({Arg::peephole_weights, op.peephole_weights}, {layer, p.order, number, p.unit}), cell,
+             gate);
 }
 
 Definition define(Rnn op, const Attributes& attributes) {

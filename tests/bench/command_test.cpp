@@ -106,10 +106,11 @@ TEST_F(Command, WritesCsvInWhichNamesStayText) {
 }
 
 TEST_F(Command, GoesOnAfterAProblemThatCannotRun) {
-  folder.write("batch", "--rnn --alg=LBR_AUGRU sic1\n--matmul 9000000x9000000:9000000x9000000\n2x2:2x2\n");
+  folder.write("batch",
+               "--rnn --skip-nonlinear=true sic1\n--matmul 9000000x9000000:9000000x9000000\n2x2:2x2\n");
   EXPECT_EQ(run("bench --format=json --batch=batch"), 1);
   EXPECT_EQ(rows().size(), 1);
-  for (const char* part : {"batch:1", "--alg=LBR_AUGRU", "batch:2", "GiB of memory", "2 of 3"}) {
+  for (const char* part : {"batch:1", "--skip-nonlinear", "batch:2", "GiB of memory", "2 of 3"}) {
     EXPECT_TRUE(contains(err, part));
   }
 }

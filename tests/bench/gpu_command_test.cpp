@@ -136,7 +136,7 @@ TEST_F(GpuCommand, ProcessesShareCubinsOfTheSameTargetThroughTheDisk) {
 
 TEST_F(GpuCommand, VersusChecksEachCandidateAndGoesOnAfterAFailure) {
   folder.write("batch",
-               "--rnn --with-peephole=true sic1\n--softmax 4x300\n--conv --dir=FWD_I --attr-post-ops=sum "
+               "--rnn --skip-nonlinear=true sic1\n--softmax 4x300\n--conv --dir=FWD_I --attr-post-ops=sum "
                "mb1ic3ih4oc2kh1");
   EXPECT_EQ(run("--batch=batch", with_gpus("90"), PRIMJIT_VERSUS_GPU), 1);
   for (const char* part : {"stand-in", "FAILED: primjit does not have", "device copy", "cuDNN is left out",

@@ -86,16 +86,12 @@ TEST(ProblemText, MultipliesListsAndHoldsOptionsUntilReset) {
 
 TEST(ProblemText, NamesWhatTheLibraryLacks) {
   const std::pair<const char*, const char*> cases[] = {
-      {"--rnn --alg=VANILLA_AUGRU sic4", "AUGRU"},
-      {"--rnn --with-peephole=true sic4", "peephole"},
-      {"--rnn --with-projection=true sic4dhc8dic4", "projection"},
+      {"--rnn --alg=VANILLA_AUGRU --prop=BWD_DW sic4", "AUGRU"},
       {"--rnn --skip-nonlinear=true sic4", "linear gates"},
-      {"--rnn sic4dhc8", "differs from its dhc"},
       {"--sdpa --dir=BWD_D 1x1:1x1:1x1", "backward"},
       {"--bnorm --flags=A ic4", "second source"},
       {"--conv --alg=WINO ic1ih1oc1kh1", "WINO"},
-      {"--conv --attr-post-ops=dw:k3s1p1 ic1ih1oc1kh1", "dw"},
-      {"--reorder --attr-post-ops=sum:1:3 4", "zero point"}};
+      {"--conv --attr-post-ops=dw:k3s1p1 ic1ih1oc1kh1", "dw"}};
   for (const auto& [line, part] : cases) {
     const Problem problem = read(line).at(0);
     EXPECT_FALSE(problem.request) << line;

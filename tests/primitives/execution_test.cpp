@@ -68,6 +68,37 @@ std::vector<Problem> problems_of_every_kind() {
   return problems;
 }
 
+TEST_P(ExecutionTest, LargeWorkTakesItsThreadCountFromTheAttributes) {
+  for (const int threads : {1, 5}) {
+    const Problem problem{matmul(300, 300, 300), {.threads = threads}};
+    const PrimitiveDesc desc = describe(problem);
+    const Memory x(desc.src_desc(), cpu);
+    std::fill_n(x.map<float>(), 300 * 300, 1.0F);
+    const auto host = std::make_shared<HostExecutor>(8, false);
+    Primitive(desc).execute(Stream(cpu, host),
+                            {{Arg::src, x}, {Arg::weights, x}, {Arg::dst, {desc.dst_desc(), cpu}}});
+    EXPECT_EQ(host->most_jobs, threads == 1 ? 0 : threads);
+  }
+  EXPECT_TRUE(
+      refuses([] { return PrimitiveDesc(matmul(2, 2, 2), {.threads = -1}, cpu); }, {"-1", "threads"}));
+}
+
+TEST_P(ExecutionTest, SmallCallTakesBareHandlesInTheOrderOfItsArguments) {
+  const PrimitiveDesc desc(matmul(1, 2, 1), cpu);
+  ASSERT_EQ(desc.args(), (std::vector{Arg::src, Arg::weights, Arg::dst}));
+  float x[] = {2, 3};
+  float w[] = {10, 100};
+  float y = 0;
+  const auto run = [&](const std::vector<void*>& handles) {
+    Primitive(desc).execute_on_handles(Stream(cpu), handles);
+  };
+  EXPECT_TRUE(refuses([&] { run({x, w}); }, {"2 handles", "3 arguments"}));
+  EXPECT_TRUE(refuses([&] { run({x, nullptr, &y}); }, {"weights", "no buffer"}));
+  EXPECT_EQ(y, 0);
+  run({x, w, &y});
+  EXPECT_EQ(y, 320);
+}
+
 TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
   int most_jobs = 0;
   for (Problem& problem : threaded_problems()) {

@@ -39,6 +39,40 @@ TEST_P(LayerTest, SmallEltwiseSlopesAtKinks) {
   check_slopes({hardswish, 0.25f, 0.5f}, {0, 0.5, 1, NAN});
 }
 
+TEST_P(LayerTest, EltwiseGradientMayComeFromTheResult) {
+  using enum EltwiseAlgorithm;
+  const auto from_dst = [](const EltwisePostOp& f, std::int64_t size) {
+    return Eltwise{.dst = tensor({size}),
+                   .algorithm = f.algorithm,
+                   .alpha = f.alpha,
+                   .beta = f.beta,
+                   .direction = Direction::backward,
+                   .diff_src = tensor({size}),
+                   .from_dst = true};
+  };
+  for (const auto& [function, slopes] : {std::pair<EltwisePostOp, Values>{{relu, 0.25f}, {0.25, 1, 1, NAN}},
+                                         {{elu, 2}, {2, 1, 1, NAN}},
+                                         {{tanh}, {1, 0.75, 0, NAN}},
+                                         {{logistic}, {0, 0.25, 0, NAN}},
+                                         {{exp}, {0, 0.5, 1, NAN}},
+                                         {{sqrt}, {infinity, 1, 0.5, NAN}},
+                                         {{clip, 0, 1}, {0, 1, 0, NAN}}}) {
+    check({.operation = from_dst(function, 4),
+           .values = {{Arg::dst, {0, 0.5, 1, NAN}}, {Arg::diff_dst, {1, 1, 1, 1}}}},
+          slopes);
+    check({.operation = from_dst(function, 77), .data = Data::full});
+  }
+}
+
+TEST_P(LayerTest, ForwardPassesKeepEveryBitOfS32) {
+  const MemoryDesc row({1, 1, 4}, s32);
+  const Values src{-2147483648.0L, 16777217, 2147483647, -3};
+  check_forward(Eltwise{row, row}, src, {0, 16777217, 2147483647, 0});
+  check_forward(Pooling{row, {{1, 1, 2}, s32}, PoolingAlgorithm::max, {2}, {2}}, src, {16777217, 2147483647});
+  check({.operation = Sum{{row, row}, row}, .values = {{Arg::src, src}, {src_arg(1), {-1, 2, 1, 1}}}},
+        {-2147483648.0L, 16777219, 2147483647, -2});
+}
+
 TEST_P(LayerTest, SmallPreluGivesTheKnownResults) {
   const Prelu op{tensor({2, 2}), tensor({2}), tensor({2, 2})};
   const Inputs values{{Arg::src, {-2, 3, 0, -4}}, {Arg::weights, {0.5, -1}}};
@@ -100,10 +134,21 @@ TEST_P(LayerTest, SmallMaximumKeepsNanAndMinusInfinity) {
 
 TEST_P(LayerTest, PoolingWindowsMayLieWhollyInPadding) {
   const ConvolutionShape shape{.src = {1, 1, 1}, .kernel = {2}, .padding = {2}, .padding_end = {0}};
-  check_forward(pooling(PoolingAlgorithm::max, shape), {-3}, {-infinity, -3});
+  check_forward(pooling(PoolingAlgorithm::max, shape), {-3}, {lowest(f32), -3});
+  check_forward(pooling(PoolingAlgorithm::max, shape), {-infinity}, {lowest(f32), -infinity});
+  check({.operation = Pooling{{{1, 1, 1}, u8}, {{1, 1, 3}, u8}, PoolingAlgorithm::max, {2}, {1}, {2}, {2}},
+         .attributes = {.post_ops = {eltwise(EltwiseAlgorithm::linear, 1, 5)}},
+         .values = {{Arg::src, {3}}}},
+        {8, 5, 8});
   check_forward(pooling(PoolingAlgorithm::average, shape), {-3}, {0, -3});
   check_backward(pooling(PoolingAlgorithm::max, shape), {-3}, {1, 2}, {2});
   check_backward(pooling(PoolingAlgorithm::average, shape), {-3}, {1, 2}, {2});
+}
+
+TEST_P(LayerTest, ResamplingMayRoundItsPositionsToF32) {
+  Resampling op{tensor({2, 17, 7, 300}, "axb"), tensor({2, 17, 6, 77}, "axb"), ResamplingAlgorithm::linear};
+  op.f32_positions = true;
+  check_every_pass(op);
 }
 
 TEST_P(LayerTest, PoolsInThreeDimensionsWithDilation) {

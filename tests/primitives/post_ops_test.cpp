@@ -96,6 +96,20 @@ TEST_P(PostOpTest, SumsAnywhereInTheChain) {
   check_on_every_host({.post_ops = {relu(), sum(2), binary(BinaryAlgorithm::mul, tensor({7})), sum(-1)}});
 }
 
+TEST_P(PostOpTest, SumTakesAZeroPointAndTheOtherByteType) {
+  check_on_every_host({.post_ops = {SumPostOp{0.5f, 3}, relu()}});
+  for (const auto& [type, other] : {std::pair(s8, u8), {u8, s8}}) {
+    const Values held = type == s8 ? Values{-128, -1, 0, 127} : Values{128, 255, 0, 127};
+    check({.operation = Reorder{tensor({4}), {{4}, type}},
+           .attributes = {.post_ops = {SumPostOp{0.5f, 1, other}}},
+           .values = {{Arg::src, type == s8 ? Values(4, -10.25) : Values(4, 100.25)}, {Arg::dst, held}}},
+          type == s8 ? Values{53, 117, -11, 53} : Values{36, 99, 100, 163});
+    check(
+        {.operation = Matmul{.src = {{5, 8}, u8}, .weights = {{8, 37}, s8}, .dst = {{5, 37}, type}},
+         .attributes = {.post_ops = {SumPostOp{0.25f, -2, other}}, .scales = {{Arg::src}, {Arg::weights}}}});
+  }
+}
+
 TEST_P(PostOpTest, StoresInEveryMode) {
   for (const StoreMode mode : {StoreMode::add, StoreMode::sub, StoreMode::mul, StoreMode::div}) {
     check_on_every_host({.store_mode = mode});

@@ -83,6 +83,51 @@ TEST_P(RnnTest, AbsentTensorsMayHaveGradients) {
   check({op});
 }
 
+TEST_P(RnnTest, LstmTakesAPeepholeAndAProjection) {
+  for (const auto& [peephole, projected] : {std::pair(true, 0), {false, 3}, {true, 5}, {true, 19}}) {
+    const Rnn op = rnn({.order = projected == 3 ? both_summed : both_concatenated,
+                        .layers = 2,
+                        .peephole = peephole,
+                        .projected = projected},
+                       {"abx", "any"});
+    check({op});
+    check({.operation = with_direction(op, Direction::backward), .hinted = true});
+  }
+  check({with_direction(rnn({.peephole = true, .projected = 4}), Direction::backward_data)});
+  const Rnn bytes = rnn({.units = 19, .type = u8, .peephole = true, .projected = 9});
+  check({bytes, rnn_quantization(bytes)});
+}
+
+TEST_P(RnnTest, LargeProjectedLayerRunsOnSeveralThreads) {
+  const Rnn op = rnn({.steps = 4, .batch = 5, .units = 100, .inputs = 9, .peephole = true, .projected = 70});
+  for (const Direction direction : {Direction::forward, Direction::backward})
+    check({.operation = with_direction(op, direction), .threads = 4});
+}
+
+TEST_P(RnnTest, OneStepMayStartFromAStateOfAnotherSize) {
+  for (const RnnShape& shape : {RnnShape{.algorithm = vanilla, .layers = 2, .steps = 1, .first_state = 3},
+                                {.order = both_summed, .steps = 1, .first_state = 18},
+                                {.steps = 1, .projected = 7, .first_state = 2}}) {
+    check({rnn(shape)});
+    check({with_direction(rnn(shape), Direction::backward)});
+  }
+}
+
+TEST_P(RnnTest, AttentionWeakensTheUpdateGateOfEitherGru) {
+  check({rnn({.algorithm = gru, .units = 19, .attention = true})});
+  check({rnn({.algorithm = linear_before_reset_gru, .order = both_summed, .layers = 2, .attention = true})});
+  check({.operation = rnn({.algorithm = gru, .steps = 4, .batch = 5, .units = 100, .attention = true}),
+         .threads = 4});
+}
+
+TEST_P(RnnTest, GradientsOfTheParametersMayAccumulate) {
+  for (Rnn op : {rnn({.layers = 2, .peephole = true, .projected = 3}), rnn({.algorithm = gru, .units = 19}),
+                 rnn({.algorithm = linear_before_reset_gru, .steps = 0})}) {
+    op.accumulate = true;
+    check({with_direction(op, Direction::backward)});
+  }
+}
+
 TEST_P(RnnTest, StatesAndSequencesRunInPlace) {
   for (const RnnAlgorithm cell : {lstm, gru}) {
     for (const Direction direction : {Direction::forward, Direction::backward}) {

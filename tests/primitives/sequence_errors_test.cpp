@@ -38,6 +38,19 @@ TEST(RnnErrors, NamesWhatALayerCannotHave) {
                          {"dst_state", "overlap"}));
 }
 
+TEST(RnnErrors, NamesAnExtraThatTheCellCannotHave) {
+  using RnnAlgorithm::gru, RnnAlgorithm::vanilla;
+  EXPECT_TRUE(is_refused(rnn({.algorithm = gru, .peephole = true}), {"peephole_weights", "lstm"}));
+  EXPECT_TRUE(is_refused(rnn({.algorithm = vanilla, .projected = 3}), {"projection_weights", "lstm"}));
+  EXPECT_TRUE(is_refused(rnn({.attention = true}), {"attention", "gru"}));
+  EXPECT_TRUE(is_refused(rnn({.steps = 2, .first_state = 3}), {"state_weights", "1x1x3x4x5"}));
+  EXPECT_TRUE(is_refused(rnn({.algorithm = gru, .steps = 1, .first_state = 3}), {"state_weights"}));
+  EXPECT_TRUE(is_refused(changed(rnn({.projected = 3}), &Rnn::dst, tensor({3, 2, 5})), {"dst", "3x2x3"}));
+  EXPECT_TRUE(is_refused(with_direction(changed(rnn({}), &Rnn::diff_peephole_weights, tensor({1, 1, 3, 5})),
+                                        Direction::backward),
+                         {"diff_peephole_weights", "without"}));
+}
+
 TEST(RnnErrors, OnlyInferenceIsQuantized) {
   const Rnn bytes = rnn({.type = s8});
   EXPECT_TRUE(is_refused(with_direction(bytes, Direction::forward_training), {"src", "s8"}));

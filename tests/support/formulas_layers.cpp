@@ -40,7 +40,7 @@ Expected pool_maxima(const Pooling& op, const std::vector<std::vector<Tap>>& tap
   std::vector<Total> diff_src(is_backward(op.direction) ? src.size() : 0, Total(given.floats));
   for (std::int64_t plane = 0; plane < op.src.dims()[0] * op.src.dims()[1]; ++plane) {
     for (const std::vector<Tap>& window : taps) {
-      Range greatest = Range::of(-INFINITY);
+      Range greatest = Range::of(window.empty() ? facts_of(op.dst.type()).lowest : -INFINITY);
       std::int64_t first = -1;
       for (const Tap& tap : window) {
         const std::int64_t at = plane * src_size + tap.pixel;
@@ -55,15 +55,16 @@ Expected pool_maxima(const Pooling& op, const std::vector<std::vector<Tap>>& tap
 }
 
 // The links of one dimension.
-std::vector<Link> stretch(std::int64_t from, std::int64_t to, ResamplingAlgorithm algorithm, DataType type) {
+std::vector<Link> stretch(std::int64_t from, std::int64_t to, const Resampling& op, DataType type) {
   std::vector<Link> links;
   for (std::int64_t y = 0; y < to; ++y) {
     const std::int64_t nearest = (2 * y + 1) * from / (2 * to);
-    if (algorithm == ResamplingAlgorithm::nearest) {
+    if (op.algorithm == ResamplingAlgorithm::nearest) {
       links.push_back({y, nearest});
       continue;
     }
-    const Real position = static_cast<Real>((2 * y + 1) * from - to) / static_cast<Real>(2 * to);
+    const Real centre = static_cast<Real>((2 * y + 1) * from) / static_cast<Real>(2 * to);
+    const Real position = op.f32_positions ? static_cast<float>(centre) - 0.5F : centre - 0.5L;
     const auto left = static_cast<std::int64_t>(std::floor(position));
     for (const std::int64_t x : {left, left + 1}) {
       // A weight may be one minus the other, so that its error is absolute.
@@ -77,11 +78,27 @@ std::vector<Link> stretch(std::int64_t from, std::int64_t to, ResamplingAlgorith
   return links;
 }
 
+// The derivative where the function has the value y.
+Range slope_at_result(const Eltwise& op, const Inexact& y) {
+  const Range one = Range::of(1);
+  switch (op.algorithm) {
+    case EltwiseAlgorithm::relu: return by_sign(y.range, one, y.range.nan ? y.range : Range::of(op.alpha));
+    case EltwiseAlgorithm::elu: return by_sign(y.range, one, (y + op.alpha).range);
+    case EltwiseAlgorithm::tanh: return (Inexact(one, y.type) - y * y).range;
+    case EltwiseAlgorithm::logistic: return (y * (Inexact(one, y.type) - y)).range;
+    case EltwiseAlgorithm::exp: return y.range;
+    case EltwiseAlgorithm::sqrt: return (Inexact(one, y.type) / (y * 2)).range;
+    default:
+      return y.range.nan ? y.range : Range::of(y.range.low > op.alpha && y.range.high < op.beta ? 1 : 0);
+  }
+}
+
 }  // namespace
 
 Expected compute(const Eltwise& op, const Given& given) {
+  const bool reads_dst = op.from_dst && is_backward(op.direction);
   const EltwisePostOp function{op.algorithm, op.alpha, op.beta};
-  const Numbers src = given.numbers(Arg::src);
+  const Numbers src = given.numbers(reads_dst ? Arg::dst : Arg::src);
   Ranges result;
   if (!is_backward(op.direction)) {
     for (const Inexact& x : src) result.push_back(rounded_outward(apply(function, x.range, x.type), x.type));
@@ -89,7 +106,8 @@ Expected compute(const Eltwise& op, const Given& given) {
   }
   const Numbers diff_dst = given.numbers(Arg::diff_dst);
   for (std::size_t i = 0; i < src.size(); ++i) {
-    const Range slope = derivative(function, src[i].range, given.floats);
+    const Range slope =
+        reads_dst ? slope_at_result(op, src[i]) : derivative(function, src[i].range, given.floats);
     result.push_back(step(BinaryAlgorithm::mul, slope, diff_dst[i].range, given.floats));
   }
   return {{Arg::diff_src, result}};
@@ -170,7 +188,7 @@ Expected compute(const Resampling& op, const Given& given) {
     const std::int64_t from = op.src.dims()[d];
     const std::int64_t to = op.dst.dims()[d];
     std::vector<Link> longer;
-    for (const Link& inner : stretch(from, to, op.algorithm, given.floats)) {
+    for (const Link& inner : stretch(from, to, op, given.floats)) {
       for (const Link& outer : links) {
         longer.push_back({outer.dst * to + inner.dst, outer.src * from + inner.src,
                           outer.weight.type == undef ? inner.weight : outer.weight * inner.weight});

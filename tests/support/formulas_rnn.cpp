@@ -22,15 +22,20 @@ class Recurrence {
         inputs_(op.weights.dims()[2]),
         gates_(op.weights.dims()[3]),
         units_(op.weights.dims()[4]),
+        outputs_(op.projection_weights ? op.projection_weights.dims()[3] : units_),
+        first_outputs_(op.state_weights.dims()[2]),
         biases_(op.algorithm == RnnAlgorithm::linear_before_reset_gru ? 4 : gates_) {
-    const std::int64_t states = layers_ * orders_ * batch_ * units_;
-    for (const Arg arg : {Arg::src, Arg::weights, Arg::state_weights}) read(arg, 0);
+    const std::int64_t states = layers_ * orders_ * batch_;
+    for (const Arg arg :
+         {Arg::src, Arg::weights, Arg::state_weights, Arg::peephole_weights, Arg::projection_weights})
+      read(arg, 0);
+    if (op.attention) read(Arg::attention, 0);
     read(Arg::bias, layers_ * orders_ * biases_ * units_);
-    read(Arg::src_state, states);
-    read(Arg::src_cell, states);
+    read(Arg::src_state, states * first_outputs_);
+    read(Arg::src_cell, states * units_);
     tensors_[Arg::dst].resize(volume(op.dst.dims()));
-    tensors_[Arg::dst_state].resize(states);
-    tensors_[Arg::dst_cell].resize(states);
+    tensors_[Arg::dst_state].resize(states * outputs_);
+    tensors_[Arg::dst_cell].resize(states * units_);
     for (std::int64_t order = 0; order < orders_; ++order) {
       for (std::int64_t row = 0; row < batch_; ++row) run(order, row);
     }
@@ -51,6 +56,12 @@ class Recurrence {
       if (!given_.has(gradient_arg(arg))) continue;
       for (std::size_t i = 0; const Inexact& gradient : given_.numbers(gradient_arg(arg)))
         tensors_[arg][i++]->gradient.add(gradient);
+    }
+    for (const Arg arg :
+         {Arg::weights, Arg::state_weights, Arg::bias, Arg::peephole_weights, Arg::projection_weights}) {
+      if (!op_.accumulate || !given_.has(gradient_arg(arg))) continue;
+      for (std::size_t i = 0; const Inexact& held : given_.numbers(gradient_arg(arg)))
+        tensors_[arg][i++]->gradient.add(held);
     }
     tape_.run_backwards();
     Expected result;
@@ -103,19 +114,21 @@ class Recurrence {
     for (std::int64_t layer = 0; layer < layers_; ++layer) {
       cell_ = layer * orders_ + order;
       const std::int64_t place = cell_ * batch_ + row;
-      State state{part(Arg::src_state, place, units_), part(Arg::src_cell, place, units_)};
+      State state{part(Arg::src_state, place, first_outputs_), part(Arg::src_cell, place, units_)};
       for (Node*& h : state.h) h = tape_.rounded(h, as_src(h));
       for (std::int64_t i = 0; i < steps_; ++i) {
-        Nodes& x = sequence[leftwards ? steps_ - 1 - i : i];
-        state = next(x, state);
-        x = state.h;
+        const std::int64_t t = leftwards ? steps_ - 1 - i : i;
+        state =
+            next(sequence[t], state, op_.attention ? tensors_[Arg::attention][t * batch_ + row] : nullptr);
+        if (op_.projection_weights) state.h = projected(state.h);
+        sequence[t] = state.h;
       }
-      std::ranges::copy(state.h, tensors_[Arg::dst_state].begin() + place * units_);
+      std::ranges::copy(state.h, tensors_[Arg::dst_state].begin() + place * outputs_);
       std::ranges::copy(state.c, tensors_[Arg::dst_cell].begin() + place * units_);
     }
-    const std::int64_t first = op_.order == RnnOrder::both_concatenated ? order * units_ : 0;
+    const std::int64_t first = op_.order == RnnOrder::both_concatenated ? order * outputs_ : 0;
     for (std::int64_t t = 0; t < steps_; ++t) {
-      for (std::int64_t j = 0; j < units_; ++j) {
+      for (std::int64_t j = 0; j < outputs_; ++j) {
         Node*& y = tensors_[Arg::dst][(t * batch_ + row) * op_.dst.dims()[2] + first + j];
         y = y != nullptr ? tape_.plus(y, sequence[t][j]) : sequence[t][j];
       }
@@ -135,10 +148,27 @@ class Recurrence {
     return tape_.sum(std::move(terms));
   }
 
-  State next(const Nodes& x, const State& before) {
+  Nodes projected(const Nodes& h) {
+    Nodes result;
+    for (std::int64_t j = 0; j < outputs_; ++j) {
+      Products terms;
+      for (std::int64_t k = 0; k < units_; ++k)
+        terms.emplace_back(h[k], tensors_[Arg::projection_weights][(cell_ * units_ + k) * outputs_ + j]);
+      Node* y = tape_.sum(std::move(terms));
+      result.push_back(tape_.rounded(y, as_src(y)));
+    }
+    return result;
+  }
+
+  State next(const Nodes& x, const State& before, Node* attention) {
     const Nodes& h = before.h;
-    const auto sigma = [&](std::int64_t gate, std::int64_t j) {
-      return tape_.activated({EltwiseAlgorithm::logistic}, linear(x, h, gate, gate, j));
+    const auto sigma = [&](std::int64_t gate, std::int64_t j, Node* seen = nullptr) {
+      Node* a = linear(x, h, gate, gate, j);
+      if (op_.peephole_weights) {
+        const std::int64_t row = cell_ * 3 + (gate == 3 ? 2 : gate);
+        a = tape_.plus(a, tape_.times(tensors_[Arg::peephole_weights][row * units_ + j], seen));
+      }
+      return tape_.activated({EltwiseAlgorithm::logistic}, a);
     };
     const auto tanh = [&](Node* a) { return tape_.activated({EltwiseAlgorithm::tanh}, a); };
     Nodes reset;
@@ -147,23 +177,24 @@ class Recurrence {
       // As a factor of a product, it may be rounded like the state.
       reset.push_back(tape_.rounded(product, as_src(product).include(product->value.range)));
     }
-    State after = before;
+    State after{Nodes(units_), before.c};
     for (std::int64_t j = 0; j < units_; ++j) {
       Node* y = nullptr;
       if (op_.algorithm == RnnAlgorithm::vanilla) {
         y = tape_.activated({op_.activation, op_.alpha, op_.beta}, linear(x, h, 0, 0, j));
       } else if (op_.algorithm == RnnAlgorithm::lstm) {
-        after.c[j] = tape_.plus(tape_.times(sigma(1, j), before.c[j]),
-                                tape_.times(sigma(0, j), tanh(linear(x, h, 2, 2, j))));
-        y = tape_.times(sigma(3, j), tanh(after.c[j]));
+        after.c[j] = tape_.plus(tape_.times(sigma(1, j, before.c[j]), before.c[j]),
+                                tape_.times(sigma(0, j, before.c[j]), tanh(linear(x, h, 2, 2, j))));
+        y = tape_.times(sigma(3, j, after.c[j]), tanh(after.c[j]));
       } else {
-        Node* u = sigma(0, j);
+        Node* u = attention ? tape_.times(tape_.one_minus(attention), sigma(0, j)) : sigma(0, j);
         Node* o = tanh(reset.empty() ? tape_.plus(linear(x, {}, 2, 2, j),
                                                   tape_.times(sigma(1, j), linear({}, h, 2, 3, j)))
                                      : linear(x, reset, 2, 2, j));
         y = tape_.plus(tape_.times(u, h[j]), tape_.times(tape_.one_minus(u), o));
       }
-      after.h[j] = tape_.rounded(y, as_src(y));
+      // The projection's gradient may take its factor unrounded.
+      after.h[j] = tape_.rounded(y, op_.projection_weights ? as_src(y).include(y->value.range) : as_src(y));
     }
     return after;
   }
@@ -179,6 +210,8 @@ class Recurrence {
   std::int64_t inputs_;
   std::int64_t gates_;
   std::int64_t units_;
+  std::int64_t outputs_;
+  std::int64_t first_outputs_;
   std::int64_t biases_;
   std::int64_t cell_ = 0;  // Counts the layers and their orders.
   Node* one_ = tape_.leaf(Range::of(1));

@@ -16,6 +16,13 @@ bool reads_dst(const Problem& problem) {
                              [](const PostOp& op) { return std::holds_alternative<SumPostOp>(op); });
 }
 
+bool reads_output(const Problem& problem, Arg arg) {
+  if (arg == Arg::dst) return reads_dst(problem);
+  const auto* rnn = std::get_if<Rnn>(&problem.operation);
+  return rnn && rnn->accumulate && is_backward(rnn->direction) && arg != Arg::diff_src &&
+         arg != Arg::diff_src_state && arg != Arg::diff_src_cell;
+}
+
 std::uint64_t scramble(std::uint64_t x) {
   for (int round = 0; round < 3; ++round) x = (x ^ x >> 29) * 0x9e3779b97f4a7c15 + 1;
   return x ^ x >> 32;
@@ -56,10 +63,14 @@ Real recurrent_value(const Rnn& op, Arg arg, DataType type, std::uint64_t random
   };
   if (arg == zero_points_arg(Arg::src) || arg == zero_points_arg(Arg::dst))
     return (op.src.type() == u8 ? 120 : -8) + static_cast<Real>(random % 16);
+  if (arg == Arg::attention) return std::abs(value_from(random, type, data)) / 2;
+  if (arg == Arg::peephole_weights) return value_from(random, type, data) / 4;
   if (arg == scales_arg(Arg::src))
     return convert(type, scale_from(2, op.src.type(), data) * (random % 3 + 4) / 5);
-  for (const auto& [weights, desc] :
-       {std::pair(Arg::weights, &op.weights), {Arg::state_weights, &op.state_weights}}) {
+  for (const auto& [weights, desc] : {std::pair(Arg::weights, &op.weights),
+                                      {Arg::state_weights, &op.state_weights},
+                                      {Arg::projection_weights, &op.projection_weights}}) {
+    if (!*desc) continue;
     const auto terms = static_cast<Real>(desc->dims()[2]);
     const Real by = weights == Arg::weights ? std::sqrt(terms) : terms;
     if (arg == weights && is_float(type)) return shrunk(value_from(random, type, data), by);
@@ -125,7 +136,7 @@ Inputs make_inputs(const Problem& problem) {
   const Descs descs = declared_args(problem);
   const Descs outputs = operands_of(problem).outputs;
   for (const auto& [arg, desc] : descs) {
-    if (inputs.contains(arg) || (outputs.contains(arg) && !(arg == Arg::dst && reads_dst(problem)))) continue;
+    if (inputs.contains(arg) || (outputs.contains(arg) && !reads_output(problem, arg))) continue;
     inputs[arg] = arg == Arg::dst && outputs.contains(arg) && problem.in_place
                       ? inputs.at(Arg::src)
                       : generate(problem, descs, arg);

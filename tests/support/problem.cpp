@@ -64,7 +64,7 @@ Operands operands(const Normalization& op) {
   return result;
 }
 
-Operands operands(const Softmax& op) {
+template <class Layer> Operands operands_from_dst(const Layer& op) {
   Operands result = layer_operands(op);
   if (is_backward(op.direction)) {
     result.sources.erase(Arg::src);
@@ -72,6 +72,9 @@ Operands operands(const Softmax& op) {
   }
   return result;
 }
+
+Operands operands(const Softmax& op) { return operands_from_dst(op); }
+Operands operands(const Eltwise& op) { return op.from_dst ? operands_from_dst(op) : layer_operands(op); }
 
 Operands operands(const Prelu& op) {
   Operands result = layer_operands(op);
@@ -86,7 +89,10 @@ Operands operands(const Rnn& op) {
                    {Arg::state_weights, op.state_weights},
                    {Arg::bias, op.bias},
                    {Arg::src_state, op.src_state},
-                   {Arg::src_cell, op.src_cell}},
+                   {Arg::src_cell, op.src_cell},
+                   {Arg::peephole_weights, op.peephole_weights},
+                   {Arg::projection_weights, op.projection_weights},
+                   {Arg::attention, op.attention}},
                   {},
                   {{Arg::dst, op.dst}, {Arg::dst_state, op.dst_state}, {Arg::dst_cell, op.dst_cell}}};
   if (!is_backward(op.direction)) return result;
@@ -97,9 +103,12 @@ Operands operands(const Rnn& op) {
                     {Arg::diff_src_state, gradient_of(op.src_state, op.diff_src_state)},
                     {Arg::diff_src_cell, gradient_of(op.src_cell, op.diff_src_cell)}};
   if (op.direction != backward) return result;
-  result.outputs.insert({{Arg::diff_weights, gradient_of(op.weights, op.diff_weights)},
-                         {Arg::diff_state_weights, gradient_of(op.state_weights, op.diff_state_weights)},
-                         {Arg::diff_bias, gradient_of(op.bias, op.diff_bias)}});
+  result.outputs.insert(
+      {{Arg::diff_weights, gradient_of(op.weights, op.diff_weights)},
+       {Arg::diff_state_weights, gradient_of(op.state_weights, op.diff_state_weights)},
+       {Arg::diff_bias, gradient_of(op.bias, op.diff_bias)},
+       {Arg::diff_peephole_weights, gradient_of(op.peephole_weights, op.diff_peephole_weights)},
+       {Arg::diff_projection_weights, gradient_of(op.projection_weights, op.diff_projection_weights)}});
   return result;
 }
 
@@ -193,7 +202,10 @@ bool has_workspace(const Operation& operation) {
 }
 
 Arg gradient_arg(Arg tensor) {
-  const int distance = tensor >= Arg::state_weights ? 5 : tensor >= Arg::scale ? 2 : 4;
+  const int distance = tensor >= Arg::peephole_weights ? 3
+                       : tensor >= Arg::state_weights  ? 5
+                       : tensor >= Arg::scale          ? 2
+                                                       : 4;
   return static_cast<Arg>(static_cast<int>(tensor) + distance);
 }
 

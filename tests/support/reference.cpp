@@ -81,7 +81,10 @@ class Epilogue {
   void run(const SumPostOp& op, int) {
     const Values& old = given_.inputs.at(Arg::dst);
     for (std::size_t i = 0; i < result_.size(); ++i) {
-      const Range term = step(mul, Range::of(old[i]), Range::of(op.scale), given_.arithmetic);
+      const Real wrapped = op.type == u8 && old[i] < 0 ? 256 : op.type == s8 && old[i] > 127 ? -256 : 0;
+      const Range held = step(sub, Range::of(old[i] + wrapped), Range::of(op.zero_point), given_.arithmetic);
+      const Range term = step(mul, op.zero_point == 0 ? Range::of(old[i] + wrapped) : held,
+                              Range::of(op.scale), given_.arithmetic);
       result_[i] = step(add, result_[i], term, given_.arithmetic);
     }
   }

@@ -90,35 +90,42 @@ Rnn rnn(const RnnShape& shape, const Tags& tags) {
   using enum RnnAlgorithm;
   const std::int64_t orders = shape.order >= RnnOrder::both_concatenated ? 2 : 1;
   const std::int64_t gates = shape.algorithm == vanilla ? 1 : shape.algorithm == lstm ? 4 : 3;
-  const std::int64_t inputs = shape.inputs != 0 ? shape.inputs : shape.units;
-  const std::int64_t outputs = shape.units * (shape.order == RnnOrder::both_concatenated ? 2 : 1);
+  const std::int64_t last = shape.projected != 0 ? shape.projected : shape.units;
+  const std::int64_t first = shape.first_state != 0 ? shape.first_state : last;
+  const std::int64_t inputs = shape.inputs != 0 ? shape.inputs : last;
+  const std::int64_t outputs = last * (shape.order == RnnOrder::both_concatenated ? 2 : 1);
   const DataType precise = shape.type == f64 ? f64 : f32;
+  const DataType of_weights = is_float(shape.type) ? shape.type : s8;
   const auto weights = [&](std::int64_t terms) {
-    return typed(laid_out({shape.layers, orders, terms, gates, shape.units}, tags.weights),
-                 is_float(shape.type) ? shape.type : s8);
+    return typed(laid_out({shape.layers, orders, terms, gates, shape.units}, tags.weights), of_weights);
   };
-  const auto state = [&](const std::string& tag, DataType type, bool is_there) {
-    return is_there ? typed(laid_out({shape.layers, orders, shape.batch, shape.units}, tag), type)
-                    : MemoryDesc();
+  const auto state = [&](const std::string& tag, DataType type, std::int64_t size, bool is_there) {
+    return is_there ? typed(laid_out({shape.layers, orders, shape.batch, size}, tag), type) : MemoryDesc();
   };
   const bool cells = shape.states && shape.algorithm == lstm;
-  return {
-      .src = typed(laid_out({shape.steps, shape.batch, inputs}, tags.src), shape.type),
-      .weights = weights(inputs),
-      .state_weights = weights(shape.units),
-      .bias = {{shape.layers, orders, shape.algorithm == linear_before_reset_gru ? 4 : gates, shape.units},
-               precise},
-      .dst = typed(laid_out({shape.steps, shape.batch, outputs}, tags.dst), shape.type),
-      .src_state = state(tags.src, shape.type, shape.states),
-      .src_cell = state(tags.src, precise, cells),
-      .dst_state = state(tags.dst, shape.type, shape.states),
-      .dst_cell = state(tags.dst, precise, cells),
-      .algorithm = shape.algorithm,
-      .order = shape.order};
+  Rnn op{.src = typed(laid_out({shape.steps, shape.batch, inputs}, tags.src), shape.type),
+         .weights = weights(inputs),
+         .state_weights = weights(first),
+         .bias = {{shape.layers, orders, shape.algorithm == linear_before_reset_gru ? 4 : gates, shape.units},
+                  precise},
+         .dst = typed(laid_out({shape.steps, shape.batch, outputs}, tags.dst), shape.type),
+         .src_state = state(tags.src, shape.type, first, shape.states),
+         .src_cell = state(tags.src, precise, shape.units, cells),
+         .dst_state = state(tags.dst, shape.type, last, shape.states),
+         .dst_cell = state(tags.dst, precise, shape.units, cells),
+         .algorithm = shape.algorithm,
+         .order = shape.order};
+  if (shape.peephole) op.peephole_weights = {{shape.layers, orders, 3, shape.units}, precise};
+  if (shape.projected != 0)
+    op.projection_weights =
+        typed(laid_out({shape.layers, orders, shape.units, last}, tags.weights), of_weights);
+  if (shape.attention) op.attention = {{shape.steps, shape.batch, 1}, precise};
+  return op;
 }
 
 Attributes rnn_quantization(const Rnn& op) {
   Attributes result{.scales = {{Arg::src}, {Arg::weights, 0b11000}, {Arg::state_weights, 0b11000}}};
+  if (op.projection_weights) result.scales.push_back({Arg::projection_weights, 0b1000});
   if (op.src.type() == u8) result.zero_points = {{Arg::src}};
   if (!is_float(op.dst.type())) result.scales.push_back({Arg::dst});
   if (op.dst.type() == u8) result.zero_points.push_back({Arg::dst});

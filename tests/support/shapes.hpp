@@ -51,6 +51,10 @@ struct RnnShape {
   std::int64_t inputs = 0;  // 0 for as many as there are units.
   DataType type = f32;      // Of all but the bias and the cells, which have f32 unless this is f64.
   bool states = true;
+  bool peephole = false;
+  std::int64_t projected = 0;    // The size of the state after a projection; 0 for none.
+  std::int64_t first_state = 0;  // Its size before the first step; 0 for the same.
+  bool attention = false;
 };
 // The states are laid out like src and dst.
 Rnn rnn(const RnnShape& shape, const Tags& tags = {});

@@ -67,6 +67,8 @@ typedef struct {
   } binary;
   struct {
     float scale; /* Of what dst held before. 0 means 0. */
+    int zero_point;
+    primjit_data_type_t data_type; /* dst's by default */
   } sum;
   struct {
     primjit_memory_desc_t weights; /* Broadcast to dst. */
@@ -115,5 +117,6 @@ typedef struct {
   int num_zero_points;
   const primjit_quantization_t* zero_points;
   primjit_math_mode_t math_mode;
+  int threads; /* The most that the primitive may use; 0 for the process's setting. */
   primjit_reserved_t reserved;
 } primjit_primitive_attr_t;

@@ -32,6 +32,11 @@
 #define PRIMJIT_ARG_KEYS 27 /* Of attention, like the two after it. */
 #define PRIMJIT_ARG_VALUES 28
 #define PRIMJIT_ARG_MASK 29
+#define PRIMJIT_ARG_PEEPHOLE_WEIGHTS 30 /* Of an rnn, like the four after it. */
+#define PRIMJIT_ARG_PROJECTION_WEIGHTS 31
+#define PRIMJIT_ARG_ATTENTION 32
+#define PRIMJIT_ARG_DIFF_PEEPHOLE_WEIGHTS 33
+#define PRIMJIT_ARG_DIFF_PROJECTION_WEIGHTS 34
 /* One of several sources, counted from 0. It evaluates `index` twice. */
 #define PRIMJIT_ARG_SRC_AT(index) ((index) == 0 ? PRIMJIT_ARG_SRC : 0x3000 + (index))
 /* The right operand or prelu's weights, and select's condition, of the post-op at `position` in the chain. */

@@ -21,6 +21,9 @@ struct Eltwise {
   Direction direction = Direction::forward;
   MemoryDesc diff_src = {};
   MemoryDesc diff_dst = {};
+  /// The backward pass reads dst instead of src, which the forward pass may so overwrite. For relu and elu
+  /// with alpha >= 0, tanh, logistic, exp, sqrt and clip.
+  bool from_dst = false;
 };
 
 /// dst = src > 0 ? src : weights src. The backward pass reads src, weights and diff_dst.
@@ -53,9 +56,9 @@ enum class PoolingAlgorithm {
 };
 
 /// dst[n, c, y] = the maximum or average over k of src[n, c, y stride + k dilation - padding], in one to
-/// three spatial dimensions. A window that holds nothing but padding gives -infinity or 0.
-/// For the maximum, forward_training writes a workspace, and the backward pass reads it to send each
-/// gradient to the first of the greatest taps.
+/// three spatial dimensions. A window that holds nothing but padding gives the lowest finite value of dst's
+/// type, or 0. For the maximum, forward_training writes a workspace, and the backward pass reads it to send
+/// each gradient to the first of the greatest taps.
 struct Pooling {
   MemoryDesc src = {};  ///< N x C x spatial
   MemoryDesc dst = {};
@@ -101,6 +104,8 @@ struct Resampling {
   Direction direction = Direction::forward;
   MemoryDesc diff_src = {};
   MemoryDesc diff_dst = {};
+  /// Linear weights come from positions rounded to f32, as oneDNN's do, where I O is at most 2^23.
+  bool f32_positions = false;
 };
 
 /// Interleaves `groups` equal stretches of an axis of size C: dst[i groups + g] = src[g C / groups + i].

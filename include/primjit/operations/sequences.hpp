@@ -31,21 +31,28 @@ PRIMJIT_API std::string_view to_string(RnnOrder order);
 inline constexpr int max_rnn_layers = 256;
 
 /// L recurrent layers of H units and G gates, over T steps of N sequences, in D orders, which are 1 or 2.
-/// Between steps and layers, the state is rounded to the type of src.
+/// The state has P values: H, unless an LSTM projects it. Between steps and layers it is rounded to the type
+/// of src. A vanilla cell or an LSTM that takes one step may start from a state of another size.
 ///
-/// forward_training writes a workspace. A backward pass reads that, both weights and the gradients of the
+/// forward_training writes a workspace. A backward pass reads that, the weights and the gradients of the
 /// outputs. backward_data gives the gradients of src and of the first states. Direction::backward also
-/// reads src, and overwrites the gradients of both weights and the bias.
+/// reads src, and gives the gradients of the weights and the bias.
 struct Rnn {
-  MemoryDesc src = {};            ///< T x N x I, where I is H if there are several layers
+  MemoryDesc src = {};            ///< T x N x I, where I is P if there are several layers
   MemoryDesc weights = {};        ///< L x D x I x G x H
-  MemoryDesc state_weights = {};  ///< L x D x H x G x H
+  MemoryDesc state_weights = {};  ///< L x D x P x G x H
   MemoryDesc bias = {};           ///< L x D x G x H, or absent
-  MemoryDesc dst = {};            ///< T x N x H, or T x N x 2H where the orders are concatenated
-  MemoryDesc src_state = {};      ///< L x D x N x H, like the next three. The first h; absent for zeros
-  MemoryDesc src_cell = {};       ///< An LSTM's first c, likewise
+  MemoryDesc dst = {};            ///< T x N x P, or T x N x 2P where the orders are concatenated
+  MemoryDesc src_state = {};      ///< L x D x N x P: the first h; absent for zeros
+  MemoryDesc src_cell = {};       ///< L x D x N x H: an LSTM's first c, likewise
   MemoryDesc dst_state = {};      ///< The last h; absent if it is not wanted
   MemoryDesc dst_cell = {};       ///< An LSTM's last c, likewise
+  /// L x D x 3 x H, or absent. An LSTM adds them times c to a_i and a_f, and times c' to a_o.
+  MemoryDesc peephole_weights = {};
+  /// L x D x H x P, or absent. An LSTM's h' is multiplied by them.
+  MemoryDesc projection_weights = {};
+  /// T x N x 1, or absent. Either GRU takes (1 - attention) s(a_u) for s(a_u). It has no backward pass then.
+  MemoryDesc attention = {};
   RnnAlgorithm algorithm = RnnAlgorithm::vanilla;
   RnnOrder order = RnnOrder::left_to_right;
   EltwiseAlgorithm activation = EltwiseAlgorithm::tanh;  ///< Of a vanilla cell, with the next two
@@ -61,6 +68,10 @@ struct Rnn {
   MemoryDesc diff_src_cell = {};
   MemoryDesc diff_dst_state = {};
   MemoryDesc diff_dst_cell = {};
+  MemoryDesc diff_peephole_weights = {};
+  MemoryDesc diff_projection_weights = {};
+  bool accumulate =
+      false;  ///< Adds to the gradients of the weights and the bias, instead of overwriting them.
 };
 
 /// Which keys j a query i sees, of K keys and Q queries.

@@ -15,6 +15,7 @@ typedef struct {
   primjit_direction_t direction;
   primjit_memory_desc_t diff_src;
   primjit_memory_desc_t diff_dst;
+  int from_dst; /* The backward pass reads dst instead of src. */
   primjit_reserved_t reserved;
 } primjit_eltwise_desc_t;
 
@@ -97,6 +98,7 @@ typedef struct {
   primjit_direction_t direction;
   primjit_memory_desc_t diff_src;
   primjit_memory_desc_t diff_dst;
+  int f32_positions;
   primjit_reserved_t reserved;
 } primjit_resampling_desc_t;
 

@@ -33,6 +33,9 @@ typedef struct {
   primjit_memory_desc_t src_cell;
   primjit_memory_desc_t dst_state;
   primjit_memory_desc_t dst_cell;
+  primjit_memory_desc_t peephole_weights; /* May be absent, like the next two. */
+  primjit_memory_desc_t projection_weights;
+  primjit_memory_desc_t attention;
   primjit_rnn_algorithm_t algorithm;
   primjit_rnn_order_t order;
   primjit_eltwise_algorithm_t activation; /* 0 is relu; primjit_op_desc_init sets tanh. */
@@ -48,6 +51,9 @@ typedef struct {
   primjit_memory_desc_t diff_src_cell;
   primjit_memory_desc_t diff_dst_state;
   primjit_memory_desc_t diff_dst_cell;
+  primjit_memory_desc_t diff_peephole_weights;
+  primjit_memory_desc_t diff_projection_weights;
+  int accumulate;
   primjit_reserved_t reserved;
 } primjit_rnn_desc_t;
 
