@@ -45,6 +45,7 @@ endforeach()
 primjit_add_library()
 include(cmake/install.cmake)
 include(cmake/nvrtc.cmake)
+add_subdirectory(bindings/dnnl)
 
 if(PRIMJIT_BUILD_COMMAND)
   add_subdirectory(bench)

@@ -50,8 +50,11 @@ demo: build-command
 	$(BUILD_DIR)/bin/primjit info
 	$(BUILD_DIR)/bin/primjit bench --impl=all --batch=bench/workloads/demo.txt
 
+# Without oneDNN's headers, the drop-in is left out and its tests are skipped.
 build-tests: deps
-	$(call configure,$(BUILD_DIR),-DBUILD_TESTING=ON -DPRIMJIT_WERROR=ON)
+	prefix=$$(ONEDNN_PREFIX='$(ONEDNN_PREFIX)' sh cmake/provide_onednn.sh); \
+	  $(call configure,$(BUILD_DIR),-DBUILD_TESTING=ON -DPRIMJIT_WERROR=ON \
+	  $${prefix:+"-DPRIMJIT_DNNL_INCLUDE_DIR=$$prefix/include"})
 	cmake --build $(BUILD_DIR) --parallel $(JOBS)
 
 test: build-tests
@@ -83,7 +86,7 @@ lint:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	$(call configure,$(BUILD_DIR)/lint,-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DPRIMJIT_GPU_PEERS=ON \
 	  -DPRIMJIT_ONEDNN_PREFIX='$(abspath $(ONEDNN_PREFIX))')
-	$(if $(ONEDNN_PREFIX),,@echo 'clang-tidy leaves out bench/versus, which needs ONEDNN_PREFIX')
+	$(if $(ONEDNN_PREFIX),,@echo 'clang-tidy leaves out bench/versus and the drop-in, which need ONEDNN_PREFIX')
 	run-$(CLANG_TIDY) -clang-tidy-binary $(CLANG_TIDY) -p $(BUILD_DIR)/lint -j $(JOBS) -quiet
 
 format:

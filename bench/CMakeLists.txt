@@ -29,6 +29,12 @@ foreach(target primjit_problems primjit_bench_common primjit_replay primjit_cli)
   primjit_warnings(${target})
 endforeach()
 
+if(TARGET primjit_dnnl)
+  add_executable(primjit_dnnl_overhead dnnl_overhead.cpp)
+  primjit_warnings(primjit_dnnl_overhead)
+  target_link_libraries(primjit_dnnl_overhead PRIVATE primjit primjit_dnnl fmt::fmt)
+endif()
+
 set(PRIMJIT_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed; with it, primjit_versus is built")
 if(PRIMJIT_ONEDNN_PREFIX)
   add_subdirectory(versus)

@@ -44,6 +44,7 @@ add_test(NAME c_api_on_stand_in COMMAND primjit_tests --gtest_brief=1 --gtest_fi
 set_tests_properties(c_api_on_stand_in PROPERTIES
                      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:primjit_stand_in>)
 
+add_subdirectory(dnnl)
 add_subdirectory(package)
 add_subdirectory(stand_in)
 add_subdirectory(gpu)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <oneapi/dnnl/dnnl_types.h>
+
+#include <primjit/memory.hpp>
+
+// Our descriptor, and the fields that oneDNN's queries point to. All zeros describe no tensor.
+struct dnnl_memory_desc {
+  // Where we lack the type it has one of that width, and run-time dimensions have stand_in_size.
+  primjit::MemoryDesc native = {};
+  dnnl_format_kind_t kind = dnnl_format_kind_undef;
+  dnnl_data_type_t type = dnnl_data_type_undef;
+  dnnl_dims_t dims = {};
+  dnnl_dims_t padded_dims = {};
+  dnnl_dims_t strides = {};
+  dnnl_dims_t block_sizes = {};
+  dnnl_dims_t block_dims = {};
+  bool is_runtime = false;  // Some dimension or stride is DNNL_RUNTIME_DIM_VAL.
+  bool is_row_major = false;
+};
+
+struct dnnl_memory {
+  dnnl_memory_desc desc;
+  primjit::Memory native;  // Empty if desc describes no tensor.
+};
+
+namespace primjit::dnnl {
+
+inline constexpr std::int64_t stand_in_size = 64;
+
+// Throws, as unimplemented, for the types that we lack.
+DataType type_of(dnnl_data_type_t type);
+// For those it gives one of the same width.
+DataType stand_in_for(dnnl_data_type_t type);
+
+dnnl_memory_desc wrap(const MemoryDesc& native);
+dnnl_memory_desc wrap_as(const MemoryDesc& native, dnnl_data_type_t type);
+// What a query gives for a tensor that is not there.
+const dnnl_memory_desc& no_tensor();
+// A null descriptor is no tensor.
+inline const dnnl_memory_desc& or_none(const_dnnl_memory_desc_t desc) { return desc ? *desc : no_tensor(); }
+
+Dims dims_of(const dnnl_dim_t* values, std::size_t count, std::string_view name);
+std::string to_string(const dnnl_memory_desc& desc);
+
+}  // namespace primjit::dnnl
