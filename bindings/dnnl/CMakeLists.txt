@@ -5,9 +5,9 @@ if(NOT PRIMJIT_DNNL_HEADERS)
 endif()
 
 add_library(primjit_dnnl SHARED
-  absent.cpp algorithms.cpp attributes.cpp boundary.cpp engine.cpp gemm.cpp layers.cpp memory.cpp memory_desc.cpp
-  memory_query.cpp names.cpp normalizations.cpp post_ops.cpp primitive.cpp primitive_desc.cpp products.cpp
-  request.cpp rnn.cpp settings.cpp tensors.cpp threads.cpp)
+  absent.cpp algorithms.cpp arguments.cpp attributes.cpp boundary.cpp dropout.cpp engine.cpp gemm.cpp layers.cpp
+  memory.cpp memory_desc.cpp memory_query.cpp names.cpp normalizations.cpp post_ops.cpp primitive.cpp
+  primitive_desc.cpp products.cpp request.cpp request_attributes.cpp rnn.cpp settings.cpp tensors.cpp threads.cpp)
 primjit_warnings(primjit_dnnl)
 primjit_list_dnnl_names(${CMAKE_CURRENT_BINARY_DIR}/listed)
 target_include_directories(primjit_dnnl PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/listed)

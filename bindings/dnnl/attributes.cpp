@@ -188,6 +188,8 @@ dnnl_status_t dnnl_primitive_attr_set_dropout_v2(dnnl_primitive_attr_t attr, con
                                                  dnnl_data_type_t seed_type, int use_offset,
                                                  int use_host_scalars) {
   return with(attr, [&](Attr& a) {
+    if (seed_type != dnnl_s32 && seed_type != dnnl_s64)
+      invalid("seed_dt is {}, expected s32 or s64", static_cast<int>(seed_type));
     a.dropout = {true, or_none(mask), seed_type, use_offset != 0, use_host_scalars != 0};
   });
 }

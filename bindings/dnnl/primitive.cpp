@@ -1,3 +1,5 @@
+// Primitives, and those that are made when an execution tells their run-time dimensions.
+
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
@@ -5,9 +7,8 @@
 #include <optional>
 #include <primjit/primitive.hpp>
 
+#include "bindings/dnnl/arguments.hpp"
 #include "bindings/dnnl/boundary.hpp"
-#include "bindings/dnnl/primitive_desc.hpp"
-#include "bindings/dnnl/threads.hpp"
 
 using namespace primjit;
 using namespace primjit::dnnl;
@@ -21,99 +22,12 @@ struct dnnl_primitive {
 
 namespace {
 
-using Args = std::span<const dnnl_exec_arg_t>;
-
-// Sources may each have scales and zero points, and post-ops two operands. No other primitive has as many.
-constexpr std::size_t max_handles = 3 * (max_sources + 1) + 2 * max_post_ops + 1;
-
-const dnnl_memory* find(Args args, Arg arg, int id) {
-  const dnnl_memory* found = nullptr;
-  for (const dnnl_exec_arg_t& given : args) {
-    if (given.arg != id || given.memory == nullptr || !given.memory->native) continue;
-    if (found != nullptr) invalid("{} is given twice", to_string(arg));
-    found = given.memory;
-  }
-  return found;
-}
-
-bool agree_but_for_ones(const Dims& a, const Dims& b) {
-  const auto is_one = [](std::int64_t size) { return size == 1; };
-  const std::int64_t* other = b.begin();
-  for (const std::int64_t size : a) {
-    if (size == 1) continue;
-    other = std::find_if_not(other, b.end(), is_one);
-    if (other == b.end() || *other++ != size) return false;
-  }
-  return std::all_of(other, b.end(), is_one);
-}
-
-// Whether it has all that was known of it beforehand.
-bool completes(const dnnl_memory_desc& given, const dnnl_memory_desc& declared) {
-  const auto fits = [](dnnl_dim_t value, dnnl_dim_t known) {
-    return value == known || known == DNNL_RUNTIME_DIM_VAL;
-  };
-  bool result = given.kind == dnnl_blocked && given.native.rank() == declared.native.rank() &&
-                std::ranges::equal(given.block_sizes, declared.block_sizes) &&
-                std::ranges::equal(given.block_dims, declared.block_dims);
-  for (std::size_t d = 0; result && d < given.native.rank(); ++d) {
-    result = fits(given.dims[d], declared.dims[d]) &&
-             (given.dims[d] == 1 || fits(given.strides[d], declared.strides[d]) ||
-              given.native.element_count() == 0);
-  }
-  return result;
-}
-
-// oneDNN checks nothing here, and programs add or drop dimensions of size 1, which moves no element.
-void check(const Slot& slot, const dnnl_memory_desc& given, const MemoryDesc& ours) {
-  const dnnl_memory_desc& expected = *slot.desc;
-  if (given.type == expected.type) {
-    if (expected.is_runtime ? completes(given, expected) : given.native == ours) return;
-    if (given.is_row_major && slot.by_count && given.native.element_count() == ours.element_count()) return;
-    if (given.is_row_major && expected.is_row_major && !expected.is_runtime &&
-        agree_but_for_ones(given.native.dims(), ours.dims()))
-      return;
-  }
-  if (!slot.by_count)
-    invalid("{} is {}, expected {}", to_string(slot.arg), to_string(given), to_string(expected));
-  invalid("{}: got {}, expected {} values of type {} without gaps", to_string(slot.arg), to_string(given),
-          ours.element_count(), to_string(ours.type()));
-}
-
-void* scratchpad_of(const dnnl_primitive_desc& pd, Args args) {
-  const dnnl_memory* memory =
-      pd.scratchpad.native ? find(args, Arg::scratchpad, DNNL_ARG_SCRATCHPAD) : nullptr;
-  if (memory == nullptr) return nullptr;
-  const MemoryDesc& given = memory->desc.native;
-  const std::int64_t bytes = pd.scratchpad.dims[0];
-  if (!memory->desc.is_row_major || given.element_count() * bits_of(given.type()) / 8 < bytes)
-    invalid("scratchpad is {}, expected at least {} bytes without gaps", to_string(memory->desc), bytes);
-  return memory->native.data_handle();
-}
-
-// The library reports an argument that is missing, unless it is empty.
-void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args) {
-  const Translation& t = *pd.translation;
-  std::array<void*, max_handles> handles;
-  std::size_t count = 0;
-  for (const Slot& slot : t.slots) {
-    const dnnl_memory* memory = slot.constant ? nullptr : find(args, slot.arg, slot.id);
-    if (memory != nullptr)
-      check(slot, memory->desc,
-            t.is_runtime && slot.by_count ? native.desc().arg_desc(slot.arg) : slot.desc->native);
-    handles[count++] = memory != nullptr ? memory->native.data_handle()
-                       : slot.constant   ? slot.constant.data_handle()
-                                         : nullptr;
-  }
-  handles[count++] = scratchpad_of(pd, args);
-  native.execute_on_handles(current_stream(), std::span(handles).first(count));
-}
-
 // What an argument is in this execution; absent if the primitive has no such argument.
 const MemoryDesc& actual(const Translation& t, Args args, Arg arg) {
   const auto slot = std::ranges::find(t.slots, arg, &Slot::arg);
   if (slot == t.slots.end()) return no_tensor().native;
   if (!slot->desc->is_runtime) return slot->desc->native;
-  const dnnl_memory* memory = find(args, arg, slot->id);
+  const dnnl_memory* memory = find(args, slot->id);
   if (memory == nullptr) invalid("{} is missing, expected {}", to_string(arg), to_string(*slot->desc));
   return memory->desc.native;
 }

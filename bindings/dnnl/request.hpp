@@ -75,6 +75,8 @@ class Request {
   int id_of(Arg arg) const;
   Arg quantized_arg(int id) const;
   void translate_attributes();
+  void translate_dropout();
+  void check_dropout_mask(const PrimitiveDesc& native) const;
   void translate_post_ops();
   void fill_slots(const PrimitiveDesc& native, const_dnnl_primitive_desc_t hint);
 

@@ -1,6 +1,7 @@
 #include "bindings/dnnl/threads.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -62,12 +63,32 @@ std::atomic<bool> is_child = false;
   current = on_pool;
 });
 
+// It grows with each library that the process loads.
+unsigned long long load_count() {
+  unsigned long long count = 0;
+  const auto read_first = [](dl_phdr_info* info, std::size_t /*size*/, void* result) {
+    *static_cast<unsigned long long*>(result) = info->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read_first, &count);
+  return count;
+}
+
+// A search that fails allocates, so it is repeated only when it may end otherwise.
+OpenMp::Parallel* find_runtime() {
+  static constinit std::atomic<unsigned long long> failed_at = 0;
+  const unsigned long long count = load_count();
+  auto* parallel = failed_at == count ? nullptr : loaded<OpenMp::Parallel>("GOMP_parallel");
+  if (parallel == nullptr) failed_at = count;
+  return parallel;
+}
+
 }  // namespace
 
 int host_threads() {
   const Stream* stream = current;
   if (stream == on_pool) {
-    auto* parallel = is_child ? nullptr : loaded<OpenMp::Parallel>("GOMP_parallel");
+    auto* parallel = is_child ? nullptr : find_runtime();
     if (parallel == nullptr) return 0;
     auto on_host = std::make_unique<const Stream>(Engine::cpu(), std::make_shared<OpenMp>(parallel));
     if (current.compare_exchange_strong(stream, on_host.get())) stream = on_host.release();

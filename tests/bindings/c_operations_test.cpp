@@ -210,13 +210,48 @@ TEST_F(COperations, OperationsOnSequences) {
   const Both bias({1, 2, 4, 3});
   const Both state({1, 2, 6, 3});
   const Both cell({1, 2, 6, 3}, "xba");
+  const Both peephole({1, 2, 3, 3});
+  const Both projection({1, 2, 3, 3}, "xba");
   for (const primjit_direction_t c : {primjit_forward, primjit_forward_training, primjit_backward}) {
-    expect_twins(primjit_rnn_desc_t{primjit_rnn, image.c, weights.c, state_weights.c, bias.c, smaller.c,
-                                    state.c, cell.c, cell.c, state.c, primjit_rnn_lstm,
-                                    primjit_rnn_both_summed, primjit_eltwise_tanh, 0, 0, c, turned.c},
-                 Rnn{image.cpp, weights.cpp, state_weights.cpp, bias.cpp, smaller.cpp, state.cpp, cell.cpp,
-                     cell.cpp, state.cpp, RnnAlgorithm::lstm, RnnOrder::both_summed, EltwiseAlgorithm::tanh,
-                     0, 0, static_cast<Direction>(c), turned.cpp});
+    expect_twins(primjit_rnn_desc_t{primjit_rnn,
+                                    image.c,
+                                    weights.c,
+                                    state_weights.c,
+                                    bias.c,
+                                    smaller.c,
+                                    state.c,
+                                    cell.c,
+                                    cell.c,
+                                    state.c,
+                                    peephole.c,
+                                    projection.c,
+                                    {},
+                                    primjit_rnn_lstm,
+                                    primjit_rnn_both_summed,
+                                    primjit_eltwise_tanh,
+                                    0,
+                                    0,
+                                    c,
+                                    turned.c},
+                 Rnn{image.cpp,
+                     weights.cpp,
+                     state_weights.cpp,
+                     bias.cpp,
+                     smaller.cpp,
+                     state.cpp,
+                     cell.cpp,
+                     cell.cpp,
+                     state.cpp,
+                     peephole.cpp,
+                     projection.cpp,
+                     {},
+                     RnnAlgorithm::lstm,
+                     RnnOrder::both_summed,
+                     EltwiseAlgorithm::tanh,
+                     0,
+                     0,
+                     static_cast<Direction>(c),
+                     turned.cpp});
   }
   expect_twins(
       primjit_attention_desc_t{primjit_attention, image.c, turned.c, smaller.c, smaller.c, channels.c, 0.25F,

@@ -33,6 +33,14 @@ TEST(Attributes, PostOpsTakeTheirOperandsByPosition) {
   EXPECT_EQ(scale, 0.5F);
 }
 
+TEST(Attributes, PreluWeightsAreChannelsLast) {
+  const memory::desc x = plain({1, 2, 3});
+  const primitive_attr attr = with_post_ops([](post_ops& chain) { chain.append_prelu(0b110); });
+  check(eltwise_forward::primitive_desc(cpu(), inference, algorithm::eltwise_linear, x, x, 1.F, 0.F, attr),
+        {{DNNL_ARG_SRC, Values(6, -1)}}, {{DNNL_ARG_DST, {-1, -3, -5, -2, -4, -6}}},
+        {{DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_WEIGHTS, filled(plain({6}), {1, 2, 3, 4, 5, 6})}});
+}
+
 TEST(Attributes, ScalesAndZeroPointsComeInAnyShapeOrAsScalars) {
   primitive_attr attr;
   attr.set_host_scale(DNNL_ARG_SRC);
@@ -68,9 +76,34 @@ TEST(Attributes, ScaleOfSrcMultipliesTheResultOfSoftmaxAndNormalizations) {
         {{DNNL_ARG_SRC, {1, 5}}}, {{DNNL_ARG_DST, {-7, 9}}}, args);
 }
 
+// The masks are those that oneDNN 3.13 draws.
+TEST(Attributes, DropoutComesBeforeThePostOpsWithOneDnnsMask) {
+  const memory::desc x = plain({1, 14});
+  for (const auto& [offset, mask] : {std::pair(0, Values{1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1, 0, 0}),
+                                     {5, {0, 0, 0, 0, 1, 1, 1, 0, 0, 0, 1, 1, 1, 1}}}) {
+    Values dst;
+    for (const double kept : mask) dst.push_back(kept * 6 + 1);
+    for (const bool gives_mask : {true, false}) {
+      primitive_attr attr =
+          with_post_ops([](post_ops& chain) { chain.append_eltwise(algorithm::eltwise_linear, 1, 1); });
+      attr.set_dropout(gives_mask ? any({1, 14}, Type::u8) : memory::desc(), Type::s64, true, false);
+      const eltwise_forward::primitive_desc pd(cpu(), training, algorithm::eltwise_abs, x, x, attr);
+      Tensors expected{{DNNL_ARG_DST, dst}};
+      if (gives_mask) expected[DNNL_ARG_ATTR_DROPOUT_MASK] = mask;
+      Args args = check(
+          pd, {{DNNL_ARG_SRC, Values(14, -3)}}, expected,
+          {{DNNL_ARG_ATTR_DROPOUT_PROBABILITY, scalar(0.5F)},
+           {DNNL_ARG_ATTR_DROPOUT_SEED, filled(plain({1}, Type::s64), {-0x1p40 - 7})},
+           {DNNL_ARG_ATTR_DROPOUT_OFFSET, filled(plain({1}, Type::s64), {static_cast<double>(offset)})}});
+      args.erase(DNNL_ARG_ATTR_DROPOUT_SEED);
+      EXPECT_EQ(status_of([&] { execute(primitive(pd), args); }), dnnl_invalid_arguments);
+    }
+  }
+}
+
 TEST(Attributes, NoneIsSilentlyIgnored) {
   const std::function<void(primitive_attr&)> changes[] = {
-      [](primitive_attr& attr) { attr.set_dropout(plain({2, 2}, Type::u8)); },
+      [](primitive_attr& attr) { attr.set_dropout({{2, 2}, Type::u8, Tag::ba}); },
       [](primitive_attr& attr) { attr.set_rounding_mode(DNNL_ARG_DST, rounding_mode::stochastic); },
       [](primitive_attr& attr) { attr.set_accumulation_mode(accumulation_mode::f16); },
       [](primitive_attr& attr) { attr.set_accumulation_mode(accumulation_mode::s32); },

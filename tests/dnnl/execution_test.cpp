@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <atomic>
 #include <thread>
 
@@ -136,6 +138,18 @@ TEST(Execution, SeveralThreadsShareAPrimitive) {
   }
   threads.clear();
   EXPECT_EQ(wrong, 0);
+}
+
+TEST(Execution, OpenMpThatIsLoadedLaterIsFound) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto follows_it = [] {
+    const int before = thread_count();
+    const LargeProduct unused;
+    void* runtime = dlopen("libgomp.so.1", RTLD_NOW | RTLD_GLOBAL);
+    reinterpret_cast<void (*)(int)>(dlsym(runtime, "omp_set_num_threads"))(7);
+    return LargeProduct()() && thread_count() == before + 6;
+  };
+  EXPECT_EXIT(_exit(follows_it() ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 TEST(Execution, WithoutOpenMpThePoolRunsAlsoInAForkedChild) {

@@ -80,7 +80,7 @@ TEST_P(ExecutionTest, LargeWorkTakesItsThreadCountFromTheAttributes) {
     EXPECT_EQ(host->most_jobs, threads == 1 ? 0 : threads);
   }
   EXPECT_TRUE(
-      refuses([] { return PrimitiveDesc(matmul(2, 2, 2), {.threads = -1}, cpu); }, {"-1", "threads"}));
+      refuses([&] { return PrimitiveDesc(matmul(2, 2, 2), {.threads = -1}, cpu); }, {"-1", "threads"}));
 }
 
 TEST_P(ExecutionTest, SmallCallTakesBareHandlesInTheOrderOfItsArguments) {
