@@ -188,11 +188,21 @@ CutLoop::CutLoop(const Plan& plan, const Loop& loop, const Target& target)
 
 int64_t CutLoop::cut(int axis, int64_t parts, int64_t grain) {
   for (const Parts& stage : stages_) grain = std::lcm(grain, stage.grain(axis));
-  const int64_t extent = stages_[0].shapes()[0].stages[0].axes[axis].extent;
-  const int64_t length = grain == 0 ? extent : round_up(ceil_div(extent, parts), grain);
-  if (length >= extent) return 1;
-  for (Parts& stage : stages_) stage.cut(axis, length);
-  return ceil_div(extent, length);
+  if (grain == 0) return 1;
+  const auto extent_of = [&](const Parts& stage) { return stage.shapes()[0].stages[0].axes[axis].extent; };
+  const auto length_of = [&](const Parts& stage) {
+    return round_up(ceil_div(extent_of(stage), parts), grain);
+  };
+  const auto count_of = [&](const Parts& stage) { return ceil_div(extent_of(stage), length_of(stage)); };
+  // Stages of different widths, as around a projection, need the same number of parts.
+  for (; parts > 1 && extent_of(stages_[0]) > 0; --parts) {
+    const int64_t count = count_of(stages_[0]);
+    if (count == 1) break;
+    if (std::ranges::count(stages_, count, count_of) != std::ssize(stages_)) continue;
+    for (Parts& stage : stages_) stage.cut(axis, length_of(stage));
+    return count;
+  }
+  return 1;
 }
 
 std::vector<CutLoop> CutLoop::of(const Plan& plan, const Loop& loop, const Target& target) {

@@ -41,8 +41,8 @@ std::vector<std::pair<Operand, const MemoryDesc&>> gradients_of(Rnn& op) {
 RnnLayout::RnnLayout(Rnn& given, const Attributes& attributes) : op(given), src_{Arg::src, given.src} {
   require_direction(op.direction, Direction::backward_weights);
   take_sizes(given);
-  check_cell(given);
   check_dims(given);
+  check_cell(given);
   check_types(given, attributes);
   resolve_layouts(given, attributes);
 }

@@ -70,7 +70,7 @@ std::vector<Problem> problems_of_every_kind() {
 
 TEST_P(ExecutionTest, LargeWorkTakesItsThreadCountFromTheAttributes) {
   for (const int threads : {1, 5}) {
-    const Problem problem{matmul(300, 300, 300), {.threads = threads}};
+    const Problem problem{matmul(300, 300, 300, {.weights = "ab"}), {.threads = threads}};
     const PrimitiveDesc desc = describe(problem);
     const Memory x(desc.src_desc(), cpu);
     std::fill_n(x.map<float>(), 300 * 300, 1.0F);

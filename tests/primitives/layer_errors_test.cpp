@@ -60,7 +60,7 @@ TEST(LayerErrors, EveryLayerNamesADirectionThatItLacks) {
 }
 
 TEST(LayerErrors, NamesATypeThatIsNotTaken) {
-  EXPECT_TRUE(is_refused(Softmax{{dims, s32}, x}, {"src", "s32"}));
+  EXPECT_TRUE(is_refused(Softmax{{dims, u32}, x}, {"src", "u32"}));
   EXPECT_TRUE(is_refused(Eltwise{x, {dims, boolean}}, {"dst", "bool"}));
   EXPECT_TRUE(
       is_refused(Eltwise{.src = {dims, s8}, .dst = x, .direction = Direction::backward}, {"src", "s8"}));

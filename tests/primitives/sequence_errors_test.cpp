@@ -133,7 +133,7 @@ TEST(AttentionErrors, NamesABadParameterOrType) {
   EXPECT_TRUE(is_refused(changed(heads, &Attention::scale, NAN), {"scale", "nan"}));
   EXPECT_TRUE(is_refused(changed(heads, &Attention::causal, CausalMask{77}), {"77"}));
   EXPECT_TRUE(is_refused(changed(heads, &Attention::mask, {{3, 5}, boolean}), {"mask", "bool"}));
-  EXPECT_TRUE(is_refused(changed(heads, &Attention::keys, typed(heads.keys, s32)), {"keys", "s32"}));
+  EXPECT_TRUE(is_refused(changed(heads, &Attention::keys, typed(heads.keys, u32)), {"keys", "u32"}));
 }
 
 }  // namespace

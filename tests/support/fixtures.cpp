@@ -48,7 +48,8 @@ void check_arguments(const Problem& problem, const PrimitiveDesc& desc) {
     } else {
       EXPECT_TRUE(chosen.dims() == asked.dims() && chosen.type() == asked.type() &&
                   (chosen.format() == Format::strided ||
-                   (chosen.format() == Format::packed && (arg == Arg::weights || arg == Arg::state_weights))))
+                   (chosen.format() == Format::packed &&
+                    (arg == Arg::weights || arg == Arg::state_weights || arg == Arg::projection_weights))))
           << to_string(arg) << " became " << to_string(chosen);
     }
   }

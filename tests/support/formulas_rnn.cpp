@@ -194,7 +194,9 @@ class Recurrence {
         y = tape_.plus(tape_.times(u, h[j]), tape_.times(tape_.one_minus(u), o));
       }
       // The projection's gradient may take its factor unrounded.
-      after.h[j] = tape_.rounded(y, op_.projection_weights ? as_src(y).include(y->value.range) : as_src(y));
+      after.h[j] = tape_.rounded(y, op_.projection_weights && is_backward(op_.direction)
+                                        ? as_src(y).include(y->value.range)
+                                        : as_src(y));
     }
     return after;
   }

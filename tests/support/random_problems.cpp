@@ -46,6 +46,8 @@ class Dresser {
     lay_out(op.src, src_, Role::input);
     lay_out(op.weights, is_float(src_) ? src_ : s8, Role::weights);
     lay_out(op.state_weights, op.weights.type(), Role::weights);
+    if (op.projection_weights)
+      op.projection_weights = {op.projection_weights.dims(), op.weights.type(), "any"};
     lay_out(op.bias, precise, Role::input);
     lay_out(op.src_state, draw_.pick({src_, src_, precise}), Role::input);
     lay_out(op.src_cell, precise, Role::input);

@@ -178,17 +178,19 @@ Sum random_sum(const MemoryDesc& desc, Draw& draw) {
 Rnn random_rnn(Draw& draw) {
   using enum EltwiseAlgorithm;
   const std::int64_t layers = draw.pick({1, 1, 1, 2, 3});
-  const auto cell = static_cast<RnnAlgorithm>(draw.between(0, 3));
-  Rnn op = rnn({.algorithm = cell,
-                .order = static_cast<RnnOrder>(draw.between(0, 3)),
-                .layers = layers,
-                .steps = draw.between(1, 5),
-                .batch = draw.extent(9),
-                .units = draw.extent(70),
-                .inputs = layers == 1 ? draw.extent(40) : 0,
-                .peephole = cell == RnnAlgorithm::lstm && draw.one_in(3),
-                .projected = cell == RnnAlgorithm::lstm && draw.one_in(3) ? draw.extent(40) : 0});
-  op.accumulate = draw.one_in(3);
+  RnnShape shape{.algorithm = static_cast<RnnAlgorithm>(draw.between(0, 3)),
+                 .order = static_cast<RnnOrder>(draw.between(0, 3)),
+                 .layers = layers,
+                 .steps = draw.between(1, 5),
+                 .batch = draw.extent(9),
+                 .units = draw.extent(70),
+                 .inputs = layers == 1 ? draw.extent(40) : 0};
+  // The rarer options go by the sizes, which are random.
+  shape.peephole = shape.algorithm == RnnAlgorithm::lstm && shape.units % 2 == 0;
+  if (shape.algorithm == RnnAlgorithm::lstm && shape.batch % 2 == 0)
+    shape.projected = shape.units * shape.steps / 3;
+  Rnn op = rnn(shape);
+  op.accumulate = shape.steps % 2 == 0;
   if (op.algorithm == RnnAlgorithm::vanilla) op.activation = draw.pick({tanh, logistic, relu});
   for (MemoryDesc* optional : {&op.bias, &op.src_state, &op.src_cell, &op.dst_state, &op.dst_cell}) {
     if (draw.one_in(3)) *optional = {};
