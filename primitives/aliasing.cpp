@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/layout.hpp"
+
 namespace primjit::detail {
 namespace {
 
@@ -34,11 +36,20 @@ bool meets(const Box& box, const Stage& stage, const Access& load) {
   });
 }
 
+// Whether each index of `output` is one of `input`, and lies in the same place.
+bool is_part_of(const MemoryDesc& output, const MemoryDesc& input) {
+  if (output == input) return true;
+  const Layout& layout = input.layout();
+  return input.format() == Format::strided && layout.block_dims.empty() && !overlaps_itself(input) &&
+         std::ranges::equal(output.dims(), input.dims(), std::less_equal()) &&
+         output == MemoryDesc::from_layout(output.dims(), input.type(), layout);
+}
+
 // Every plan writes each element of an output once. So the output may replace an input if, where it has begun
 // to be stored, each element of the input is read only by the stage that ends by storing it.
 bool may_replace(const Plan& plan, int input, int output) {
   const MemoryDesc& desc = plan.tensors[input].desc;
-  if (desc != plan.tensors[output].desc || plan.writes(input)) return false;
+  if (!is_part_of(plan.tensors[output].desc, desc) || plan.writes(input)) return false;
   // A fused kernel reads these for other queries after it has stored a result.
   const std::optional<Arg> arg = plan.tensors[input].arg;
   if (arg == Arg::keys || arg == Arg::values || arg == Arg::mask) return false;

@@ -14,7 +14,7 @@ namespace {
 void require_given(const Operand& operand) {
   if (!operand.desc) invalid("{} is missing; it needs a memory descriptor", operand.name());
   if (operand.desc.format() == Format::packed && operand.arg != Arg::weights &&
-      operand.arg != Arg::state_weights) {
+      operand.arg != Arg::projection_weights && operand.arg != Arg::state_weights) {
     invalid("{} is {}, expected a strided layout or any; only weights may be packed", operand.name(),
             to_string(operand.desc));
   }

@@ -182,4 +182,11 @@ MemoryDesc MemoryDesc::permute_axes(const Dims& order) const {
   return permuted;
 }
 
+// Kernels count on more of packed integers, which may also carry sums.
+MemoryDesc MemoryDesc::unpacked() const {
+  MemoryDesc result = *this;
+  if (format() == Format::packed && has_infinity(type_)) result.layout_.format = Format::strided;
+  return result;
+}
+
 }  // namespace primjit

@@ -5,6 +5,7 @@
 
 #include "bindings/dnnl/boundary.hpp"
 #include "bindings/dnnl/dropout.hpp"
+#include "bindings/dnnl/settings.hpp"
 #include "bindings/dnnl/threads.hpp"
 
 namespace primjit::dnnl {
@@ -40,18 +41,36 @@ bool completes(const dnnl_memory_desc& given, const dnnl_memory_desc& declared) 
   return result;
 }
 
-// oneDNN checks nothing here, and programs add or drop dimensions of size 1, which moves no element.
-void check(const Slot& slot, const dnnl_memory_desc& given, const MemoryDesc& ours) {
+// Whether `part` is a submemory of `whole`.
+bool is_parent(const dnnl_memory_desc& whole, const dnnl_memory_desc& part) {
+  const MemoryDesc& window = part.native;
+  bool result = whole.kind == dnnl_blocked && part.kind == dnnl_blocked &&
+                whole.native.rank() == window.rank() &&
+                std::ranges::equal(whole.block_sizes, part.block_sizes) &&
+                std::ranges::equal(whole.block_dims, part.block_dims);
+  for (std::size_t d = 0; result && d < window.rank(); ++d)
+    result = whole.dims[d] >= part.dims[d] && (part.dims[d] == 1 || whole.strides[d] == part.strides[d]);
+  return result && whole.native.size_bytes() >= window.size_bytes();
+}
+
+// oneDNN takes only the buffer of an argument. We take what programs pass on purpose, and refuse what is more
+// likely a reorder that was forgotten.
+bool serves(const Slot& slot, const dnnl_memory_desc& given, const MemoryDesc& ours) {
   const dnnl_memory_desc& expected = *slot.desc;
-  if (given.type == expected.type) {
-    if (expected.is_runtime ? completes(given, expected) : given.native == ours) return;
-    if (given.is_row_major && slot.by_count && given.native.element_count() == ours.element_count()) return;
-    if (given.is_row_major && expected.is_row_major && !expected.is_runtime &&
-        agree_but_for_ones(given.native.dims(), ours.dims()))
-      return;
-  }
+  if (expected.is_runtime) return completes(given, expected);
+  if (given.native == ours) return true;
+  if (slot.by_count) return given.is_dense && given.count >= ours.element_count();
+  const bool is_reshaped =
+      given.is_row_major && expected.is_row_major && given.count == expected.count &&
+      (given.native.rank() != ours.rank() || agree_but_for_ones(given.native.dims(), ours.dims()));
+  return is_reshaped || is_parent(given, expected) ||
+         (trusts_layouts() && given.native.size_bytes() >= ours.size_bytes());
+}
+
+void check(const Slot& slot, const dnnl_memory_desc& given, const MemoryDesc& ours) {
+  if (given.type == slot.desc->type && serves(slot, given, ours)) return;
   if (!slot.by_count)
-    invalid("{} is {}, expected {}", to_string(slot.arg), to_string(given), to_string(expected));
+    invalid("{} is {}, expected {}", to_string(slot.arg), to_string(given), to_string(*slot.desc));
   invalid("{}: got {}, expected {} values of type {} without gaps", to_string(slot.arg), to_string(given),
           ours.element_count(), to_string(ours.type()));
 }
@@ -59,11 +78,10 @@ void check(const Slot& slot, const dnnl_memory_desc& given, const MemoryDesc& ou
 void* scratchpad_of(const dnnl_primitive_desc& pd, Args args) {
   const dnnl_memory* memory = pd.scratchpad.native ? find(args, DNNL_ARG_SCRATCHPAD) : nullptr;
   if (memory == nullptr) return nullptr;
-  const MemoryDesc& given = memory->desc.native;
   const std::int64_t bytes = pd.scratchpad.dims[0];
-  if (!memory->desc.is_row_major || given.element_count() * bits_of(given.type()) / 8 < bytes)
+  if (!memory->desc.is_dense || memory->desc.count * bits_of(memory->desc.native.type()) / 8 < bytes)
     invalid("scratchpad is {}, expected at least {} bytes without gaps", to_string(memory->desc), bytes);
-  return memory->native.data_handle();
+  return memory->handle;
 }
 
 }  // namespace
@@ -71,7 +89,7 @@ void* scratchpad_of(const dnnl_primitive_desc& pd, Args args) {
 const dnnl_memory* find(Args args, int id) {
   const dnnl_memory* found = nullptr;
   for (const dnnl_exec_arg_t& given : args) {
-    if (given.arg != id || given.memory == nullptr || !given.memory->native) continue;
+    if (given.arg != id || given.memory == nullptr || !given.memory->desc.native) continue;
     if (found != nullptr) invalid("argument {} is given twice", id);
     found = given.memory;
   }
@@ -84,13 +102,13 @@ void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args) 
   std::array<void*, max_handles> handles;
   std::size_t count = 0;
   for (const Slot& slot : t.slots) {
-    const Memory* memory = &slot.constant;
-    if (const dnnl_memory* given = slot.constant ? nullptr : find(args, slot.id)) {
+    const dnnl_memory* given = slot.constant ? nullptr : find(args, slot.id);
+    if (given != nullptr)
       check(slot, given->desc,
             t.is_runtime && slot.by_count ? native.desc().arg_desc(slot.arg) : slot.desc->native);
-      memory = &given->native;
-    }
-    handles[count++] = *memory ? memory->data_handle() : nullptr;
+    handles[count++] = given != nullptr ? given->handle
+                       : slot.constant  ? slot.constant.data_handle()
+                                        : nullptr;
   }
   handles[count++] = scratchpad_of(pd, args);
   float factor = 0;

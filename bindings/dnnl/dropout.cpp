@@ -37,10 +37,10 @@ Words random_words(std::uint64_t first, std::uint64_t seed, std::uint64_t offset
 template <class T> T scalar(Args args, int id, dnnl_data_type_t type, std::string_view name) {
   const dnnl_memory* memory = find(args, id);
   if (memory == nullptr || memory->desc.type != type || !memory->desc.is_row_major ||
-      memory->desc.native.element_count() != 1 || memory->native.data_handle() == nullptr)
+      memory->desc.native.element_count() != 1 || memory->handle == nullptr)
     invalid("dropout needs its {}, as one value of type {}", name, dnnl_dt2str(type));
   T value;
-  std::memcpy(&value, memory->native.data_handle(), sizeof value);
+  std::memcpy(&value, memory->handle, sizeof value);
   return value;
 }
 

@@ -47,6 +47,9 @@ Attributes& fresh_attributes() {
   return attributes;
 }
 
+// As an operand, it may change from call to call without new code.
+PostOp times_alpha() { return binary(BinaryAlgorithm::mul, {{1}, f32}); }
+
 void run(const PrimitiveDesc& desc, std::initializer_list<std::pair<Arg, const void*>> given) {
   std::array<void*, 8> handles{};
   std::ranges::transform(desc.args(), handles.begin(), [&](Arg arg) {
@@ -77,7 +80,7 @@ void integer_gemm(char transa, char transb, char offsetc, dnnl_dim_t m, dnnl_dim
   if (alpha == 1) {
     op.bias = offsets;
   } else {
-    attributes.post_ops.push_back(eltwise(EltwiseAlgorithm::linear, alpha));
+    attributes.post_ops.push_back(times_alpha());
     attributes.post_ops.push_back(binary(BinaryAlgorithm::add, offsets));
   }
   if (beta != 0) attributes.post_ops.push_back(sum(beta));
@@ -85,6 +88,7 @@ void integer_gemm(char transa, char transb, char offsetc, dnnl_dim_t m, dnnl_dim
                                         {Arg::weights, b},
                                         {Arg::dst, c},
                                         {Arg::bias, co},
+                                        {post_op_arg(0), &alpha},
                                         {post_op_arg(1), co},
                                         {zero_points_arg(Arg::src), &ao},
                                         {zero_points_arg(Arg::weights), &bo}});
@@ -97,17 +101,22 @@ dnnl_status_t dnnl_sgemm(char transa, char transb, dnnl_dim_t m, dnnl_dim_t n, d
                          dnnl_dim_t ldc) {
   return guarded([&] {
     Matrix{'c', 'N', m, n, ldc}.is_transposed();
+    const bool scales = alpha != 1 && alpha != 0;
+    Attributes& attributes = fresh_attributes();
+    if (scales) attributes.post_ops.push_back(times_alpha());
+    if (scales && beta != 0) attributes.post_ops.push_back(sum(beta));
     const Gemm op{.transpose_a = Matrix{'a', transa, m, k, lda}.is_transposed(),
                   .transpose_b = Matrix{'b', transb, k, n, ldb}.is_transposed(),
                   .m = m,
                   .n = n,
                   .k = k,
-                  .alpha = alpha,
+                  .alpha = scales ? 1 : alpha,
                   .lda = lda,
                   .ldb = ldb,
-                  .beta = beta,
+                  .beta = scales ? 0 : beta,
                   .ldc = ldc};
-    run({op, fresh_attributes(), Engine::cpu()}, {{Arg::src, a}, {Arg::weights, b}, {Arg::dst, c}});
+    run({op, attributes, Engine::cpu()},
+        {{Arg::src, a}, {Arg::weights, b}, {Arg::dst, c}, {post_op_arg(0), &alpha}});
   });
 }
 

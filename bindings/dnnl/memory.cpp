@@ -13,17 +13,18 @@ namespace {
 
 dnnl_memory make_memory(const dnnl_memory_desc& desc, void* handle) {
   if (desc.is_runtime) invalid("desc is {}, expected no run-time dimensions or strides", to_string(desc));
-  if (!desc.native) return {desc, {}};
-  const Engine cpu = Engine::cpu();
-  return {desc, handle == DNNL_MEMORY_ALLOCATE ? Memory(desc.native, cpu) : Memory(desc.native, cpu, handle)};
+  if (!desc.native) return {desc};
+  if (desc.kind == dnnl_format_kind_any)
+    invalid("desc is {}, expected a layout; a primitive descriptor tells what it chose", to_string(desc));
+  if (handle != DNNL_MEMORY_ALLOCATE) return {desc, handle};
+  const Memory owned(desc.native, Engine::cpu());
+  return {desc, owned.data_handle(), owned};
 }
 
 const dnnl_memory& checked(const_dnnl_memory_t memory, int index) {
   if (index != 0) invalid("index is {}, expected 0, as only sparse memory has more buffers", index);
   return required(memory, "memory");
 }
-
-void* handle_of(const dnnl_memory& memory) { return memory.native ? memory.native.data_handle() : nullptr; }
 
 const dnnl_memory_desc& scalar_desc(const dnnl_memory_desc& desc) {
   if (desc.kind != dnnl_format_kind_host_scalar)
@@ -58,7 +59,7 @@ dnnl_status_t dnnl_memory_create_host_scalar(dnnl_memory_t* result, const_dnnl_m
                                              void* value) {
   return created(result, [&] {
     dnnl_memory memory = make_memory(scalar_desc(or_none(desc)), DNNL_MEMORY_ALLOCATE);
-    copy_scalar(memory, handle_of(memory), value);
+    copy_scalar(memory, memory.handle, value);
     return memory;
   });
 }
@@ -78,7 +79,7 @@ dnnl_status_t dnnl_memory_get_engine(const_dnnl_memory_t memory, dnnl_engine_t* 
 
 // As in oneDNN, no memory has no handle.
 dnnl_status_t dnnl_memory_get_data_handle_v2(const_dnnl_memory_t memory, void** handle, int index) {
-  return guarded([&] { required(handle, "handle") = memory ? handle_of(checked(memory, index)) : nullptr; });
+  return guarded([&] { required(handle, "handle") = memory ? checked(memory, index).handle : nullptr; });
 }
 
 dnnl_status_t dnnl_memory_get_data_handle(const_dnnl_memory_t memory, void** handle) {
@@ -87,7 +88,7 @@ dnnl_status_t dnnl_memory_get_data_handle(const_dnnl_memory_t memory, void** han
 
 dnnl_status_t dnnl_memory_set_data_handle_v2(dnnl_memory_t memory, void* handle, int index) {
   return guarded([&] {
-    if (const Memory& native = checked(memory, index).native) native.set_data_handle(handle);
+    if (checked(memory, index).desc.native) memory->handle = handle;
   });
 }
 
@@ -96,7 +97,7 @@ dnnl_status_t dnnl_memory_set_data_handle(dnnl_memory_t memory, void* handle) {
 }
 
 dnnl_status_t dnnl_memory_map_data_v2(const_dnnl_memory_t memory, void** mapped, int index) {
-  return guarded([&] { required(mapped, "mapped_ptr") = handle_of(checked(memory, index)); });
+  return guarded([&] { required(mapped, "mapped_ptr") = checked(memory, index).handle; });
 }
 
 dnnl_status_t dnnl_memory_map_data(const_dnnl_memory_t memory, void** mapped) {
@@ -112,9 +113,9 @@ dnnl_status_t dnnl_memory_unmap_data(const_dnnl_memory_t memory, void* mapped) {
 }
 
 dnnl_status_t dnnl_memory_get_host_scalar_value(const_dnnl_memory_t memory, void* value) {
-  return guarded([&] { copy_scalar(checked(memory, 0), value, handle_of(checked(memory, 0))); });
+  return guarded([&] { copy_scalar(checked(memory, 0), value, checked(memory, 0).handle); });
 }
 
 dnnl_status_t dnnl_memory_set_host_scalar_value(dnnl_memory_t memory, const void* value) {
-  return guarded([&] { copy_scalar(checked(memory, 0), handle_of(checked(memory, 0)), value); });
+  return guarded([&] { copy_scalar(checked(memory, 0), checked(memory, 0).handle, value); });
 }

@@ -74,12 +74,9 @@ template <class Make> dnnl_memory_desc by_rule(const Dims& dims, dnnl_data_type_
   return desc;
 }
 
-// Its stand-in is dense, in the order of the strides. Those that are not known yet count as the largest.
+// Its stand-in is dense, in the order of the strides.
 dnnl_memory_desc with_runtime_strides(const Dims& dims, dnnl_data_type_t type, const Dims& strides) {
-  std::string tag(dims.size(), 'a');
-  std::iota(tag.begin(), tag.end(), 'a');
-  std::ranges::stable_sort(tag, std::greater(),
-                           [&](char letter) { return static_cast<std::uint64_t>(strides[letter - 'a']); });
+  const std::string tag = tag_by_strides(strides);
   dnnl_memory_desc desc =
       by_rule(dims, type, [&](const Dims& sizes) { return MemoryDesc(sizes, stand_in_for(type), tag); });
   std::ranges::copy(strides, desc.strides);
@@ -93,7 +90,7 @@ dnnl_status_t viewed(dnnl_memory_desc_t* result, const_dnnl_memory_desc_t of, co
                      const char* function = __builtin_FUNCTION()) {
   const auto view = [&] {
     const dnnl_memory_desc& desc = required(of, "the memory descriptor");
-    if (desc.is_runtime) unimplemented("{} has run-time dimensions or strides", to_string(desc));
+    if (desc.is_runtime) invalid("{} has run-time dimensions or strides", to_string(desc));
     return wrap_as(make(desc.native), desc.type);
   };
   return created(result, view, function);
@@ -109,8 +106,9 @@ DataType type_of(dnnl_data_type_t type) {
 
 DataType stand_in_for(dnnl_data_type_t type) { return find_type(type).ours; }
 
-dnnl_memory_desc wrap(const MemoryDesc& native) {
-  dnnl_memory_desc desc{.native = native};
+dnnl_memory_desc wrap(const MemoryDesc& ours) {
+  const MemoryDesc native = ours.unpacked();
+  dnnl_memory_desc desc{.native = native, .count = native.element_count()};
   if (!native) return desc;
   const bool is_strided = native.format() == Format::strided;
   desc.kind = is_strided                       ? dnnl_blocked
@@ -123,6 +121,7 @@ dnnl_memory_desc wrap(const MemoryDesc& native) {
   std::ranges::copy(native.layout().strides, desc.strides);
   std::ranges::copy(native.layout().block_sizes, desc.block_sizes);
   std::ranges::copy(native.layout().block_dims, desc.block_dims);
+  desc.is_dense = native.size_bytes() == size_of(native.type(), desc.count);
   desc.is_row_major = native == MemoryDesc(native.dims(), native.type());
   return desc;
 }
@@ -136,6 +135,14 @@ dnnl_memory_desc wrap_as(const MemoryDesc& native, dnnl_data_type_t type) {
 const dnnl_memory_desc& no_tensor() {
   static constexpr dnnl_memory_desc desc;
   return desc;
+}
+
+std::string tag_by_strides(std::span<const std::int64_t> strides) {
+  std::string tag(strides.size(), 'a');
+  std::iota(tag.begin(), tag.end(), 'a');
+  std::ranges::stable_sort(tag, std::greater(),
+                           [&](char letter) { return static_cast<std::uint64_t>(strides[letter - 'a']); });
+  return tag;
 }
 
 Dims dims_of(const dnnl_dim_t* values, std::size_t count, std::string_view name) {

@@ -15,13 +15,18 @@ struct dnnl_memory_desc {
   dnnl_dims_t strides = {};
   dnnl_dims_t block_sizes = {};
   dnnl_dims_t block_dims = {};
+  std::int64_t count = 0;   // Of its elements.
+  bool is_dense = false;    // They fill the buffer.
   bool is_runtime = false;  // Some dimension or stride is DNNL_RUNTIME_DIM_VAL.
   bool is_row_major = false;
 };
 
+// Unlike our Memory it leaves the padding of a caller's buffer alone, as oneDNN's does. Programs point one at
+// a buffer that is not valid yet, or that still holds another tensor.
 struct dnnl_memory {
   dnnl_memory_desc desc;
-  primjit::Memory native;  // Empty if desc describes no tensor.
+  void* handle = nullptr;
+  primjit::Memory owned = {};
 };
 
 namespace primjit::dnnl {
@@ -33,13 +38,17 @@ DataType type_of(dnnl_data_type_t type);
 // For those it gives one of the same width.
 DataType stand_in_for(dnnl_data_type_t type);
 
-dnnl_memory_desc wrap(const MemoryDesc& native);
+// Programs reshape the weights that a primitive chose, and compute with them, so those are blocked where they
+// can be.
+dnnl_memory_desc wrap(const MemoryDesc& ours);
 dnnl_memory_desc wrap_as(const MemoryDesc& native, dnnl_data_type_t type);
 // What a query gives for a tensor that is not there.
 const dnnl_memory_desc& no_tensor();
 // A null descriptor is no tensor.
 inline const dnnl_memory_desc& or_none(const_dnnl_memory_desc_t desc) { return desc ? *desc : no_tensor(); }
 
+// The dimensions from the largest stride to the smallest. Run-time strides count as the largest.
+std::string tag_by_strides(std::span<const std::int64_t> strides);
 Dims dims_of(const dnnl_dim_t* values, std::size_t count, std::string_view name);
 std::string to_string(const dnnl_memory_desc& desc);
 

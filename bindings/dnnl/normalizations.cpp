@@ -55,14 +55,21 @@ GroupNormalization group(Request& r, Desc src, dnnl_dim_t groups, const Options&
   return op;
 }
 
+// Unless the caller lays them out, oneDNN's are in the order of src.
+MemoryDesc statistics_like(const MemoryDesc& src, const MemoryDesc& given) {
+  const Dims dims = given ? given.dims() : Dims(std::span(src.dims().begin(), src.rank() - 1));
+  const bool follows = src.format() == Format::strided && dims.size() < src.rank();
+  return {dims, given ? given.type() : f32,
+          follows ? tag_by_strides(std::span(src.layout().strides).first(dims.size())) : "abx"};
+}
+
 LayerNormalization layer(Request& r, Desc src, Desc statistics, const Options& options) {
   auto op = normalization<LayerNormalization>(r, src, options);
   op.rms = (options.flags & dnnl_rms_norm) != 0;
   if (or_none(statistics).is_runtime) unimplemented("the statistics have run-time dimensions or strides");
-  op.statistics = or_none(statistics).native
-                      ? MemoryDesc::from_layout(statistics->native.dims(), type_of(statistics->type),
-                                                statistics->native.layout())
-                      : MemoryDesc(Dims(std::span(op.src.dims().begin(), op.src.rank() - 1)), f32);
+  const MemoryDesc& given = or_none(statistics).native;
+  if (given) type_of(statistics->type);
+  op.statistics = given.format() == Format::strided ? given : statistics_like(op.src, given);
   return op;
 }
 

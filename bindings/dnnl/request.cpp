@@ -78,7 +78,8 @@ MemoryDesc Request::tensor(Arg arg, const_dnnl_memory_desc_t desc, int id) {
   translation_->is_runtime |= desc->is_runtime;
   ids_[arg] = id != DNNL_ARG_UNDEF ? id : id_of(arg);
   translation_->descs[ids_[arg]] = *desc;
-  return bare_ ? MemoryDesc::from_layout(desc->native.dims(), f32, desc->native.layout()) : desc->native;
+  return bare_ ? MemoryDesc::from_layout(desc->native.dims(), f32, desc->native.layout()).unpacked()
+               : desc->native;
 }
 
 MemoryDesc Request::tensor(Arg arg, const MemoryDesc& desc) {

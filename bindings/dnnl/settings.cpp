@@ -25,6 +25,7 @@ constexpr std::size_t bytes_per_primitive = 64 << 10;
 
 std::atomic<dnnl_fpmath_mode_t> math_mode = dnnl_fpmath_mode_strict;
 std::atomic<dnnl_cpu_isa_t> isa_limit = dnnl_cpu_isa_default;
+std::atomic<dnnl_cpu_isa_hints_t> isa_hints = dnnl_cpu_isa_no_hints;
 std::atomic<bool> is_verbosity_set = false;  // By the function, which overrides the variable.
 
 // Null if it is unset or empty. oneDNN still honours the older prefix.
@@ -37,6 +38,12 @@ const char* variable(const char* name) {
   return nullptr;
 }
 
+// As in oneDNN, a program still runs.
+void pass_over(const char* name, const char* value) {
+  refused(name, dnnl_invalid_arguments,
+          fmt::format("\"{:.64}\" is none of its values, and is ignored", value).c_str());
+}
+
 template <class Enum> Enum enumerator_in(const char* name, const char* prefix, Enum otherwise) {
   const char* value = variable(name);
   if (value == nullptr) return otherwise;
@@ -44,8 +51,8 @@ template <class Enum> Enum enumerator_in(const char* name, const char* prefix, E
   for (const Enumerator<Enum>& each : enumerators<Enum>()) {
     if (strcasecmp(each.name, wanted.c_str()) == 0) return each.value;
   }
-  if (std::is_same_v<Enum, dnnl_cpu_isa_t> && strcasecmp(value, "all") == 0) return otherwise;
-  invalid("{} is \"{:.64}\", which is none of oneDNN's values for it", name, value);
+  if (!std::is_same_v<Enum, dnnl_cpu_isa_t> || strcasecmp(value, "all") != 0) pass_over(name, value);
+  return otherwise;
 }
 
 // oneDNN's instruction sets are masks that include those before them.
@@ -80,9 +87,11 @@ void read_environment() {
     const std::string_view text(value);
     unsigned count = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-    if (error != std::errc() || end != text.end())
-      invalid("ONEDNN_PRIMITIVE_CACHE_CAPACITY is \"{:.64}\", expected a number of primitives", text);
-    set_cache_capacity(count * bytes_per_primitive);
+    if (error == std::errc() && end == text.end()) {
+      set_cache_capacity(count * bytes_per_primitive);
+    } else {
+      pass_over("ONEDNN_PRIMITIVE_CACHE_CAPACITY", value);
+    }
   }
   if (const char* value = variable("ONEDNN_VERBOSE")) {
     const std::string_view flags(value);
@@ -112,6 +121,13 @@ bool reports_refusals() noexcept {
   } catch (const std::exception&) {
     return true;  // PRIMJIT_VERBOSE does not parse, and the reason says so.
   }
+}
+
+bool trusts_layouts() {
+  const char* value = std::getenv("PRIMJIT_DNNL_TRUST_LAYOUTS");
+  const std::string_view text = value != nullptr && *value != '\0' ? value : "0";
+  if (text != "0" && text != "1") invalid("PRIMJIT_DNNL_TRUST_LAYOUTS is \"{:.64}\", expected 0 or 1", text);
+  return text == "1";
 }
 
 dnnl_fpmath_mode_t default_math_mode() {
@@ -187,14 +203,12 @@ dnnl_cpu_isa_t dnnl_get_effective_cpu_isa() {
   return isa;
 }
 
+// A hint binds no implementation, and ours go by their estimates.
 dnnl_status_t dnnl_set_cpu_isa_hints(dnnl_cpu_isa_hints_t hints) {
-  return guarded([&] {
-    if (known(hints, "hints") != dnnl_cpu_isa_no_hints)
-      unimplemented("there are no hints; to keep to 256-bit vectors, limit the instruction set to AVX2");
-  });
+  return guarded([&] { isa_hints = known(hints, "hints"); });
 }
 
-dnnl_cpu_isa_hints_t dnnl_get_cpu_isa_hints() { return dnnl_cpu_isa_no_hints; }
+dnnl_cpu_isa_hints_t dnnl_get_cpu_isa_hints() { return isa_hints; }
 
 dnnl_status_t dnnl_set_jit_dump(int enable) {
   return guarded([&] {

@@ -4,11 +4,12 @@
 
 namespace primjit::dnnl {
 
-// Hands oneDNN's environment variables to the library, the first time. Throws for a value that does not
-// parse.
+// Hands oneDNN's environment variables to the library, the first time.
 void apply_environment();
 
 bool reports_refusals() noexcept;
+// Whether an argument needs only the right type and size: PRIMJIT_DNNL_TRUST_LAYOUTS.
+bool trusts_layouts();
 dnnl_fpmath_mode_t default_math_mode();
 
 }  // namespace primjit::dnnl

@@ -28,7 +28,7 @@ MemoryDesc result_of(Request& r, Desc dst, const Dims& dims, const MemoryDesc& f
 // A reorder quantises an rnn's tensors by the rnn's own attributes. Which of them apply shows only in dst:
 // weights have five dimensions, and those of a projection four and a layout that the rnn chose.
 void quantize_for_rnn(Request& r, const Reorder& op) {
-  if (op.dst.type() != s8 && op.dst.type() != u8) return;
+  if ((op.dst.type() != s8 && op.dst.type() != u8) || op.dst.rank() < 3 || op.dst.rank() > 5) return;
   const dnnl_primitive_attr& attr = r.take_rnn_scales();
   if (op.src.type() == op.dst.type()) return;
   const bool is_data = op.dst.rank() < 5 && op.dst.format() != Format::packed;

@@ -49,7 +49,7 @@ TEST(Attributes, ScalesAndZeroPointsComeInAnyShapeOrAsScalars) {
   attr.set_zero_points_mask(DNNL_ARG_SRC, 0);
   const matmul::primitive_desc pd(cpu(), plain({1, 4}, Type::u8), any({4, 1}, Type::s8), plain({1, 1}), attr);
   Args args{{scales | DNNL_ARG_SRC, memory(memory::desc::host_scalar(Type::f32), 0.5F)},
-            {scales | DNNL_ARG_WEIGHTS, filled(plain({2}), {1, 10})},
+            {scales | DNNL_ARG_WEIGHTS, filled({{2, 1, 1}, Type::f32, Tag::cba}, {1, 10})},
             {scales | DNNL_ARG_DST, scalar(2)},
             {zero_points | DNNL_ARG_SRC, filled(plain({1}, Type::s32), {1})}};
   args = check(pd, {{DNNL_ARG_SRC, {2, 3, 4, 5}}, {DNNL_ARG_WEIGHTS, {1, 1, 1, 1}}},

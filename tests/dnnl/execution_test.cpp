@@ -68,6 +68,17 @@ TEST(Execution, ChecksEveryArgumentBeforeItWrites) {
   EXPECT_EQ(values_of(right.at(DNNL_ARG_DST)), (Values{3, 4, 5, 3, 4, 5}));
 }
 
+TEST(Execution, TakesAParentForItsSubmemoryAndAnotherRankForRowMajor) {
+  const memory whole = filled(plain({2, 3}), {1, 2, 3, 4, 5, 6});
+  const memory flat = filled(plain({4}), {0, 0, 0, 0});
+  const reorder code({cpu(), whole.get_desc().submemory_desc({2, 2}, {0, 1}), cpu(), plain({2, 2})});
+  execute(code, {{DNNL_ARG_FROM, whole}, {DNNL_ARG_TO, flat}});
+  EXPECT_EQ(values_of(flat), (Values{2, 3, 5, 6}));
+  const reorder beyond({cpu(), plain({3, 3}).submemory_desc({2, 2}, {1, 1}), cpu(), plain({2, 2})});
+  EXPECT_EQ(status_of([&] { execute(beyond, {{DNNL_ARG_FROM, whole}, {DNNL_ARG_TO, flat}}); }),
+            dnnl_invalid_arguments);
+}
+
 TEST(Execution, RunTimeDimensionsTakeAnySizeThatAgrees) {
   const OpenProduct product;
   for (const int rows : {3, 3, 1, 0, 70, 3}) EXPECT_TRUE(product.is_right(rows)) << rows;
@@ -106,6 +117,7 @@ TEST(Execution, AllocatesNothingOnceWarm) {
   const float x[4] = {};
   const std::int8_t bytes[4] = {};
   const int offset = 0;
+  float alpha = 2;
   float y[4];
   int sums[4];
   const auto calls_succeed = [&] {
@@ -113,7 +125,7 @@ TEST(Execution, AllocatesNothingOnceWarm) {
     for (int i = 0; i < 3; ++i)
       failures +=
           dnnl_primitive_execute((i < 2 ? open.code() : fixed).get(), queue.get(), 5, lists[i].data());
-    failures += dnnl_sgemm('N', 'N', 2, 2, 2, 1, x, 2, x, 2, 0, y, 2);
+    failures += dnnl_sgemm('N', 'N', 2, 2, 2, ++alpha, x, 2, x, 2, 0, y, 2);
     return failures +
                dnnl_gemm_s8s8s32('N', 'N', 'F', 2, 2, 2, 2, bytes, 2, 1, bytes, 2, 1, 0, sums, 2, &offset) ==
            0;

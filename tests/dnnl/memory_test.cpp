@@ -60,7 +60,8 @@ TEST(Memory, RunTimeDimensionsLeaveOpenWhatDependsOnThem) {
 
 TEST(Memory, BlobRestoresAnyDescriptorAndRefusesOtherBytes) {
   const memory::desc packed =
-      matmul::primitive_desc(cpu(), plain({4, 9}), any({9, 70}), plain({4, 70})).weights_desc();
+      matmul::primitive_desc(cpu(), plain({4, 9}, Type::u8), any({9, 70}, Type::s8), plain({4, 70}))
+          .weights_desc();
   EXPECT_EQ(packed.get_format_kind(), memory::format_kind::opaque);
   for (memory::desc desc :
        {packed, memory::desc(), any({3}), plain({runtime, 2}), plain({2}, Type::f8_e5m2),
@@ -88,6 +89,31 @@ TEST(Memory, HoldsItsOwnBufferTheCallersOrAScalar) {
   EXPECT_EQ(scalar.get_host_scalar_value<float>(), 1.5F);
   scalar.set_host_scalar_value(2.5F);
   EXPECT_EQ(scalar.get_host_scalar_value<float>(), 2.5F);
+}
+
+TEST(Memory, LeavesTheCallersBufferAloneUntilAPrimitiveWritesIt) {
+  std::vector<float> buffer(8, 7);
+  const memory padded({{1, 3, 1}, Type::f32, Tag::aBc8b}, cpu(), buffer.data());
+  padded.set_data_handle(buffer.data());
+  EXPECT_EQ(buffer, std::vector(8, 7.F));
+  const memory from = filled(plain({1, 3, 1}), {1, 2, 3});
+  execute(reorder(from, padded), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, padded}});
+  EXPECT_EQ(buffer, (std::vector<float>{1, 2, 3, 0, 0, 0, 0, 0}));
+}
+
+TEST(Memory, ChosenWeightsOfFloatsServeAsAnyOtherTensor) {
+  for (const Type type : {Type::f32, Type::bf16}) {
+    const auto layer = [&](const memory::desc& weights) {
+      return inner_product_forward::primitive_desc(cpu(), training, plain({50, 40}, type), weights,
+                                                   plain({50, 70}, type));
+    };
+    const memory::desc chosen = layer(any({70, 40}, type)).weights_desc();
+    EXPECT_EQ(chosen.permute_axes({1, 0}).permute_axes({1, 0}), chosen);
+    EXPECT_STREQ(layer(chosen).impl_info_str(), layer(any({70, 40}, type)).impl_info_str());
+    check(sum::primitive_desc(cpu(), chosen, {1.F, -0.5F}, {chosen, chosen}),
+          {{DNNL_ARG_MULTIPLE_SRC, Values(2800, 3)}, {DNNL_ARG_MULTIPLE_SRC + 1, Values(2800, 2)}},
+          {{DNNL_ARG_DST, Values(2800, 2)}});
+  }
 }
 
 TEST(Memory, RefusesWhatDescribesNoTensor) {

@@ -157,6 +157,19 @@ TEST(Primitives, NormalizationsNameTheirStatisticsAndParameters) {
         {{DNNL_ARG_DIFF_SRC, {0, 0}}, {DNNL_ARG_DIFF_SCALE, {-5}}, {DNNL_ARG_DIFF_SHIFT, {9}}}, done);
 }
 
+TEST(Primitives, StatisticsOfALayerFollowTheOrderOfSrc) {
+  const memory::desc x({3, 4, 8}, Type::f32, Tag::bac);
+  const auto none = normalization_flags::none;
+  const memory::desc turned({3, 4}, Type::f32, Tag::ba);
+  EXPECT_EQ(layer_normalization_forward::primitive_desc(cpu(), training, x, x, 0, none).mean_desc(), turned);
+  EXPECT_EQ(
+      layer_normalization_forward::primitive_desc(cpu(), training, x, x, any({3, 4}), 0, none).mean_desc(),
+      turned);
+  EXPECT_EQ(
+      layer_normalization_forward::primitive_desc(cpu(), training, x, x, plain({3, 4}), 0, none).mean_desc(),
+      plain({3, 4}));
+}
+
 // y = x / r with r^2 the mean of x^2, so dy_0 / dx = (1, 0) / r - x_0 x / 2 r^3.
 TEST(Primitives, RmsNormalizationHasItsTrueGradient) {
   const memory::desc x = plain({1, 2});

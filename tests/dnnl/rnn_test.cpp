@@ -45,6 +45,22 @@ TEST(Rnn, GradientsAccumulateUnlessTheFlagSaysOtherwise) {
   }
 }
 
+TEST(Rnn, LastStateMayReplaceTheStartOfAWiderFirstOne) {
+  const memory::desc x = plain({1, 2, 1});
+  const memory::desc wide = plain({2, 1, 2, 2});
+  const vanilla_rnn_forward::primitive_desc pd(cpu(), inference, algorithm::eltwise_relu, rightwards, x, wide,
+                                               any({2, 1, 1, 1, 1}), any({2, 1, 2, 1, 1}), {}, x,
+                                               wide.submemory_desc({2, 1, 2, 1}, {0, 0, 0, 0}), 0.F);
+  const memory states = filled(wide, {1, 2, 3, 4, 5, 6, 7, 8});
+  execute(primitive(pd), {{DNNL_ARG_SRC, filled(x, {100, 200})},
+                          {DNNL_ARG_DST, {x, cpu()}},
+                          {DNNL_ARG_WEIGHTS_LAYER, filled(pd.weights_layer_desc(), {1, 1})},
+                          {DNNL_ARG_WEIGHTS_ITER, filled(pd.weights_iter_desc(), {1, 10, 1, 10})},
+                          {DNNL_ARG_SRC_ITER, states},
+                          {DNNL_ARG_DST_ITER, states}});
+  EXPECT_EQ(values_of(states), (Values{121, 2, 243, 4, 186, 6, 330, 8}));
+}
+
 TEST(Rnn, LstmTakesAPeepholeAndAProjection) {
   const memory::desc w = any({1, 1, 1, 4, 1});
   const memory::desc state = plain({1, 1, 1, 1});
@@ -116,6 +132,7 @@ TEST(Rnn, AttributesQuantizeTheLayerAndTheReordersOfItsTensors) {
   const double h = logistic(0.5) * std::tanh(logistic(1) * std::tanh(1.5));
   check(pd, {}, {{DNNL_ARG_DST_LAYER, {std::round(64 * h + 128)}}}, args);
 
+  EXPECT_EQ(status_of([&] { quantized(plain({1, 2}, Type::s8), {1, 2}); }), dnnl_unimplemented);
   const memory::desc one_gate = any({1, 1, 1, 1, 1}, Type::s8);
   EXPECT_EQ(status_of([&] {
               vanilla_rnn_forward::primitive_desc(cpu(), inference, algorithm::eltwise_tanh, rightwards, x,

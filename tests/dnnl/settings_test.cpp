@@ -43,10 +43,24 @@ TEST(Settings, OneDnnsVariablesReachTheLibrary) {
   expect_with("ONEDNN_MAX_CPU_ISA", "sse41",
               [] { return !first_impl().starts_with("x64") && get_effective_cpu_isa() == cpu_isa::sse41; });
   expect_with("DNNL_MAX_CPU_ISA", "ALL", [] { return !first_impl().empty(); });
-  expect_with("ONEDNN_MAX_CPU_ISA", "fast", [] { return status_of(first_impl) == dnnl_invalid_arguments; });
+  expect_with("ONEDNN_MAX_CPU_ISA", "fast", [] { return !first_impl().empty(); });
   expect_with("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "7", [] { return get_primitive_cache_capacity() == 7; });
   expect_with("ONEDNN_DEFAULT_FPMATH_MODE", "BF16",
               [] { return primitive_attr().get_fpmath_mode() == fpmath_mode::bf16; });
+}
+
+TEST(Settings, TrustedArgumentsNeedOnlyTheirTypeAndSize) {
+  expect_with("PRIMJIT_DNNL_TRUST_LAYOUTS", "1", [] {
+    const memory::desc x = plain({2, 3});
+    const auto copy_to = [&](const memory::desc& to) {
+      return status_of([&] {
+        execute(reorder({cpu(), x, cpu(), x}),
+                {{DNNL_ARG_FROM, filled(x, Values(6, 1))}, {DNNL_ARG_TO, {to, cpu()}}});
+      });
+    };
+    return copy_to({{2, 3}, Type::f32, Tag::ba}) == dnnl_success &&
+           copy_to(plain({5})) == dnnl_invalid_arguments;
+  });
 }
 
 TEST(Settings, FunctionsLimitTheInstructionSetAndTheCache) {
@@ -62,7 +76,8 @@ TEST(Settings, FunctionsLimitTheInstructionSetAndTheCache) {
   EXPECT_TRUE(LargeProduct()());
   set_primitive_cache_capacity(1024);
   EXPECT_EQ(dnnl_set_primitive_cache_capacity(-1), dnnl_invalid_arguments);
-  EXPECT_EQ(set_cpu_isa_hints(cpu_isa_hints::prefer_ymm), status::unimplemented);
+  EXPECT_EQ(set_cpu_isa_hints(cpu_isa_hints::prefer_ymm), status::success);
+  EXPECT_EQ(get_cpu_isa_hints(), cpu_isa_hints::prefer_ymm);
 }
 
 TEST(Settings, EnumeratorsHaveOneDnnsNames) {

@@ -93,6 +93,8 @@ TEST_P(RnnTest, LstmTakesAPeepholeAndAProjection) {
     check({op});
     check({.operation = with_direction(op, Direction::backward), .hinted = true});
   }
+  const PrimitiveDesc chosen = describe({rnn({.projected = 19})});
+  check({chosen.operation()});
   check({with_direction(rnn({.peephole = true, .projected = 4}), Direction::backward_data)});
   const Rnn bytes = rnn({.units = 19, .type = u8, .peephole = true, .projected = 9});
   check({bytes, rnn_quantization(bytes)});
