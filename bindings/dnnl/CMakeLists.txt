@@ -7,7 +7,8 @@ endif()
 add_library(primjit_dnnl SHARED
   absent.cpp algorithms.cpp arguments.cpp attributes.cpp boundary.cpp dropout.cpp engine.cpp gemm.cpp layers.cpp
   memory.cpp memory_desc.cpp memory_query.cpp names.cpp normalizations.cpp post_ops.cpp primitive.cpp
-  primitive_desc.cpp products.cpp request.cpp request_attributes.cpp rnn.cpp settings.cpp tensors.cpp threads.cpp)
+  primitive_desc.cpp products.cpp request.cpp request_attributes.cpp rnn.cpp settings.cpp tensors.cpp
+  ../host_threads.cpp)
 primjit_warnings(primjit_dnnl)
 primjit_list_dnnl_names(${CMAKE_CURRENT_BINARY_DIR}/listed)
 target_include_directories(primjit_dnnl PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/listed)

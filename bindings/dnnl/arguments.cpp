@@ -6,7 +6,7 @@
 #include "bindings/dnnl/boundary.hpp"
 #include "bindings/dnnl/dropout.hpp"
 #include "bindings/dnnl/settings.hpp"
-#include "bindings/dnnl/threads.hpp"
+#include "bindings/host_threads.hpp"
 
 namespace primjit::dnnl {
 namespace {
@@ -113,7 +113,7 @@ void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args) 
   handles[count++] = scratchpad_of(pd, args);
   float factor = 0;
   if (t.attr.dropout.is_set) draw_dropout(t, args, std::span(handles).first(t.slots.size()), factor);
-  native.execute_on_handles(current_stream(), std::span(handles).first(count));
+  native.execute_on_handles(bindings::host_stream(), std::span(handles).first(count));
 }
 
 }  // namespace primjit::dnnl

@@ -8,7 +8,7 @@
 
 #include "bindings/dnnl/boundary.hpp"
 #include "bindings/dnnl/settings.hpp"
-#include "bindings/dnnl/threads.hpp"
+#include "bindings/host_threads.hpp"
 
 using namespace primjit;
 using namespace primjit::dnnl;
@@ -43,7 +43,7 @@ Attributes& fresh_attributes() {
   thread_local Attributes attributes;
   attributes.post_ops.clear();
   attributes.zero_points.clear();
-  attributes.threads = host_threads();
+  attributes.threads = bindings::host_threads();
   return attributes;
 }
 
@@ -55,7 +55,7 @@ void run(const PrimitiveDesc& desc, std::initializer_list<std::pair<Arg, const v
   std::ranges::transform(desc.args(), handles.begin(), [&](Arg arg) {
     return const_cast<void*>(std::ranges::find(given, arg, &std::pair<Arg, const void*>::first)->second);
   });
-  Primitive(desc).execute_on_handles(current_stream(), std::span(handles).first(desc.args().size()));
+  Primitive(desc).execute_on_handles(bindings::host_stream(), std::span(handles).first(desc.args().size()));
 }
 
 Dims offsets_dims(char kind, dnnl_dim_t m, dnnl_dim_t n) {

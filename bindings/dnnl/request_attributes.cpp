@@ -6,7 +6,7 @@
 
 #include "bindings/dnnl/dropout.hpp"
 #include "bindings/dnnl/request.hpp"
-#include "bindings/dnnl/threads.hpp"
+#include "bindings/host_threads.hpp"
 
 namespace primjit::dnnl {
 namespace {
@@ -160,7 +160,7 @@ void Request::translate_attributes() {
     attributes_.scratchpad = ScratchpadMode::user;
   attributes_.deterministic = attr.deterministic;
   attributes_.math_mode = math_mode_of(attr.math_mode);
-  attributes_.threads = host_threads();
+  attributes_.threads = bindings::host_threads();
 }
 
 }  // namespace primjit::dnnl

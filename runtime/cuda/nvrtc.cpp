@@ -46,13 +46,15 @@ std::filesystem::path own_folder() {
   return is_library ? file.parent_path() / "primjit" : file.parent_path().parent_path() / "lib/primjit";
 }
 
-// That copy, toolkits, and NVIDIA's wheels in the active Python environment.
+// That copy, toolkits, and NVIDIA's wheels, beside our own or in the active Python environment.
 std::vector<std::string> folder_patterns() {
   std::vector<std::string> patterns;
   const auto add = [&](const std::string& root, const char* rest) {
     if (!root.empty()) patterns.push_back(root + rest);
   };
   add(own_folder(), "");
+  if (const auto package = own_folder().parent_path().parent_path(); package.filename() == "primjit")
+    add(package.parent_path(), "/nvidia/{cu13,cuda_nvrtc}/lib");
   add(variable("CUDA_HOME"), "/lib64");
   add("/usr/local/cuda", "/lib64");
   add(variable("CONDA_PREFIX"), "/lib");

@@ -1,4 +1,4 @@
-#include "bindings/dnnl/threads.hpp"
+#include "bindings/host_threads.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -9,7 +9,7 @@
 #include <memory>
 #include <primjit/settings.hpp>
 
-namespace primjit::dnnl {
+namespace primjit::bindings {
 namespace {
 
 template <class Function> Function* loaded(const char* name) {
@@ -96,6 +96,6 @@ int host_threads() {
   return static_cast<const OpenMp&>(*stream->executor()).team_limit();
 }
 
-const Stream& current_stream() { return *current.load(std::memory_order_acquire); }
+const Stream& host_stream() { return *current.load(std::memory_order_acquire); }
 
-}  // namespace primjit::dnnl
+}  // namespace primjit::bindings

@@ -1,0 +1,107 @@
+"""Deep-learning primitives whose kernels are generated at run time.
+
+`primjit.torch` has the back end for `torch.compile(model, backend="primjit")`.
+"""
+
+from . import _native
+from ._native import (
+    Memory,
+    MemoryDesc,
+    backends,
+    cache_capacity,
+    cache_directory,
+    gpu_count,
+    max_cpu_isa,
+    num_threads,
+    release_memory,
+    set_cache_capacity,
+    set_num_threads,
+    set_verbose,
+    set_verbose_callback,
+    tuning_file,
+    verbose,
+)
+from .attributes import (
+    Attributes,
+    BinaryPostOp,
+    EltwisePostOp,
+    PostOp,
+    PostOps,
+    PreluPostOp,
+    Quantization,
+    SumPostOp,
+)
+from .calls import Options
+from .errors import Error, ExecutionError, InvalidArgumentError, OutOfMemoryError, UnimplementedError
+from .functions import (
+    attention,
+    batch_norm,
+    binary,
+    concat,
+    convolution,
+    deconvolution,
+    eltwise,
+    group_norm,
+    layer_norm,
+    linear,
+    matmul,
+    pool,
+    reduce,
+    reorder,
+    resample,
+    softmax,
+)
+from .operations import (
+    Attention,
+    BatchNormalization,
+    Binary,
+    Concat,
+    Convolution,
+    Deconvolution,
+    Eltwise,
+    Gemm,
+    GroupNormalization,
+    InnerProduct,
+    LayerNormalization,
+    Lrn,
+    Matmul,
+    Operation,
+    Pooling,
+    Prelu,
+    Reduction,
+    Reorder,
+    Resampling,
+    Rnn,
+    Shuffle,
+    Softmax,
+    Sum,
+)
+from .primitive import Primitive, PrimitiveDesc, Timing, TuneResult, tune
+from .settings import (
+    CacheCounters,
+    CacheStats,
+    cache_stats,
+    set_cache_directory,
+    set_max_cpu_isa,
+    set_tuning_file,
+)
+from .tensors import as_memory, describe
+
+__version__ = _native.version()
+
+# fmt: off
+__all__ = [
+    "Attention", "Attributes", "BatchNormalization", "Binary", "BinaryPostOp", "CacheCounters",
+    "CacheStats", "Concat", "Convolution", "Deconvolution", "Eltwise", "EltwisePostOp", "Error",
+    "ExecutionError", "Gemm", "GroupNormalization", "InnerProduct", "InvalidArgumentError",
+    "LayerNormalization", "Lrn", "Matmul", "Memory", "MemoryDesc", "Operation", "Options",
+    "OutOfMemoryError", "Pooling", "PostOp", "PostOps", "Prelu", "PreluPostOp", "Primitive",
+    "PrimitiveDesc", "Quantization", "Reduction", "Reorder", "Resampling", "Rnn", "Shuffle", "Softmax",
+    "Sum", "SumPostOp", "Timing", "TuneResult", "UnimplementedError", "as_memory", "attention", "backends",
+    "batch_norm", "binary", "cache_capacity", "cache_directory", "cache_stats", "concat", "convolution",
+    "deconvolution", "describe", "eltwise", "gpu_count", "group_norm", "layer_norm", "linear", "matmul",
+    "max_cpu_isa", "num_threads", "pool", "reduce", "release_memory", "reorder", "resample",
+    "set_cache_capacity", "set_cache_directory", "set_max_cpu_isa", "set_num_threads", "set_tuning_file",
+    "set_verbose", "set_verbose_callback", "softmax", "tune", "tuning_file", "verbose",
+]
+# fmt: on

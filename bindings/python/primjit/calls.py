@@ -1,0 +1,122 @@
+"""What the one-call functions share: their options, and the way from tensors to a result."""
+
+import sys
+from collections.abc import Callable, Collection, Sequence
+from typing import TypedDict
+
+from ._native import Memory, MemoryDesc
+from .attributes import MathMode, PostOps, parse_post_ops
+from .errors import InvalidArgumentError
+from .operations import Operation
+from .primitive import Primitive, PrimitiveDesc
+from .shapes import dense_strides, order_of
+from .tensors import Tensor, current_stream, describe, empty_like, is_torch, mark_written, memory_of
+
+
+class Options(TypedDict, total=False):
+    post_ops: PostOps
+    """Like ["relu", ("add", residual)]."""
+    out: Tensor
+    """Where the result goes. By default it is a new tensor of the first operand's library."""
+    dtype: object
+    """Of the result; by default that of the first operand."""
+    impl: str | None
+    """The name of an implementation, or its first parts."""
+    threads: int
+    """By default PyTorch's for its tensors, and otherwise `num_threads()`."""
+    deterministic: bool
+    math_mode: MathMode
+
+
+class Call:
+    """The operands of one call, by their names as arguments. Those that are None are absent."""
+
+    def __init__(self, options: Options, **tensors: Tensor) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"{min(unknown)!r} is no option; they are {', '.join(Options.__annotations__)}")
+        self._options = options
+        self._tensors = {name: t for name, t in tensors.items() if t is not None or name == "src"}
+        self._memories = {name: memory_of(t, name, is_output=False) for name, t in self._tensors.items()}
+
+    def __getitem__(self, name: str) -> MemoryDesc:
+        if name not in self._memories:
+            raise TypeError(f"{name} is None, expected a tensor")
+        return self._memories[name].desc
+
+    def get(self, name: str) -> MemoryDesc | None:
+        return self[name] if name in self._memories else None
+
+    def view(self, name: str, desc: MemoryDesc) -> None:
+        self._memories[name] = self._memories[name].view(desc)
+
+    def reshape(self, name: str, shape: Sequence[int]) -> None:
+        self.view(name, self[name].reshape(shape))
+
+    def widen(self, name: str, rank: int, dropped: Collection[int]) -> None:
+        if name in self._memories:
+            self._memories[name] = _widened(self._memories[name], rank, dropped)
+
+    def run(
+        self,
+        operation: Callable[[MemoryDesc], Operation],
+        shape: Sequence[int],
+        *,
+        like: MemoryDesc | None = None,
+        dtype: str | None = None,
+        dropped: Collection[int] = (),
+    ) -> Tensor:
+        """`operation` takes dst, which has `shape` and the order of `like`, or else is row-major.
+
+        The caller sees neither the `dropped` dimensions, which have size 1, in dst nor in the post-ops' operands.
+        """
+        options, device = self._options, self._memories["src"].device
+        tensors = list(self._tensors.values())
+
+        def operand(tensor: Tensor, name: str) -> Memory:
+            tensors.append(tensor)
+            return _widened(memory_of(tensor, name, is_output=name == "out"), len(shape), dropped)
+
+        chain, operands = parse_post_ops(options.get("post_ops", ()), operand)
+        out = self._result([size for d, size in enumerate(shape) if d not in dropped], like, dtype)
+        dst = operand(out, "out")
+        on_host = any(map(is_torch, tensors))
+        desc = PrimitiveDesc(
+            operation(dst.desc),
+            device=device,
+            post_ops=chain,
+            threads=options.get("threads", sys.modules["torch"].get_num_threads() if on_host else 0),
+            deterministic=options.get("deterministic", False),
+            math_mode=options.get("math_mode", "strict"),
+        )
+        if impl := options.get("impl"):
+            desc = desc.select(impl)
+        if out is not options.get("out") and desc._choice.reads_dst():
+            raise InvalidArgumentError("the sum post-op adds what out holds, so out must be given")
+        memories = self._memories | operands | {"dst": dst}
+        Primitive(desc)._code.execute(memories, current_stream(tensors, device), on_host)
+        mark_written(options.get("out"))
+        return out
+
+    def _result(self, shape: Sequence[int], like: MemoryDesc | None, usual: str | None) -> Tensor:
+        out, wanted, src = self._options.get("out"), self._options.get("dtype"), self._memories["src"]
+        if out is None:
+            strides = like.strides if like is not None and like.ndim == len(shape) else None
+            order = order_of(like.shape, strides) if like and strides and 0 not in strides else None
+            dtype = (usual or src.desc.dtype) if wanted is None else wanted
+            desc = MemoryDesc(shape, dtype, strides=dense_strides(shape, order))
+            return empty_like(self._tensors["src"], desc, src.device)
+        given = describe(out, "out")
+        if given.shape != tuple(shape):
+            raise InvalidArgumentError(f"out has the shape {given.shape}, expected {tuple(shape)}")
+        if wanted is not None and MemoryDesc((), wanted).dtype != given.dtype:
+            raise InvalidArgumentError(f"out has the type {given.dtype}, but dtype is {wanted}")
+        return out
+
+
+def _widened(memory: Memory, rank: int, dropped: Collection[int]) -> Memory:
+    """With size 1 at the dropped positions among `rank` dimensions."""
+    if not dropped:
+        return memory
+    sizes = list(memory.desc.shape)
+    shape = [sizes.pop() if sizes and d not in dropped else 1 for d in reversed(range(rank))]
+    return memory.view(memory.desc.reshape(sizes + shape[::-1]))

@@ -1,0 +1,188 @@
+"""Descriptors, their implementations, and the primitives made from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from . import _native, settings
+from ._native import MemoryDesc
+from .attributes import Attributes, MathMode, PostOps, Quantization, ScratchpadMode, StoreMode, parse_post_ops
+from .errors import InvalidArgumentError
+from .operations import Operation
+from .tensors import Tensor, current_stream, empty_like, is_torch, mark_written, memory_of
+
+
+class PrimitiveDesc:
+    """A request and one of its implementations, at first the best. It is immutable, and compiles nothing.
+
+    Iterating gives a descriptor for this implementation and for each one after it.
+    """
+
+    def __init__(
+        self,
+        operation: Operation,
+        *,
+        device: object = "cpu",
+        post_ops: PostOps = (),
+        store_mode: StoreMode = "assign",
+        scratchpad: ScratchpadMode = "library",
+        deterministic: bool = False,
+        scales: Sequence[Quantization] = (),
+        zero_points: Sequence[Quantization] = (),
+        math_mode: MathMode = "strict",
+        threads: int = 0,
+        forward: "PrimitiveDesc | None" = None,
+    ) -> None:
+        """`forward` is the hint for a backward pass. `threads=0` stands for `num_threads()`."""
+        attributes = Attributes(
+            post_ops=parse_post_ops(post_ops)[0],
+            store_mode=store_mode,
+            scratchpad=scratchpad,
+            deterministic=deterministic,
+            scales=scales,
+            zero_points=zero_points,
+            math_mode=math_mode,
+            threads=threads,
+        )
+        self._choice = _native.describe(operation, attributes, device, forward._choice if forward else None)
+
+    @classmethod
+    def _of(cls, choice: _native.Choice) -> "PrimitiveDesc":
+        desc = cls.__new__(cls)
+        desc._choice = choice
+        return desc
+
+    def __iter__(self) -> Iterator["PrimitiveDesc"]:
+        choice: _native.Choice | None = self._choice
+        while choice is not None:
+            yield self._of(choice)
+            choice = choice.next()
+
+    def __repr__(self) -> str:
+        return f"<PrimitiveDesc {self.name}: {self.problem}>"
+
+    def select(self, name: str) -> "PrimitiveDesc":
+        """The implementation of this name, or else the first that starts with these parts, like "llvm"."""
+        return self._of(self._choice.select(name))
+
+    def explain(self) -> str:
+        """Each implementation with its layouts, tiling and estimate, and why the others declined."""
+        return self._choice.explain()
+
+    def arg_desc(self, name: str) -> MemoryDesc | None:
+        """What an argument must look like; None for one that is not used."""
+        return self._choice.arg_desc(name)
+
+    @property
+    def name(self) -> str:
+        """backend:algorithm:target[:variant]"""
+        return self._choice.name()
+
+    @property
+    def estimate(self) -> float:
+        """Seconds for one execution, from a model of this machine."""
+        return self._choice.estimate()
+
+    @property
+    def scratch_bytes(self) -> int:
+        return self._choice.scratch_bytes()
+
+    @property
+    def declined(self) -> dict[str, str]:
+        """The implementations that cannot run the request, each with its reason."""
+        return self._choice.declined()
+
+    @property
+    def problem(self) -> str:
+        """The request as the arguments of `primjit bench`."""
+        return self._choice.problem()
+
+    @property
+    def operation(self) -> Operation:
+        """With "any" layouts and defaults as this implementation resolved them."""
+        return self._choice.operation()
+
+    @property
+    def attributes(self) -> Attributes:
+        return self._choice.attributes()
+
+    @property
+    def device(self) -> str:
+        return self._choice.device()
+
+    @property
+    def inputs(self) -> dict[str, MemoryDesc]:
+        return self._descs(self._choice.args()[: self._choice.num_inputs()])
+
+    @property
+    def outputs(self) -> dict[str, MemoryDesc]:
+        return self._descs(self._choice.args()[self._choice.num_inputs() :])
+
+    def _descs(self, names: Sequence[str]) -> dict[str, MemoryDesc]:
+        return {name: desc for name in names if (desc := self.arg_desc(name)) is not None}
+
+
+class Primitive:
+    """The code of one implementation, generated unless the cache has it. Any threads may call it at once."""
+
+    def __init__(self, desc: PrimitiveDesc) -> None:
+        self.desc = desc
+        self._code = _native.Code(desc._choice)
+
+    def __repr__(self) -> str:
+        return f"<Primitive {self.desc.name}: {self.desc.problem}>"
+
+    def __call__(self, *, stream: Any = None, **tensors: Tensor) -> Tensor:
+        """Runs on the named tensors, and returns `dst`, which is allocated if it is written and not given.
+
+        On a GPU the work is only queued: on `stream`, a handle or a `torch.cuda.Stream`, or else on
+        PyTorch's current stream for its tensors, and on the default stream for others.
+        """
+        choice = self.desc._choice
+        tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+        for name in tensors:
+            if choice.arg_desc(name) is None:
+                raise InvalidArgumentError(
+                    f"{name} is not used; the arguments are {', '.join(choice.args())}"
+                )
+        outputs = (*choice.args()[choice.num_inputs() :], "scratchpad")
+        if "dst" in outputs and "dst" not in tensors:
+            tensors["dst"] = self._new_dst(tensors.get("src"))
+        memories = {name: memory_of(t, name, is_output=name in outputs) for name, t in tensors.items()}
+        if stream is None:
+            stream = current_stream(tensors.values(), choice.device())
+        on_host = any(map(is_torch, tensors.values()))
+        self._code.execute(memories, getattr(stream, "cuda_stream", stream), on_host)
+        for name in outputs:
+            mark_written(tensors.get(name))
+        return tensors.get("dst") if "dst" in outputs else None
+
+    def _new_dst(self, model: Tensor) -> Tensor:
+        if self.desc._choice.reads_dst():
+            raise InvalidArgumentError("dst is missing, and this primitive reads it before it writes it")
+        desc = self.desc.arg_desc("dst")
+        assert desc is not None
+        return empty_like(model, desc, self.desc.device)
+
+
+class Timing(NamedTuple):
+    name: str
+    seconds: float
+    wrong: str
+    """If its result was checked and wrong, the first output that was."""
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    winner: PrimitiveDesc
+    timings: list[Timing]
+
+
+def tune(desc: PrimitiveDesc, path: settings.PathLike | None = None) -> TuneResult:
+    """Times a request's implementations for about half a second, and checks the result of the fastest.
+
+    The winner is merged into the tuning file at `path`, which any number of processes may do at once.
+    """
+    winner, timings = desc._choice.tune(path)
+    settings.choices_changed()
+    return TuneResult(PrimitiveDesc._of(winner), [Timing(*timing) for timing in timings])

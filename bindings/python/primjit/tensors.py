@@ -1,0 +1,89 @@
+"""Other libraries' tensors. Neither NumPy nor PyTorch is imported unless the caller has done so."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from . import _native
+from ._native import Memory, MemoryDesc
+from .errors import InvalidArgumentError
+
+Tensor: TypeAlias = Any
+"""A Memory, or anything that supports DLPack."""
+
+_KINDS = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "bool": "bool"}
+
+
+def is_torch(tensor: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(tensor, torch.Tensor)
+
+
+def _is_numpy(tensor: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(tensor, numpy.ndarray | numpy.generic)
+
+
+def memory_of(tensor: Tensor, name: str = "the tensor", *, is_output: bool = True) -> Memory:
+    """The tensor's own buffer as a Memory. An input that runs backwards is copied."""
+    if isinstance(tensor, Memory):
+        return tensor
+    if is_torch(tensor):
+        if tensor.requires_grad:
+            if sys.modules["torch"].is_grad_enabled():
+                raise InvalidArgumentError(
+                    f"{name} requires a gradient, which primjit does not record; "
+                    "use torch.no_grad(), or detach it"
+                )
+            tensor = tensor.detach()
+        if tensor.is_neg() and not is_output:
+            tensor = tensor.resolve_neg()
+    elif _is_numpy(tensor) and not is_output:
+        tensor = sys.modules["numpy"].asarray(tensor)
+    memory = _native.import_tensor(tensor, name)
+    if memory is None and not is_output and hasattr(tensor, "copy"):
+        memory = _native.import_tensor(tensor.copy(), name)
+    if memory is None:
+        raise InvalidArgumentError(f"{name} has a negative stride, which only an input may have")
+    return memory
+
+
+def as_memory(tensor: Tensor) -> Memory:
+    """A Memory that shares the tensor's buffer."""
+    return memory_of(tensor)
+
+
+def describe(tensor: Tensor, name: str = "the tensor") -> MemoryDesc:
+    """The descriptor of a tensor. `name` is for errors."""
+    if isinstance(tensor, MemoryDesc):
+        return tensor
+    return memory_of(tensor.detach() if is_torch(tensor) else tensor, name, is_output=False).desc
+
+
+def empty_like(model: Tensor, desc: MemoryDesc, device: str) -> Tensor:
+    """A new tensor of the model's library, or a Memory where that cannot hold one with this descriptor."""
+    kind = desc.dtype.rstrip("0123456789")
+    name = _KINDS[kind] + desc.dtype.removeprefix(kind)
+    if desc.strides is None or name.endswith("int4"):
+        return Memory(desc, device)
+    if is_torch(model):
+        torch = sys.modules["torch"]
+        tensor = torch.empty_strided(desc.shape, desc.strides, dtype=getattr(torch, name), device=device)
+        return tensor if describe(tensor) == desc else Memory(desc, device)
+    memory = Memory(desc, device)
+    if _is_numpy(model) and device == "cpu" and kind != "bf":
+        return sys.modules["numpy"].from_dlpack(memory)
+    return memory
+
+
+def mark_written(tensor: Tensor) -> None:
+    """Autograd must learn that a tensor which it may have saved has changed."""
+    if is_torch(tensor):
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+def current_stream(tensors: Iterable[Tensor], device: str) -> int:
+    """PyTorch's current stream if a tensor is one of its own, and otherwise CUDA's default stream."""
+    if device != "cpu" and any(is_torch(tensor) and tensor.is_cuda for tensor in tensors):
+        return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
+    return 0

@@ -1,0 +1,69 @@
+"""Views and copies."""
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+import torch
+
+from ... import operations as ops
+from ..builder import Builder
+from ..rules import Lowering, rule
+from ..views import View
+
+aten = torch.ops.aten
+
+
+def _select(_: Builder, x: View, d: int, index: int) -> View:
+    if not -x.shape[d] <= index < x.shape[d]:
+        raise IndexError(f"index {index} is out of range for a dimension of size {x.shape[d]}")
+    return x.sliced(d, index, index + 1 or None).squeezed([d])
+
+
+def _split(_: Builder, x: View, size: int, d: int) -> list[View]:
+    return [x.sliced(d, start, start + size) for start in range(0, x.shape[d] or 1, size or 1)]
+
+
+def _split_by_sizes(_: Builder, x: View, sizes: list[int], d: int) -> list[View]:
+    return [x.sliced(d, start, end) for start, end in pairwise(accumulate(sizes, initial=0))]
+
+
+_VIEWS: dict[Any, Lowering] = {
+    aten.view.default: Builder.reshape,
+    aten._unsafe_view.default: Builder.reshape,
+    aten.alias.default: lambda _, x: x,
+    aten.detach.default: lambda _, x: x,
+    aten.t.default: lambda _, x: x.transposed(0, -1),
+    aten.transpose.int: lambda _, x, a, b: x.transposed(a, b),
+    aten.permute.default: lambda _, x, order: x.permuted(order),
+    aten.unsqueeze.default: lambda _, x, d: x.unsqueezed(d),
+    aten.squeeze.default: lambda _, x: x.squeezed(range(x.rank)),
+    aten.squeeze.dim: lambda _, x, d: x.squeezed([d]),
+    aten.squeeze.dims: lambda _, x, dims: x.squeezed(dims),
+    aten.expand.default: lambda _, x, shape, __: x.expanded(shape),
+    aten.slice.Tensor: lambda _, x, d, start, end, step: x.sliced(d, start, end, step),
+    aten.select.int: _select,
+    aten.split.Tensor: _split,
+    aten.split_with_sizes.default: _split_by_sizes,
+    aten.unbind.int: lambda b, x, d: [_select(b, x, d, i) for i in range(x.shape[d])],
+    aten.sym_size.int: lambda _, x, d: x.shape[d],
+    aten.sym_numel.default: lambda _, x: x.size,
+}
+for _target, _lower in _VIEWS.items():
+    rule(_target, is_view=True)(_lower)
+
+
+@rule(aten.clone.default, aten._to_copy.default)
+def _copy(b: Builder, x: View, *_: Any) -> View:
+    """Nothing writes a buffer twice, and a layout is made only for a node that needs it."""
+    return x if x.dtype == b.dtype else b.copy(x, x.order, b.dtype)
+
+
+@rule(aten.cat.default, needs="at most 256 tensors", holds=lambda tensors, _: len(tensors) <= 256)
+def _concat(b: Builder, tensors: list[View], axis: int) -> View:
+    sources = [x for x in tensors if x.shape != (0,)] or tensors[:1]  # PyTorch skips these in any rank.
+    if len(sources) == 1:
+        return _copy(b, sources[0])  # type: ignore[no-any-return]
+    shape = list(sources[0].shape)
+    shape[axis] = sum(x.shape[axis] for x in sources)
+    args: dict[str, View | None] = {f"src_{i}" if i > 0 else "src": x for i, x in enumerate(sources)}
+    return b.emit(ops.Concat, args, shape, max(sources, key=lambda x: x.size).order, axis=axis)

@@ -1,0 +1,61 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+
+#include "bindings/python/convert.hpp"
+#include "bindings/python/module.hpp"
+
+namespace primjit::python {
+namespace {
+
+using namespace nb::literals;
+
+nb::tuple counters(const CacheCounters& of) {
+  return nb::make_tuple(of.hits, of.misses, of.evictions, of.entries, of.bytes);
+}
+
+nb::object path_or_none(const std::filesystem::path& path) {
+  return path.empty() ? nb::none() : nb::cast(path);
+}
+
+void log_to(const std::function<void(std::string_view)>& callback) {
+  if (!callback) return set_verbose_callback({});
+  set_verbose_callback([callback](std::string_view line) {
+    const nb::gil_scoped_acquire gil;
+    try {
+      callback(line);
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable("primjit's verbose callback");
+    }
+  });
+}
+
+}  // namespace
+
+void bind_settings(nb::module_& module) {
+  using Path = std::filesystem::path;
+  module.def("version", version);
+  module.def("num_threads", num_threads).def("set_num_threads", set_num_threads);
+  module.def("max_cpu_isa", [] { return to_string(max_cpu_isa()); });
+  module.def("set_max_cpu_isa", [](std::string_view name) { set_max_cpu_isa(parse_isa(name)); });
+  module.def("cache_capacity", cache_capacity).def("set_cache_capacity", set_cache_capacity);
+  module.def("cache_directory", [] { return path_or_none(cache_directory()); });
+  module.def("set_cache_directory", [](const Path& path) { set_cache_directory(path); });
+  module.def("tuning_file", [] { return path_or_none(tuning_file()); });
+  module.def("set_tuning_file", [](const Path& path) { set_tuning_file(path); });
+  module.def("verbose", verbose).def("set_verbose", set_verbose);
+  module.def("set_verbose_callback", log_to, "callback"_a.none());
+  module.def("gpu_count", [] { return Engine::count(Engine::Kind::gpu); });
+  module.def("release_memory", [] { Storage::release_pool(); });
+  module.def("cache_stats", [] {
+    const CacheStats stats = cache_stats();
+    return nb::make_tuple(counters(stats.descriptors), counters(stats.primitives), counters(stats.kernels),
+                          counters(stats.disk));
+  });
+  module.def("backends", [] {
+    nb::dict reasons;
+    for (const auto& [name, unavailable] : backends()) reasons[name.c_str()] = unavailable;
+    return reasons;
+  });
+}
+
+}  // namespace primjit::python
