@@ -22,8 +22,12 @@ def compare(name: str, args: argparse.Namespace) -> tuple[dict[str, float], floa
         workers, starts = {}, {}
         for engine in ("eager", "primjit", *args.peers):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            workers[engine] = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
-            starts[engine] = workers[engine].submit(runner.start, name, engine, args.tokens, args.threads, folder).result()
+            workers[engine] = stack.enter_context(
+                ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            )
+            starts[engine] = (
+                workers[engine].submit(runner.start, name, engine, args.tokens, args.threads, folder).result()
+            )
         rounds: dict[str, list[float]] = {engine: [] for engine in workers}
         for _ in range(args.rounds):
             for engine, worker in workers.items():
@@ -34,7 +38,8 @@ def compare(name: str, args: argparse.Namespace) -> tuple[dict[str, float], floa
     print(f"\n{name}: {share:.1%} of primjit's time is inside primitives")
     print(f"  {'engine':16}{'ms':>9}{'/ primjit':>11}{'first call, s':>15}{'error':>10}")
     for engine, (first, error) in starts.items():
-        print(f"  {engine:16}{times[engine] * 1e3:9.1f}{times[engine] / times['primjit']:11.2f}{first:15.1f}{error:10.1e}", flush=True)
+        ms, ratio = times[engine] * 1e3, times[engine] / times["primjit"]
+        print(f"  {engine:16}{ms:9.1f}{ratio:11.2f}{first:15.1f}{error:10.1e}", flush=True)
     if args.report:
         print(report)
     return times, starts["primjit"][1]
@@ -51,7 +56,11 @@ def main() -> None:
     args = parser.parse_args()
     results = [compare(name, args) for name in args.models]
     print(f"\nGeometric means of the time over primjit's, on {args.threads} threads")
-    for label, engines in {"eager": ["eager"], **{peer: [peer] for peer in args.peers}, "the best peer": args.peers}.items():
+    for label, engines in {
+        "eager": ["eager"],
+        **{peer: [peer] for peer in args.peers},
+        "the best peer": args.peers,
+    }.items():
         if engines:
             ratios = (min(times[engine] for engine in engines) / times["primjit"] for times, _ in results)
             print(f"  {label:16}{statistics.geometric_mean(ratios):9.2f}")

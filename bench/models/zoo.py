@@ -6,7 +6,12 @@ import timm
 import torch
 import transformers
 
-DEFAULTS = ["timm/resnet50.a1_in1k", "google-bert/bert-base-uncased", "openai-community/gpt2", "openai/whisper-tiny"]
+DEFAULTS = [
+    "timm/resnet50.a1_in1k",
+    "google-bert/bert-base-uncased",
+    "openai-community/gpt2",
+    "openai/whisper-tiny",
+]
 
 
 class FirstResult(torch.nn.Module):
@@ -35,6 +40,8 @@ def load(name: str, tokens: int) -> tuple[torch.nn.Module, torch.Tensor]:
     elif model.main_input_name == "input_features":
         x = torch.randn(1, config.num_mel_bins, 2 * config.max_source_positions, generator=random)
     else:
-        x = torch.randn((1, 3, 224, 224) if model.main_input_name == "pixel_values" else (1, 48000), generator=random)
+        x = torch.randn(
+            (1, 3, 224, 224) if model.main_input_name == "pixel_values" else (1, 48000), generator=random
+        )
     model = model.get_encoder() if config.is_encoder_decoder else model
     return FirstResult(model, **({"use_cache": False} if is_generative else {})).eval(), x

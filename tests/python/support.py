@@ -56,9 +56,9 @@ def scattered(rng, *shape, dtype=torch.float32):
     return window.permute([order.index(d) for d in range(len(shape))])
 
 
-def run_python(*args, **variables):
+def run_python(*args, loader=(), **variables):
     done = subprocess.run(
-        [sys.executable, *map(str, args)],
+        [*loader, sys.executable, *map(str, args)],
         env=os.environ | variables,
         capture_output=True,
         text=True,

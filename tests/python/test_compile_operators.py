@@ -142,7 +142,19 @@ def test_windows(seed):
 
 def test_a_crop_is_not_merged_with_a_convolutions_padding():
     conv = nn.Conv1d(4, 3, 3, padding=1)
-    check(lambda x: conv(F.pad(x, (-1, 2))), torch.randn(2, 4, 6), left=["constant_pad_nd"])
+    check(lambda x: conv(F.pad(x, (-1, 2))), torch.randn(2, 4, 6))
+
+
+def test_padding_and_rolling():
+    def model(x):
+        return (
+            F.pad(x, (0, 0)),
+            F.pad(x, (2, -1, 0, 3), value=7),
+            F.pad(x[0, 0], (0, 1)),
+            x.roll((1, -7, 3), (0, 2, 1)),
+        )
+
+    check(model, scattered(random.Random(0), 2, 3, 5))
 
 
 def test_images_without_a_batch():

@@ -106,7 +106,9 @@ def eltwise_post_op(name: str, alpha: float | None = None, beta: float | None = 
     return EltwisePostOp(algorithm, alpha, beta)
 
 
-def parse_post_ops(items: PostOps, adapt: Callable[[Any, str], Any] = lambda tensor, _: tensor) -> tuple[list[PostOp], dict[str, Any]]:
+def parse_post_ops(
+    items: PostOps, adapt: Callable[[Any, str], Any] = lambda tensor, _: tensor
+) -> tuple[list[PostOp], dict[str, Any]]:
     """The chain, and the operands that were written into it, by their names as arguments."""
     chain: list[PostOp] = []
     operands: dict[str, Any] = {}

@@ -67,7 +67,7 @@ class Call:
     ) -> Tensor:
         """`operation` takes dst, which has `shape` and the order of `like`, or else is row-major.
 
-        The caller sees neither the `dropped` dimensions, which have size 1, in dst nor in the post-ops' operands.
+        The caller's dst and post-op operands lack the `dropped` dimensions, which have size 1.
         """
         options, device = self._options, self._memories["src"].device
         tensors = list(self._tensors.values())

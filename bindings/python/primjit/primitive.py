@@ -18,6 +18,8 @@ class PrimitiveDesc:
     Iterating gives a descriptor for this implementation and for each one after it.
     """
 
+    _choice: _native.Choice
+
     def __init__(
         self,
         operation: Operation,

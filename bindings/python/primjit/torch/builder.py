@@ -202,7 +202,7 @@ def _inverse(order: Sequence[int]) -> list[int]:
 
 
 def _beside(operand: View, x: View, dst: View) -> View | None:
-    """`operand` broadcasts to `x`, which is a view of all of `dst`. This is the same in the dimensions of `dst`."""
+    """`operand`, which broadcasts to `x`, in the dimensions of `dst`. `x` is a view of all of `dst`."""
     operand = operand.expanded(x.shape)
     if x == dst:
         return operand.unexpanded()

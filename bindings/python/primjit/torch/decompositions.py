@@ -72,16 +72,14 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-@torch.library.custom_op("primjit::interpolate", mutates_args=())
-def interpolate(x: Tensor, size: Sequence[int], factors: Sequence[int], mode: str) -> Tensor:
-    return _interpolated(x, size, factors, mode)
-
-
-@interpolate.register_fake
 def _interpolated(x: Tensor, size: Sequence[int], factors: Sequence[int], mode: str) -> Tensor:
     size = size or [length * factor for length, factor in zip(x.shape[2:], factors, strict=True)]
     result: Tensor = functional.interpolate(x, size, mode=mode)
     return result
+
+
+interpolate = torch.library.custom_op("primjit::interpolate", _interpolated, mutates_args=())
+interpolate.register_fake(_interpolated)
 
 
 def keep_interpolations(module: GraphModule) -> None:

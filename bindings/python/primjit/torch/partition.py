@@ -11,7 +11,7 @@ from .nodes import traced
 from .rules import RULES, refusal
 from .stretch import Stretch
 
-# A free node is repeated wherever it is needed: a view, arithmetic on sizes, or a function of the weights alone.
+# A free node is repeated wherever it is needed: a view, arithmetic on sizes, or a function of the weights.
 _Kind: TypeAlias = Literal["input", "free", "ours", "theirs"]
 _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 

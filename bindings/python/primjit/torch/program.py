@@ -145,9 +145,11 @@ class Program:
         report = reports.current.get()
         seconds = self._sequence.run(addresses, report is not None)
         if report is not None:
-            report._add(lambda: (reports.ran(*entry, time) for entry, time in zip(self._entries, seconds, strict=True)))
-            if self._constants.needs_checksums:
-                report.notes.add(
-                    "Each call checks weights that NumPy or another process can write"
+            report._add(
+                lambda: (
+                    reports.ran(*entry, time) for entry, time in zip(self._entries, seconds, strict=True)
                 )
+            )
+            if self._constants.needs_checksums:
+                report.notes.add("Each call checks weights that NumPy or another process can write")
         return outputs

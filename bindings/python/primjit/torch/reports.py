@@ -33,7 +33,7 @@ class Entry:
 
 @dataclass
 class Report:
-    """One call of a model. Views, and nodes that depend on the weights alone, take no time and have no entry."""
+    """One call of a model. Views and cached functions of the weights take no time, and have no entry."""
 
     entries: list[Entry] = field(default_factory=list)
     graphs: int = 0
@@ -114,4 +114,6 @@ def ran(nodes: list[Node], choice: Choice, seconds: float) -> Entry:
     operators = list(map(operator_name, nodes))
     if isinstance(choice.operation(), Reorder) and operators[0] != "_to_copy":
         operators[0] = "reorder"  # The node needs another layout, or gives one.
-    return Entry(tuple(node.name for node in nodes), tuple(operators), PrimitiveDesc._of(choice), seconds=seconds)
+    return Entry(
+        tuple(node.name for node in nodes), tuple(operators), PrimitiveDesc._of(choice), seconds=seconds
+    )

@@ -19,7 +19,10 @@ def rewrite(graph: Graph) -> None:
         graph.erase_node(node)  # Dynamo's guards hold the same.
     graph.eliminate_dead_code()
     for node in list(graph.nodes):
-        for recognize in (recognize_activation, _recognize_alias, _recognize_rms_norm,
+        for recognize in (
+            recognize_activation,
+            _recognize_alias,
+            _recognize_rms_norm,
             _recognize_padding,
             _recognize_attention,
         ):
@@ -29,10 +32,14 @@ def rewrite(graph: Graph) -> None:
 
 def _recognize_alias(node: Node) -> None:
     """PyTorch restrides the dimensions of size 1 to mark a pooled tensor as channels-last."""
-    if node.target is aten.as_strided.default and _same_shape(new := traced(node), old := traced(node.args[0])):
+    if node.target is aten.as_strided.default and _same_shape(
+        new := traced(node), old := traced(node.args[0])
+    ):
         axes = zip(new.shape, new.stride(), old.stride(), strict=True)
         moves = [a - b for size, a, b in axes if not statically_known_true(size == 1)]
-        if all(statically_known_true(move == 0) for move in (*moves, new.storage_offset() - old.storage_offset())):
+        if all(
+            statically_known_true(move == 0) for move in (*moves, new.storage_offset() - old.storage_offset())
+        ):
             retarget(node, aten.alias.default, node.args[0])
 
 
@@ -75,7 +82,7 @@ def _recognize_padding(node: Node) -> None:
 def attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float, shape: list[int] | None
 ) -> Tensor:
-    """The operands of the two products, with `keys` transposed. The mask broadcasts to the scores as `shape`."""
+    """`keys` is transposed, as the first product has it. The mask broadcasts to the scores in `shape`."""
     scores = torch.bmm(queries, keys) * scale
     if mask is not None:
         scores = (scores.view(shape or scores.shape) + mask).view(scores.shape)

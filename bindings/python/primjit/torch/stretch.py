@@ -110,18 +110,19 @@ def _imported(index: int, value: Any, node: Node) -> Any:
 
 
 def _evaluate(b: Builder, node: Node, args: tuple[Any, ...], values: dict[Node, Any]) -> Any:
-    found = RULES.get(node.target)
-    if node.meta.get("is_constant") and not (found and found.is_view) and node.target is not operator.getitem:
+    target: Any = node.target
+    found = RULES.get(target)
+    if node.meta.get("is_constant") and not (found and found.is_view) and target is not operator.getitem:
         given, named = map_arg((node.args, node.kwargs), values.__getitem__)
         result = traced(node)
         if isinstance(result, torch.Tensor):
-            return b.derive(node.target, *given, shape=result.shape, dtype=result.dtype, named=named)
+            return b.derive(target, *given, shape=result.shape, dtype=result.dtype, named=named)
         return [
-            b.derive(node.target, *given, shape=t.shape, dtype=t.dtype, index=i, named=named)
+            b.derive(target, *given, shape=t.shape, dtype=t.dtype, index=i, named=named)
             for i, t in enumerate(result)
         ]
     args = map_arg(args, values.__getitem__)
     if found is None:
-        return node.target(*args)  # Arithmetic on sizes, or one of several results.
+        return target(*args)  # Arithmetic on sizes, or one of several results.
     value = found.lower(b, *args)
     return [value] if isinstance(value, View) and not isinstance(traced(node), torch.Tensor) else value

@@ -24,6 +24,7 @@ from .._native import Memory
 _Key: TypeAlias = tuple[str, tuple[tuple[int, int], ...]]
 
 _is_flagged: Callable[[Tensor], bool] = torch._C._is_cow_tensor
+_storage_address: Callable[[Tensor], int] = torch._C._data_address  # type: ignore[attr-defined]
 _serials = itertools.count()
 _made: dict[_Key, Memory] = {}
 _watches: dict[int, "_Watch"] = {}  # By the id of their storage.
@@ -32,7 +33,7 @@ _lock = threading.RLock()
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """How a tensor follows from some of a stretch's inputs. Equal keys mean the same function of the sources."""
+    """How a tensor follows from some of a stretch's inputs. Equal keys mean the same function."""
 
     key: str
     sources: tuple[int, ...]
@@ -71,7 +72,7 @@ class _Watch:
 
     def renew(self, tensor: Tensor, storage: torch.UntypedStorage) -> None:
         self.is_flagged = (storage.resizable() or self.mapping is not None) and _flag(tensor)
-        checksum = _native.checksum(torch._C._data_address(tensor), storage.nbytes())
+        checksum = _native.checksum(_storage_address(tensor), storage.nbytes())
         if checksum != self.checksum:
             self._forget()
             self.checksum, self.serial = checksum, next(_serials)
@@ -107,12 +108,12 @@ def _start_watching(tensors: Sequence[Tensor]) -> None:
         if id(storage) in _watches:
             continue
         watch = _watches[id(storage)] = _Watch(storage)
-        address = torch._C._data_address(tensor)
+        address = _storage_address(tensor)
         if any(address in file for file in files):
-            # Checkpoints are often mapped so, and such a storage cannot be flagged. It gets bytes of its own, as
-            # its pages would if they were written. The mapping stays for any array that points into it.
+            # Checkpoints are often mapped so, and such a storage cannot be flagged. It gets its own bytes,
+            # as its pages would if they were written. The mapping stays for any array that points into it.
             watch.mapping = storage.clone()
-            storage._swap_data_ptr_(watch.mapping)
+            storage._swap_data_ptr_(watch.mapping)  # type: ignore[attr-defined]
 
 
 class Constants:

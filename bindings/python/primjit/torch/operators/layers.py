@@ -67,7 +67,7 @@ def _scaled(weights: Tensor, factor: Tensor) -> Tensor:
 
 
 def _outputs_in_weights(step: Step) -> list[int] | None:
-    """The shape in which a value for each channel of dst broadcasts to the weights, if it may be folded there."""
+    """The shape in which dst's channels broadcast to the weights, if a factor may be folded into those."""
     is_product = step.kind in (ops.Convolution, ops.Deconvolution) or (
         step.kind is ops.Matmul and step.dst.rank == 2
     )

@@ -66,4 +66,27 @@ def _concat(b: Builder, tensors: list[View], axis: int) -> View:
     shape = list(sources[0].shape)
     shape[axis] = sum(x.shape[axis] for x in sources)
     args: dict[str, View | None] = {f"src_{i}" if i > 0 else "src": x for i, x in enumerate(sources)}
-    return b.emit(ops.Concat, args, shape, max(sources, key=lambda x: x.size).order, axis=axis)
+    return b.emit(
+        ops.Concat, args, shape, max(sources, key=lambda x: (not x.is_broadcast, x.size)).order, axis=axis
+    )
+
+
+@rule(aten.constant_pad_nd.default)
+def _pad(b: Builder, x: View, pads: list[int], value: float) -> Any:
+    for d, before, after in zip(range(x.rank - 1, -1, -1), pads[::2], pads[1::2], strict=False):
+        x = x.sliced(d, max(-before, 0), min(after, 0) or None)
+        if before > 0 or after > 0:
+            ends = [
+                b.scalar(value).expanded((*x.shape[:d], max(n, 0), *x.shape[d + 1 :]))
+                for n in (before, after)
+            ]
+            x = _concat(b, [ends[0], x, ends[1]], d)
+    return x
+
+
+@rule(aten.roll.default, needs="dimensions to roll", holds=lambda x, _, dims: dims and x.dim() > 0)
+def _roll(b: Builder, x: View, shifts: list[int], dims: list[int]) -> Any:
+    for shift, d in zip(shifts, dims, strict=True):
+        if cut := -shift % (x.shape[d] or 1):
+            x = _concat(b, [x.sliced(d, cut, None), x.sliced(d, 0, cut)], d)
+    return x
