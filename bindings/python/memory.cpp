@@ -138,6 +138,11 @@ void bind_memory(nb::module_& module) {
           [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.memory.data_handle()); })
       .def("view", reinterpreted, "desc"_a)
       .def("__dlpack__", export_tensor)
+      .def("__array__",
+           [](nb::handle self, const nb::args& args, const nb::kwargs& options) {
+             const nb::module_ numpy = nb::module_::import_("numpy");
+             return numpy.attr("asarray")(numpy.attr("from_dlpack")(self), *args, **options);
+           })
       .def("__dlpack_device__",
            [](const Tensor& self) { return nb::make_tuple(device_of(self).first, device_of(self).second); })
       .def("__repr__", [](const Tensor& self) {

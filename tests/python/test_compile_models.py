@@ -169,6 +169,11 @@ def test_gradients_are_right_and_come_with_a_warning():
         )
 
 
+def test_the_report_says_that_a_layer_was_not_traced():
+    compiled = torch.compile(nn.LSTM(4, 4), backend="primjit")
+    assert "did not trace" in str(primjit.torch.report(compiled, torch.randn(3, 4)))
+
+
 def test_options_are_refused():
     with pytest.raises(Exception, match="no mode or options"):
         torch.compile(lambda x: x + 1, backend="primjit", mode="max-autotune")(torch.ones(1))

@@ -338,3 +338,36 @@ def test_what_primjit_lacks_stays_with_pytorch_and_has_a_reason():
     assert "first result" in reasons["max_pool2d_with_indices"]
     assert "float64" in reasons["mul"]
     assert "cumsum (1)" in str(report)
+
+
+def test_a_copy_that_two_nodes_share_takes_no_post_op():
+    def model(x):
+        flat, normal = x.flatten(1), F.layer_norm(x, x.shape[1:])
+        return flat.relu(), normal
+
+    check(model, torch.randn(2, 3, 4, 4).to(memory_format=torch.channels_last))
+
+
+def test_a_number_is_not_rounded_to_a_narrow_type():
+    check(lambda x: (x.sum() / x.numel(), x * 100 / 70000.0), torch.rand(300, 300).half())
+
+
+@pytest.mark.parametrize("value", [-1e9, torch.finfo(torch.float32).min])
+def test_fills_replace_each_other(value):
+    def attend(q, k, later, padded):
+        return (q @ k.mT).masked_fill(later, value).masked_fill(padded, value).softmax(-1) @ k
+
+    masks = torch.ones(4, 4).triu(1).bool(), torch.tensor([True, True, False, False])
+    check(attend, 20 * torch.randn(1, 2, 4, 8), torch.randn(1, 2, 4, 8), *masks)
+
+
+def test_interpolation_keeps_its_derivative_in_forward_mode():
+    def tangent(x):
+        return torch.func.jvp(lambda y: F.interpolate(y, scale_factor=2) * 2, (x,), (2 * x,))
+
+    check(tangent, torch.randn(1, 2, 3, 3), left=None)
+
+
+def test_a_view_that_needs_its_layout_is_not_folded():
+    weights = nn.ParameterList([torch.randn(4, 2)])
+    check(lambda x: x + torch.view_as_complex((weights[0].t() * 2).t()).abs(), torch.randn(4), left=None)

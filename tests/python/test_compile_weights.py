@@ -125,3 +125,16 @@ def test_a_parametrized_weight_is_computed_once(packs):
     assert len(packs) == 1
     model.parametrizations.weight.original0.data.mul_(2)
     assert_close(compiled(x), model(x))
+
+
+def test_a_slice_that_follows_the_length_is_not_packed(packs):
+    layer = nn.Linear(32, 20)
+
+    def model(x):
+        return x @ layer.weight[: x.shape[1]] + x @ layer.weight.tanh()[-x.shape[1] :]
+
+    compiled = torch.compile(model, backend="primjit", dynamic=True)
+    for length in (4, 9, 15):
+        x = torch.randn(3, length)
+        assert_close(compiled(x), model(x))
+    assert not packs

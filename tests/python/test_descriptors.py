@@ -41,7 +41,7 @@ def test_candidates_have_names_and_estimates_and_all_agree():
     desc = pj.PrimitiveDesc(CONVOLUTION, post_ops="relu")
     names = [each.name for each in desc]
     assert names[0] == desc.name
-    assert names[-1] == "ref:interpreter"
+    assert (len(desc), desc[-1].name) == (len(names), "ref:interpreter")
     for each in desc:
         assert each.estimate > 0
         assert each.name in desc.explain()

@@ -203,6 +203,40 @@ def test_integers_multiply_exactly():
     assert_close(pj.matmul(a, b), a.int() @ b.int())
 
 
+def test_a_result_is_wide_enough():
+    small, whole, x = torch.full((10,), 100, dtype=torch.uint8), torch.arange(10).int(), torch.rand(10)
+    assert_close(
+        [
+            pj.reduce(small, "sum"),
+            pj.reduce(small > 0, "sum"),
+            pj.reduce(whole, "mean"),
+            pj.concat([whole, x]),
+        ],
+        [small.sum(), (small > 0).sum(), whole.double().mean(), torch.cat([whole, x])],
+    )
+    assert_close(
+        [
+            pj.binary(whole, "mul", x),
+            pj.binary(whole, "div", 4),
+            pj.binary(x, "lt", 0.5),
+            pj.binary(whole, "add", 1 << 30),
+        ],
+        [whole * x, whole / 4, x < 0.5, whole + (1 << 30)],
+    )
+    assert_close(pj.eltwise(x.double(), "relu", post_ops=("mul", 0.1)), x.double() * 0.1)
+
+
+def test_a_mask_of_bool_says_which_keys_take_part():
+    q, mask = torch.randn(1, 2, 5, 8), torch.rand(5, 5) < 0.6
+    assert_close(pj.attention(q, q, q, mask), F.scaled_dot_product_attention(q, q, q, mask))
+
+
+def test_out_may_overlap_an_input():
+    x = torch.arange(100.0)
+    pj.eltwise(x[:-1], "linear", -1, out=x[1:], post_ops=None, threads=None)
+    assert_close(x[1:], -torch.arange(99.0))
+
+
 def test_a_result_has_the_layout_of_its_source():
     x = torch.randn(2, 8, 5, 5).to(memory_format=torch.channels_last)
     assert layout(pj.convolution(x, torch.randn(8, 8, 1, 1))) == layout(x)
@@ -230,6 +264,7 @@ def test_out_is_written_in_place_and_read_by_a_sum():
         (lambda x: pj.matmul(x, x.T, impl="fast"), ValueError, "ref:interpreter"),
         (lambda x: pj.matmul(x, x.T, dtype="f33"), ValueError, "f33"),
         (lambda x: pj.softmax(x.to(torch.complex64)), ValueError, "complex64"),
+        (lambda x: pj.pool(x[None], "max", 2, padding="same"), TypeError, "padding is 'same'"),
         (lambda x: pj.reduce(x, "sum", 2), ValueError, "axis is 2"),
         (lambda x: pj.pool(x[None], "max", 2, stride=0), ValueError, "strides"),
         (lambda x: pj.convolution(x[None], x[None], groups=2), ValueError, "2 groups"),

@@ -43,7 +43,9 @@ def test_a_result_is_of_the_first_operands_library():
     result += 1
     assert (result == 3).all()
     assert isinstance(pj.matmul(torch.ones(2, 2), array), torch.Tensor)
-    assert isinstance(pj.matmul(pj.as_memory(array), array), pj.Memory)
+    memory = pj.matmul(pj.as_memory(array), array)
+    assert isinstance(memory, pj.Memory)
+    assert np.asarray(memory).tolist() == [[2, 2], [2, 2]]
 
 
 def test_inputs_may_be_read_only_reversed_broadcast_or_empty():

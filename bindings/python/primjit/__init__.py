@@ -3,6 +3,9 @@
 `primjit.torch` has the back end for `torch.compile(model, backend="primjit")`.
 """
 
+import importlib
+from types import ModuleType
+
 from . import _native
 from ._native import (
     Memory,
@@ -32,6 +35,7 @@ from .attributes import (
     SumPostOp,
 )
 from .calls import Options
+from .copies import reorder
 from .errors import Error, ExecutionError, InvalidArgumentError, OutOfMemoryError, UnimplementedError
 from .functions import (
     attention,
@@ -47,7 +51,6 @@ from .functions import (
     matmul,
     pool,
     reduce,
-    reorder,
     resample,
     softmax,
 )
@@ -105,3 +108,9 @@ __all__ = [
     "set_verbose", "set_verbose_callback", "softmax", "tune", "tuning_file", "verbose",
 ]
 # fmt: on
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name != "torch":
+        raise AttributeError(f"module 'primjit' has no attribute {name!r}")
+    return importlib.import_module(".torch", __name__)

@@ -56,7 +56,7 @@ class PreluPostOp:
 
 PostOp: TypeAlias = EltwisePostOp | BinaryPostOp | SumPostOp | PreluPostOp
 # Besides those: "relu", ("clip", 0, 6), ("add", tensor), ("select", tensor, condition), ("sum", 0.5), ...
-PostOps: TypeAlias = str | Sequence[PostOp | str | tuple[Any, ...]]
+PostOps: TypeAlias = str | tuple[Any, ...] | Sequence[PostOp | str | tuple[Any, ...]] | None
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ class Attributes:
 
 # A name alone means what it does in the frameworks. None stands for a parameter without a usual value.
 _USUAL: dict[str, tuple[float | None, float | None]] = {
+    "leaky_relu": (0.01, 0),
     "elu": (1, 0),
     "linear": (None, 0),
     "clip": (None, None),
@@ -92,17 +93,20 @@ _USUAL: dict[str, tuple[float | None, float | None]] = {
     "hardswish": (1 / 6, 0.5),
     "hardsigmoid": (1 / 6, 0.5),
 }
-_ALIASES = {"gelu": "gelu_erf", "sigmoid": "logistic", "silu": "swish"}
+_ALIASES = {"gelu": "gelu_erf", "sigmoid": "logistic", "silu": "swish", "leaky_relu": "relu"}
 _ELTWISE = get_args(EltwiseAlgorithm)
 _BINARY = get_args(BinaryAlgorithm)
 
 
 def eltwise_post_op(name: str, alpha: float | None = None, beta: float | None = None) -> EltwisePostOp:
     algorithm: Any = _ALIASES.get(name, name)
-    usual = _USUAL.get(algorithm, (0, 0))
+    usual = _USUAL.get(name) or _USUAL.get(algorithm, (0, 0))
     alpha, beta = usual[0] if alpha is None else alpha, usual[1] if beta is None else beta
     if alpha is None or beta is None:
-        raise InvalidArgumentError(f"{name} needs its {'alpha' if alpha is None else 'beta'}")
+        formula = {"linear": "alpha x + beta", "clip": "from alpha to beta", "pow": "alpha x^beta"}[name]
+        raise InvalidArgumentError(
+            f"{name} needs its {'alpha' if alpha is None else 'beta'}: it is {formula}"
+        )
     return EltwisePostOp(algorithm, alpha, beta)
 
 
@@ -112,7 +116,11 @@ def parse_post_ops(
     """The chain, and the operands that were written into it, by their names as arguments."""
     chain: list[PostOp] = []
     operands: dict[str, Any] = {}
-    for i, item in enumerate([items] if isinstance(items, str) else items):
+    is_single = isinstance(items, str) or (
+        isinstance(items, tuple) and not all(isinstance(item, PostOp | str | tuple) for item in items)
+    )
+    listed: Any = [items] if is_single else items or ()
+    for i, item in enumerate(listed):
         if isinstance(item, PostOp):
             chain.append(item)
             continue

@@ -1,11 +1,13 @@
 """What the one-call functions share: their options, and the way from tensors to a result."""
 
+import array
 import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import TypedDict
 
 from ._native import Memory, MemoryDesc
 from .attributes import MathMode, PostOps, parse_post_ops
+from .copies import copy_into, reorder
 from .errors import InvalidArgumentError
 from .operations import Operation
 from .primitive import Primitive, PrimitiveDesc
@@ -22,7 +24,7 @@ class Options(TypedDict, total=False):
     """Of the result; by default that of the first operand."""
     impl: str | None
     """The name of an implementation, or its first parts."""
-    threads: int
+    threads: int | None
     """By default PyTorch's for its tensors, and otherwise `num_threads()`."""
     deterministic: bool
     math_mode: MathMode
@@ -36,7 +38,19 @@ class Call:
             raise TypeError(f"{min(unknown)!r} is no option; they are {', '.join(Options.__annotations__)}")
         self._options = options
         self._tensors = {name: t for name, t in tensors.items() if t is not None or name == "src"}
-        self._memories = {name: memory_of(t, name, is_output=False) for name, t in self._tensors.items()}
+        self._memories = {"src": memory_of(self._tensors["src"], "src", is_output=False)}
+        self._memories |= {name: self._input(t, name) for name, t in self._tensors.items() if name != "src"}
+
+    def _input(self, value: Tensor, name: str) -> Memory:
+        if not isinstance(value, int | float):
+            return memory_of(value, name, is_output=False)
+        # A number is as precise as the arithmetic that src gets.
+        src = self._memories["src"]
+        is_wide = src.desc.dtype in ("f64", "s32", "u32", "s64", "u64")
+        code = "f" if not is_wide else "q" if isinstance(value, int) else "d"
+        memory = memory_of(array.array(code, [value]))
+        memory = memory.view(memory.desc.reshape(()))
+        return memory if src.device == "cpu" else reorder(memory, device=src.device)
 
     def __getitem__(self, name: str) -> MemoryDesc:
         if name not in self._memories:
@@ -74,17 +88,25 @@ class Call:
 
         def operand(tensor: Tensor, name: str) -> Memory:
             tensors.append(tensor)
-            return _widened(memory_of(tensor, name, is_output=name == "out"), len(shape), dropped)
+            return _widened(
+                memory_of(tensor, name) if name == "out" else self._input(tensor, name), len(shape), dropped
+            )
 
         chain, operands = parse_post_ops(options.get("post_ops", ()), operand)
         out = self._result([size for d, size in enumerate(shape) if d not in dropped], like, dtype)
-        dst = operand(out, "out")
+        dst = given = operand(out, "out")
+        stream = current_stream(tensors, device)
+        if out is options.get("out") and any(
+            _overlap(each, dst) for each in (self._memories | operands).values()
+        ):
+            dst = Memory(given.desc, device)
+            copy_into(given, dst, stream)
         on_host = any(map(is_torch, tensors))
         desc = PrimitiveDesc(
             operation(dst.desc),
             device=device,
             post_ops=chain,
-            threads=options.get("threads", sys.modules["torch"].get_num_threads() if on_host else 0),
+            threads=options.get("threads") or (sys.modules["torch"].get_num_threads() if on_host else 0),
             deterministic=options.get("deterministic", False),
             math_mode=options.get("math_mode", "strict"),
         )
@@ -93,7 +115,9 @@ class Call:
         if out is not options.get("out") and desc._choice.reads_dst():
             raise InvalidArgumentError("the sum post-op adds what out holds, so out must be given")
         memories = self._memories | operands | {"dst": dst}
-        Primitive(desc)._code.execute(memories, current_stream(tensors, device), on_host)
+        Primitive(desc)._code.execute(memories, stream, on_host)
+        if dst is not given:
+            copy_into(dst, given, stream)
         mark_written(options.get("out"))
         return out
 
@@ -111,6 +135,12 @@ class Call:
         if wanted is not None and MemoryDesc((), wanted).dtype != given.dtype:
             raise InvalidArgumentError(f"out has the type {given.dtype}, but dtype is {wanted}")
         return out
+
+
+def _overlap(a: Memory, b: Memory) -> bool:
+    """Whether they may share bytes in another way than by being one tensor."""
+    is_same = a.address == b.address and a.desc == b.desc
+    return not is_same and a.address < b.address + b.desc.nbytes and b.address < a.address + a.desc.nbytes
 
 
 def _widened(memory: Memory, rank: int, dropped: Collection[int]) -> Memory:

@@ -4,18 +4,18 @@ Tensors may have any strides, and shapes are in logical order: N x C x spatial. 
 that they share.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Unpack
 
-from . import _native
 from . import operations as ops
-from ._native import Memory, MemoryDesc
 from .attributes import BinaryAlgorithm, eltwise_post_op
 from .calls import Call, Options
 from .errors import InvalidArgumentError
-from .primitive import Primitive, PrimitiveDesc
 from .shapes import Shape, broadcast, deconvolved_sizes, each, window_positions
-from .tensors import Tensor, current_stream, memory_of
+from .tensors import Tensor, describe, memory_of
+
+_FLOATS = {"f64", "f32", "f16", "bf16"}
 
 
 def _at_least(rank: int, call: Call, *names: str) -> None:
@@ -32,9 +32,20 @@ def _axis(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def _product_type(call: Call) -> str | None:
-    types = {call["src"].dtype, call["weights"].dtype}
-    return "f64" if "f64" in types else "s32" if types <= {"s8", "u8", "s4", "u4"} else None
+def _promoted(*types: str) -> str:
+    """The narrowest type that is as wide as each, and a float if one is."""
+    floats = _FLOATS & set(types)
+    kinds = floats or set(types) - {"bool"} or {"bool"}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return "s64" if not floats else "f64" if "f64" in floats else "f32"
+
+
+def _product_type(call: Call) -> str:
+    src, weights = call["src"].dtype, call["weights"].dtype
+    if {src, weights} <= {"s8", "u8", "s4", "u4"}:
+        return "s32"
+    return _promoted(src, weights) if src[0] in "su" or weights == "f64" else src
 
 
 def matmul(a: Tensor, b: Tensor, bias: Tensor = None, **options: Unpack[Options]) -> Tensor:
@@ -164,7 +175,12 @@ def attention(
     causal: bool | ops.CausalMask = False,
     **options: Unpack[Options],
 ) -> Tensor:
-    """softmax(scale queries keys^T + mask) values. The mask is a float, and `causal=True` is "top_left"."""
+    """softmax(scale queries keys^T + mask) values. `causal=True` is "top_left".
+
+    A mask of bool is true for the keys that take part.
+    """
+    if mask is not None and describe(mask, "mask").dtype == "bool":
+        mask = binary(mask, "select", -math.inf, mask, post_ops=[("min", 0.0)])
     call = Call(options, src=queries, keys=keys, values=values, mask=mask)
     _at_least(2, call, "src", "keys", "values")
     if scale == 0:
@@ -208,13 +224,18 @@ def pool(
 
 
 def resample(
-    x: Tensor, size: Sequence[int], algorithm: ops.ResamplingAlgorithm = "nearest", **options: Unpack[Options]
+    x: Tensor,
+    size: int | Sequence[int],
+    algorithm: ops.ResamplingAlgorithm = "nearest",
+    **options: Unpack[Options],
 ) -> Tensor:
     """Resizes the spatial dimensions, as PyTorch's "nearest-exact" and its linear modes do."""
     call = Call(options, src=x)
     src = call["src"]
     return call.run(
-        lambda dst: ops.Resampling(src=src, dst=dst, algorithm=algorithm), (*src.shape[:2], *size), like=src
+        lambda dst: ops.Resampling(src=src, dst=dst, algorithm=algorithm),
+        (*src.shape[:2], *each(size, max(src.ndim - 2, 1), "size")),
+        like=src,
     )
 
 
@@ -242,13 +263,17 @@ def binary(
     condition: Tensor = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """With broadcasting. "select" takes `left` where the condition is not 0."""
+    """With broadcasting; `right` may be a number. "select" takes `left` where the condition is not 0."""
     call = Call(options, src=left, src_1=right, src_2=condition)
     a, b, where = call["src"], call["src_1"], call.get("src_2")
+    types = [a.dtype] if isinstance(right, int | float) else [a.dtype, b.dtype]
+    if (isinstance(right, float) or algorithm == "div") and not _FLOATS & set(types):
+        types.append("f32")
     return call.run(
         lambda dst: ops.Binary(left=a, right=b, condition=where, dst=dst, algorithm=algorithm),
         broadcast(a.shape, b.shape, where.shape if where else ()),
         like=a,
+        dtype="bool" if algorithm in ("eq", "ne", "lt", "le", "gt", "ge") else _promoted(*types),
     )
 
 
@@ -344,10 +369,12 @@ def reduce(
     src = call["src"]
     listed = range(src.ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
     axes = {_axis(d, src.ndim) for d in listed}
+    wide = "f64" if algorithm not in ("sum", "product") else "u64" if src.dtype == "u64" else "s64"
     shape = [1 if d in axes else size for d, size in enumerate(src.shape)]
     return call.run(
         lambda dst: ops.Reduction(src=src, dst=dst, algorithm=algorithm, p=p, epsilon=epsilon),
         shape,
+        dtype=src.dtype if src.dtype in _FLOATS or algorithm in ("min", "max") else wide,
         dropped=() if keepdims else axes,
     )
 
@@ -360,19 +387,9 @@ def concat(tensors: Sequence[Tensor], axis: int = 0, **options: Unpack[Options])
     sources = [call[name] for name in named]
     shape = list(sources[0].shape)
     shape[_axis(axis, len(shape))] = sum(source.shape[_axis(axis, source.ndim)] for source in sources)
-    return call.run(lambda dst: ops.Concat(sources=sources, dst=dst, axis=axis), shape, like=sources[0])
-
-
-def reorder(tensor: Tensor, desc: MemoryDesc | None = None, *, device: object = None) -> Memory:
-    """A copy in the layout and type of `desc`, on `device`; each is by default the tensor's own.
-
-    This is how weights are packed, and how any Memory becomes one that DLPack can describe.
-    """
-    source = memory_of(tensor, "src", is_output=False)
-    result = Memory(desc or source.desc, device or source.device)
-    where = source.device if result.device == "cpu" else result.device
-    stream = current_stream([tensor], where)
-    primitive = Primitive(PrimitiveDesc(ops.Reorder(src=source.desc, dst=result.desc), device=where))
-    primitive(src=source, dst=result, stream=stream)
-    _native.wait(where, stream)
-    return result
+    return call.run(
+        lambda dst: ops.Concat(sources=sources, dst=dst, axis=axis),
+        shape,
+        like=sources[0],
+        dtype=_promoted(*(source.dtype for source in sources)),
+    )

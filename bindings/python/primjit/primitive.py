@@ -60,6 +60,15 @@ class PrimitiveDesc:
             yield self._of(choice)
             choice = choice.next()
 
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return True  # Without listing the implementations.
+
+    def __getitem__(self, position: int) -> "PrimitiveDesc":
+        return list(self)[position]
+
     def __repr__(self) -> str:
         return f"<PrimitiveDesc {self.name}: {self.problem}>"
 

@@ -1,6 +1,7 @@
 """Arithmetic on shapes and strides."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import TypeAlias
 
@@ -38,7 +39,12 @@ def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> S
 
 def each(value: int | Sequence[int], count: int, name: str = "a list") -> Shape:
     """A value for each of `count` spatial dimensions."""
-    values = tuple(value) if isinstance(value, Sequence) else (value,)
+    try:
+        values = tuple(map(operator.index, value if isinstance(value, Iterable) else [value]))
+    except TypeError:
+        raise TypeError(
+            f"{name} is {value!r}, expected an integer, or one for each spatial dimension"
+        ) from None
     if len(values) not in (1, count):
         raise InvalidArgumentError(f"{name} has {len(values)} values, expected 1 or {count}")
     return values * count if len(values) == 1 else values

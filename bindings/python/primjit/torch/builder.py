@@ -72,13 +72,14 @@ class Builder:
         if x.is_dense(order):
             return x
         key = x, tuple(range(x.rank)) if order is None else order
-        if x.is_constant:
+        if x.is_constant and not x.is_broadcast:
             return self.derive(
                 torch.clone, x.permuted(key[1]), shape=x.permuted(key[1]).shape, dtype=x.dtype
             ).permuted(_inverse(key[1]))
-        if key not in self._copies:
+        if key in self._copies:
+            self._copies[key].buffer.is_shared = True
+        else:
             self._copies[key] = self.copy(x, order)
-            self._copies[key].buffer.is_shared = x.buffer.is_shared
         return self._copies[key]
 
     def reshape(self, x: View, shape: Sequence[int]) -> View:
@@ -122,7 +123,7 @@ class Builder:
     def scalar(self, value: View | float) -> View:
         if isinstance(value, View):
             return value
-        return self.derive(_scalar, value, self.dtype, shape=(), dtype=self.dtype)
+        return self.derive(_scalar, value, shape=(), dtype=torch.float32)
 
     def host(self, x: View) -> Step | None:
         """The primitive that gives `x`, if it may give what the current node makes of `x` instead."""
@@ -193,8 +194,9 @@ class Builder:
         return self.emit(ops.Binary, args, shape, order, algorithm=algorithm)
 
 
-def _scalar(value: float, dtype: torch.dtype) -> torch.Tensor:
-    return torch.tensor(value, dtype=dtype, device="cpu")
+def _scalar(value: float) -> torch.Tensor:
+    """In f32 beside narrower tensors too, as PyTorch keeps it."""
+    return torch.tensor(value, dtype=torch.float32, device="cpu")
 
 
 def _inverse(order: Sequence[int]) -> list[int]:

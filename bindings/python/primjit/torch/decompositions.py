@@ -84,6 +84,8 @@ interpolate.register_fake(_interpolated)
 
 def keep_interpolations(module: GraphModule) -> None:
     """Tracing would turn them into gathers. Those that primjit can run become an operator of our own."""
+    if "_functorch" in module.code or "dual_level" in module.code:
+        return  # Ours has no derivative, and no rule for batches.
     for node in module.graph.find_nodes(op="call_function", target=functional.interpolate):
         call = normalize_function(
             functional.interpolate, node.args, node.kwargs, normalize_to_only_use_kwargs=True

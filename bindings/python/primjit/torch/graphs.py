@@ -9,6 +9,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.compile_utils import fx_graph_cse
 from torch.fx import GraphModule
 
+from ..errors import UnimplementedError
 from . import reports
 from .decompositions import DECOMPOSITIONS, keep_interpolations
 from .partition import partition
@@ -22,6 +23,8 @@ def backend(module: GraphModule, example_inputs: Sequence[Any], **options: Any) 
         raise TypeError(
             f"the primjit back end takes no mode or options, got {options}; to tune, see Report.tune"
         )
+    if torch.__version__ < "2.16":
+        raise UnimplementedError(f"the primjit back end needs PyTorch 2.16 or later, got {torch.__version__}")
     keep_interpolations(module)
     compiler = aot_autograd(
         inference_compiler=_for_inference,

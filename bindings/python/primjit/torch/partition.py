@@ -33,7 +33,9 @@ def _is_constant(node: Node) -> bool:
     is_aten = getattr(node.target, "namespace", None) == "aten" or node.target is operator.getitem
     sources = node.all_input_nodes
     # What depends on a layout cannot be computed from a copy.
-    reads_layout = "strided" in str(node.target)
+    reads_layout = "strided" in str(node.target) or (
+        getattr(node.target, "is_view", False) and node.target not in RULES
+    )
     return (
         is_aten
         and bool(sources)

@@ -40,7 +40,12 @@ def _operation(step: Step) -> ops.Operation:
 
 
 def _is_packed(step: Step, name: str) -> bool:
-    return name == "weights" and step.kind in _PRODUCTS and step.args[name].is_constant
+    return (
+        name == "weights"
+        and step.kind in _PRODUCTS
+        and step.args[name].is_constant
+        and not step.args[name].is_broadcast
+    )
 
 
 def _pack(view: View, desc: MemoryDesc, base: torch.Tensor) -> Memory:

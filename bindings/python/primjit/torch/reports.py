@@ -99,6 +99,11 @@ def report(compiled: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report
         current.reset(token)
     result.entries = [entry for entries in result._pending for entry in entries()]
     result._pending.clear()
+    if result.graphs != 1:
+        result.notes.add(
+            "PyTorch also ran what Dynamo did not trace, such as a recurrent layer; "
+            "TORCH_LOGS=graph_breaks shows it"
+        )
     return result
 
 

@@ -85,12 +85,14 @@ def attention(
     """`keys` is transposed, as the first product has it. The mask broadcasts to the scores in `shape`."""
     scores = torch.bmm(queries, keys) * scale
     if mask is not None:
-        scores = (scores.view(shape or scores.shape) + mask).view(scores.shape)
+        scores = (scores.view(shape or scores.shape) + mask.to(scores.dtype)).view(scores.shape)
     return torch.bmm(scores.softmax(-1), values)
 
 
-def additive_mask(hidden: Tensor, value: float, dtype: torch.dtype) -> Tensor:
-    return torch.zeros_like(hidden, dtype=dtype).masked_fill(hidden, value)
+def additive_mask(hidden: Tensor, value: float, mask: Tensor | None) -> Tensor:
+    return torch.where(
+        hidden, value, torch.zeros((), dtype=torch.float32, device=hidden.device) if mask is None else mask
+    )
 
 
 def _same_shape(a: Tensor, b: Tensor, last: int = 0) -> bool:
@@ -140,12 +142,12 @@ def _recognize_attention(node: Node) -> None:
         scale = scale * factor if calls(steps.pop(0), aten.mul) else scale / factor
     if not 1e-30 < abs(scale) < 1e30 or not all(map(_is_mask, steps)):
         return
-    mask = None
+    mask: Any = None
     for step in steps:
-        term = step.args[1]
         if calls(step, aten.masked_fill):
-            term = inserted(node, additive_mask, *step.args[1:], scores.dtype)
-        mask = term if mask is None else inserted(node, aten.add.Tensor, mask, term)
+            mask = inserted(node, additive_mask, *step.args[1:], mask)
+        else:
+            mask = step.args[1] if mask is None else inserted(node, aten.add.Tensor, mask, step.args[1])
     views = [each for each in chain[chain.index(softmax) :] if calls(each, aten.view, aten._unsafe_view)]
     retarget(node, attention, *first.args, node.args[1], mask, scale, views[0].args[1] if views else None)
 
@@ -156,6 +158,6 @@ _SCALINGS = (aten.mul.Tensor, aten.mul.Scalar, aten.div.Tensor, aten.div.Scalar)
 def _is_mask(node: Node) -> bool:
     if node.target is aten.masked_fill.Scalar:
         # Adding so large a number is the same as filling with it.
-        return isinstance(node.args[2], int | float) and node.args[2] <= -1e9
+        return isinstance(node.args[2], int | float) and node.args[2] <= -1e30
     operand = traced(node.args[1]) if node.target is aten.add.Tensor else None
     return isinstance(operand, Tensor) and operand.dtype == traced(node).dtype and arguments(node)[2] == 1

@@ -18,6 +18,8 @@ class Buffer:
 
     input: int | None = None
     recipe: Recipe | None = None
+    is_window: bool = False
+    """It is seen through a slice that changes from call to call, of which nothing is worth keeping."""
     is_shared: bool = False
     """More than one node reads it, so nothing may be fused into the primitive that writes it."""
 
@@ -56,7 +58,7 @@ class View:
 
     @property
     def is_constant(self) -> bool:
-        return self.buffer.recipe is not None
+        return self.buffer.recipe is not None and not self.buffer.is_window
 
     @property
     def is_broadcast(self) -> bool:

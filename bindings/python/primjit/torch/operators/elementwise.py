@@ -121,4 +121,6 @@ for _target, _lower in _SHORT.items():
 
 rule(aten.where.self, condition=0)(lambda b, where, x, y: b.binary(x, "select", y, where))
 rule(aten.masked_fill.Scalar, condition=1)(lambda b, x, where, y: b.binary(b.scalar(y), "select", x, where))
-rule(additive_mask, condition=0)(lambda b, where, y, _: b.binary(b.scalar(y), "select", b.scalar(0), where))
+rule(additive_mask, condition=0)(
+    lambda b, where, y, mask: b.binary(b.scalar(y), "select", mask or b.scalar(0), where)
+)

@@ -1,5 +1,6 @@
 """Views and copies."""
 
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,18 +14,24 @@ from ..views import View
 aten = torch.ops.aten
 
 
-def _select(_: Builder, x: View, d: int, index: int) -> View:
+def _slice(b: Builder, x: View, d: int, start: int | None, end: int | None, step: int = 1) -> View:
+    if x.is_constant and not b.node.meta["is_constant"]:
+        x = replace(x, buffer=replace(x.buffer, is_window=True))
+    return x.sliced(d, start, end, step)
+
+
+def _select(b: Builder, x: View, d: int, index: int) -> View:
     if not -x.shape[d] <= index < x.shape[d]:
         raise IndexError(f"index {index} is out of range for a dimension of size {x.shape[d]}")
-    return x.sliced(d, index, index + 1 or None).squeezed([d])
+    return _slice(b, x, d, index, index + 1 or None).squeezed([d])
 
 
-def _split(_: Builder, x: View, size: int, d: int) -> list[View]:
-    return [x.sliced(d, start, start + size) for start in range(0, x.shape[d] or 1, size or 1)]
+def _split(b: Builder, x: View, size: int, d: int) -> list[View]:
+    return [_slice(b, x, d, start, start + size) for start in range(0, x.shape[d] or 1, size or 1)]
 
 
-def _split_by_sizes(_: Builder, x: View, sizes: list[int], d: int) -> list[View]:
-    return [x.sliced(d, start, end) for start, end in pairwise(accumulate(sizes, initial=0))]
+def _split_by_sizes(b: Builder, x: View, sizes: list[int], d: int) -> list[View]:
+    return [_slice(b, x, d, start, end) for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
 _VIEWS: dict[Any, Lowering] = {
@@ -40,7 +47,7 @@ _VIEWS: dict[Any, Lowering] = {
     aten.squeeze.dim: lambda _, x, d: x.squeezed([d]),
     aten.squeeze.dims: lambda _, x, dims: x.squeezed(dims),
     aten.expand.default: lambda _, x, shape, __: x.expanded(shape),
-    aten.slice.Tensor: lambda _, x, d, start, end, step: x.sliced(d, start, end, step),
+    aten.slice.Tensor: _slice,
     aten.select.int: _select,
     aten.split.Tensor: _split,
     aten.split_with_sizes.default: _split_by_sizes,
