@@ -9,7 +9,7 @@ primjit_add_part(primjit_primitives
   drivers/decoding.cpp drivers/estimate.cpp drivers/fold.cpp drivers/grid.cpp drivers/interpret.cpp drivers/loops.cpp
   drivers/loops_schedule.cpp drivers/map.cpp
   drivers/nest.cpp drivers/obstacle.cpp drivers/parts.cpp drivers/product.cpp drivers/recorded.cpp
-  drivers/attention.cpp drivers/attention_blocks.cpp drivers/turns.cpp
+  drivers/attention.cpp drivers/attention_blocks.cpp drivers/turns.cpp drivers/winograd.cpp drivers/winograd_offers.cpp
   drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp drivers/words.cpp
   gpu/attention.cpp gpu/execution.cpp gpu/launch.cpp gpu/offers.cpp gpu/products.cpp gpu/rows.cpp
   inspect/explain.cpp inspect/kernels.cpp inspect/problem_text.cpp inspect/spelling.cpp inspect/verbose.cpp

@@ -143,7 +143,7 @@ primjit::unstable::CheckReport primjit::unstable::execute_and_check(const Primit
                                                                     const Stream& stream,
                                                                     std::span<const Argument> args) {
   const BoundCall call = primitive.bind(stream, args);
-  const detail::Plan& plan = detail::Internals::choices(primitive.desc()).definition.plan;
+  const detail::Plan& plan = detail::Internals::definition(primitive.desc()).plan;
   // Of a GPU's memories the oracle reads copies, and those of the outputs are made again after the run.
   std::vector<Memory> given(plan.tensors.size());
   std::vector<Storage> copies(plan.tensors.size());
@@ -173,7 +173,8 @@ primjit::unstable::CheckReport primjit::unstable::execute_and_check(const Primit
       if (plan.writes(slot)) fetch(slot);
     }
   };
-  const bool reruns = !plan.loops.empty() || primitive.desc().kind() == PrimitiveKind::attention;
+  const bool reruns = !plan.loops.empty() || primitive.desc().kind() == PrimitiveKind::attention ||
+                      primitive.desc().impl_info_str().starts_with("x64:winograd");
   return reruns ? detail::check_by_rerun(plan, primitive.desc(), buffers, run)
                 : detail::check_run(plan, buffers, run);
 }

@@ -1,5 +1,6 @@
 #include "primitives/choices.hpp"
 
+#include "primitives/drivers/winograd.hpp"
 #include "primitives/families.hpp"
 #include "primitives/fused.hpp"
 #include "runtime/arithmetic.hpp"
@@ -79,11 +80,45 @@ Offers fused_offers(const Choices& choices, const Target& target) {
   return offers;
 }
 
-Offers by_stages(const Choices& choices, const Target& target) {
+// Those that compete with the plan's own stages by their estimates.
+Offers rival_offers(const Choices& choices, const Target& target) {
+  Offers offers;
+  if (!std::holds_alternative<Convolution>(choices.definition.operation)) return offers;
+  for (const Isa isa : {Isa::avx512, Isa::avx2}) {
+    if (isa_obstacle(isa, target.isa).empty())
+      winograd::offer(choices.definition, choices.chooses_weights, target.with(isa), offers);
+  }
+  return offers;
+}
+
+Offers ranked_offers(const Choices& choices, const Target& target) {
   const Plan& plan = choices.definition.plan;
-  return choices.engine.kind() == Engine::Kind::gpu
-             ? offers_for(plan, gpu::Target(choices.engine, choices.attributes))
-             : offers_for(plan, target);
+  if (choices.engine.kind() == Engine::Kind::gpu)
+    return offers_for(plan, gpu::Target(choices.engine, choices.attributes));
+  Offers offers = offers_for(plan, target);
+  Offers rivals = rival_offers(choices, target);
+  std::ranges::move(rivals.declined, std::back_inserter(offers.declined));
+  for (Step& rival : rivals.steps) {
+    // The interpreter stays last.
+    const auto place = std::find_if(offers.steps.begin(), offers.steps.end() - 1,
+                                    [&](const Step& step) { return rival.rank < step.rank; });
+    offers.steps.insert(place, std::move(rival));
+  }
+  return offers;
+}
+
+std::optional<Step> first_offer(const Choices& choices) {
+  std::optional<Step> first = certain_first(choices.definition.plan, choices.target);
+  if (!first) return first;
+  for (Step& rival : rival_offers(choices, choices.target).steps) {
+    if (rival.rank < first->rank) first = std::move(rival);
+  }
+  return first;
+}
+
+bool leaves_weights_open(const Operation& operation) {
+  const auto* convolution = std::get_if<Convolution>(&operation);
+  return convolution != nullptr && convolution->weights.format() == Format::any;
 }
 
 }  // namespace
@@ -94,16 +129,16 @@ Choices::Choices(std::string_view request_key, const Operation& operation, const
       engine(on),
       attributes(its_attributes),
       definition(checked_definition(operation, attributes, engine)),
+      chooses_weights(leaves_weights_open(operation)),
       target(machine) {
   list_args(*this);
   if (tuning != nullptr) tuned = tuning->verdict(*this);
   add(fused_offers(*this, target), first_);
   if (first_.candidates.empty() && engine.kind() == Engine::Kind::cpu && tuned.impl.empty()) {
-    if (std::optional<Step> step = certain_first(definition.plan, target))
-      add({{std::move(*step)}, {}}, first_);
+    if (std::optional<Step> step = first_offer(*this)) add({{std::move(*step)}, {}}, first_);
   }
   is_complete_ = first_.candidates.empty() || !tuned.impl.empty();
-  if (is_complete_) add(by_stages(*this, target), first_);
+  if (is_complete_) add(ranked_offers(*this, target), first_);
   if (!tuned.impl.empty()) follow_tuning();
   if (first_.candidates.empty()) {
     fail(Status::unimplemented, "{}: nothing can run it; {} declined: {}",
@@ -140,7 +175,7 @@ std::vector<Step> Choices::explained() const {
   Target asking = target;
   asking.explains = true;
   std::vector<Step> steps = fused_offers(*this, asking).steps;
-  std::ranges::move(by_stages(*this, asking).steps, std::back_inserter(steps));
+  std::ranges::move(ranked_offers(*this, asking).steps, std::back_inserter(steps));
   return steps;
 }
 
@@ -164,7 +199,7 @@ const Choices::List& Choices::later() const {
   std::call_once(has_later_, [this] {
     const DefaultFloatMode mode;
     List list{.declined = first_.declined};
-    Offers offers = by_stages(*this, target);
+    Offers offers = ranked_offers(*this, target);
     std::erase_if(offers.steps,
                   [&](const Step& step) { return step.name == first_.candidates[0].step.name; });
     add(std::move(offers), list);

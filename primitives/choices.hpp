@@ -37,6 +37,7 @@ struct Choices {
   Engine engine;
   Attributes attributes;
   Definition definition;
+  bool chooses_weights;  // Those of a convolution are `any`, so a candidate may have its own.
   Target target;
   Verdict tuned;
   std::vector<Arg> args;  // Inputs, then outputs.
@@ -63,6 +64,10 @@ struct Internals {
   static const Choices& choices(const PrimitiveDesc& desc) { return *desc.choices_; }
   static const Candidate& candidate(const PrimitiveDesc& desc) {
     return *desc.choices_->candidate(desc.position_);
+  }
+  static const Definition& definition(const PrimitiveDesc& desc) {
+    const Definition* own = candidate(desc).step.definition.get();
+    return own != nullptr ? *own : desc.choices_->definition;
   }
   static PrimitiveDesc first(PrimitiveDesc desc) {
     desc.position_ = 0;

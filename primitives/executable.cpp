@@ -6,10 +6,10 @@
 #include "primitives/aliasing.hpp"
 #include "primitives/quantization.hpp"
 #include "runtime/arithmetic.hpp"
+#include "runtime/derived.hpp"
 #include "runtime/fail.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/layout.hpp"
-#include "runtime/run_sums.hpp"
 #include "runtime/scratch.hpp"
 
 namespace primjit::detail {
@@ -67,10 +67,10 @@ std::byte* aligned(void* start) {
 
 Executable::Executable(const PrimitiveDesc& primitive_desc)
     : desc(primitive_desc),
-      tensors(Internals::choices(desc).definition.plan.tensors),
+      tensors(Internals::definition(desc).plan.tensors),
       candidate(Internals::candidate(desc)),
       driver(candidate.step.build()) {
-  const Plan& plan = Internals::choices(desc).definition.plan;
+  const Plan& plan = Internals::definition(desc).plan;
   kept_apart = pairs_kept_apart(plan);
   for (int slot = 0; slot < std::ssize(tensors); ++slot) {
     needed[slot] = needs_buffer(plan, slot);
@@ -79,7 +79,7 @@ Executable::Executable(const PrimitiveDesc& primitive_desc)
     positions.push_back(arg ? static_cast<int>(std::ranges::find(desc.args(), *arg) - desc.args().begin())
                             : -1);
     const MemoryDesc& layout = tensors[slot].desc;
-    if (stored[slot] && tensors[slot].arg && (has_padding(layout) || has_run_sums(layout)))
+    if (stored[slot] && tensors[slot].arg && (has_padding(layout) || has_derived_bytes(layout)))
       padded_outputs.push_back(slot);
   }
   for (const Stage& stage : plan.stages) {
@@ -163,7 +163,7 @@ void Executable::run(Buffers& buffers, const Stream& stream) const {
   // No kernel writes padding, but another tensor may have had the buffer since its handle was set.
   for (const int slot : padded_outputs) {
     zero_padding(tensors[slot].desc, buffers.slots[slot]);
-    write_run_sums(tensors[slot].desc, buffers.slots[slot], executor);
+    write_derived_bytes(tensors[slot].desc, buffers.slots[slot], executor);
   }
 }
 

@@ -36,7 +36,7 @@ struct Executable {
   std::bitset<max_slots> needed;  // Slots that must have a buffer.
   std::bitset<max_slots> loaded;
   std::bitset<max_slots> stored;
-  std::vector<int> padded_outputs;  // With bytes that no kernel writes: padding, or run sums.
+  std::vector<int> padded_outputs;  // With bytes that no kernel writes: padding, or derived ones.
   // Slots of an argument and an output that must not have the same handle.
   std::vector<std::pair<int, int>> kept_apart;
   std::vector<int>

@@ -71,7 +71,7 @@ void PrimitiveDesc::select_impl(std::string_view name) {
 const std::vector<Declined>& PrimitiveDesc::declined() const { return choices_->declined(); }
 const Engine& PrimitiveDesc::engine() const { return choices_->engine; }
 const Attributes& PrimitiveDesc::attributes() const { return choices_->attributes; }
-const Operation& PrimitiveDesc::operation() const { return choices_->definition.operation; }
+const Operation& PrimitiveDesc::operation() const { return detail::Internals::definition(*this).operation; }
 const std::vector<Arg>& PrimitiveDesc::args() const { return choices_->args; }
 int PrimitiveDesc::num_inputs() const { return static_cast<int>(args().size()) - num_outputs(); }
 int PrimitiveDesc::num_outputs() const { return choices_->outputs; }
@@ -84,7 +84,7 @@ std::size_t PrimitiveDesc::memory_consumption() const {
 
 const MemoryDesc& PrimitiveDesc::arg_desc(Arg arg) const {
   if (arg == Arg::scratchpad) return detail::Internals::candidate(*this).scratchpad;
-  const std::vector<detail::Tensor>& tensors = choices_->definition.plan.tensors;
+  const std::vector<detail::Tensor>& tensors = detail::Internals::definition(*this).plan.tensors;
   const auto found = std::ranges::find(tensors, arg, &detail::Tensor::arg);
   return found == tensors.end() ? absent() : found->desc;
 }

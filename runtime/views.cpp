@@ -182,10 +182,11 @@ MemoryDesc MemoryDesc::permute_axes(const Dims& order) const {
   return permuted;
 }
 
-// Kernels count on more of packed integers, which may also carry sums.
+// Kernels count on more of packed integers, which may also carry sums. Winograd's have an offset.
 MemoryDesc MemoryDesc::unpacked() const {
   MemoryDesc result = *this;
-  if (format() == Format::packed && has_infinity(type_)) result.layout_.format = Format::strided;
+  if (format() == Format::packed && has_infinity(type_) && layout_.offset == 0)
+    result.layout_.format = Format::strided;
   return result;
 }
 

@@ -103,6 +103,9 @@ bool query(const dnnl_primitive_desc& pd, dnnl_query_t what, int index, void* re
     case dnnl_query_memory_consumption_s64:
       return answer(static_cast<dnnl_dim_t>(pd.scratchpad.native ? 0 : pd.native.memory_consumption()));
     case dnnl_query_impl_info_str: return answer(pd.native.impl_info_str().c_str());
+    case dnnl_query_alg_kind:
+      if (pd.native.impl_info_str().starts_with("x64:winograd")) return answer(dnnl_convolution_winograd);
+      break;
     case dnnl_query_cache_blob_id_size_s64: return answer(dnnl_dim_t{0});
     case dnnl_query_cache_blob_id: return answer(static_cast<const uint8_t*>(nullptr));
     default: break;
@@ -117,6 +120,16 @@ bool query(const dnnl_primitive_desc& pd, dnnl_query_t what, int index, void* re
                                            }
                                          },
                                          found->second);
+}
+
+// A convolution's weights may change with the implementation.
+std::shared_ptr<const Translation> translation_for(const PrimitiveDesc& next,
+                                                   const dnnl_primitive_desc& before) {
+  if (next.weights_desc() == before.native.weights_desc()) return before.translation;
+  const auto copy = std::make_shared<Translation>(*before.translation);
+  copy->descs[DNNL_ARG_WEIGHTS] = wrap(next.weights_desc());
+  for (Slot& slot : copy->slots) slot.desc = slot.constant ? slot.desc : &copy->descs.at(slot.id);
+  return copy;
 }
 
 }  // namespace
@@ -152,7 +165,7 @@ dnnl_status_t dnnl_primitive_desc_next_impl(dnnl_primitive_desc_t pd) {
   const dnnl_status_t status = guarded([&] {
     PrimitiveDesc next = required(pd, "primitive_desc").native;
     is_last = pd->translation->is_runtime || !next.next_impl();
-    if (!is_last) *pd = {pd->translation, next};
+    if (!is_last) *pd = {translation_for(next, *pd), next};
   });
   return is_last ? dnnl_last_impl_reached : status;
 }

@@ -103,7 +103,9 @@ void quantize(Request& r, const Rnn& op) {
     if (scales.shift != std::trunc(scales.shift) || std::abs(scales.shift) > 256)
       unimplemented("the data's shift is {}, but only whole numbers from -256 to 256 are supported",
                     scales.shift);
-    if (scales.shift != 0) r.add_zero_point(arg, static_cast<int>(scales.shift));
+    // oneDNN adds the two orders' integers as they are, each with its shift.
+    const int count = arg == Arg::dst && op.order == RnnOrder::both_summed ? 2 : 1;
+    if (scales.shift != 0) r.add_zero_point(arg, count * static_cast<int>(scales.shift));
   };
   add(Arg::src, op.src, attr.rnn_data);
   add(Arg::dst, op.dst, attr.rnn_data);

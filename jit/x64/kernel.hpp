@@ -76,6 +76,16 @@ struct TransposeSpec {
   TileSpec tile;
 };
 
+// Row r of the tile's values is the sum of factors[r terms + k] times row k of operand 1. A row of the
+// operand whose factors are all 0 is not read. There may be at most 6 rows, and 8 magnitudes other than 0
+// and 1.
+struct MixSpec {
+  static constexpr std::string_view generator = "mix";
+  TileSpec tile;
+  int terms = 1;
+  std::vector<float> factors = {};
+};
+
 // Which terms of a loop each row of a tile has, where the tile meets the borders of a window.
 struct Trim {
   std::int64_t row_stride = 0;
@@ -202,6 +212,7 @@ constexpr std::int64_t partial_bytes(Isa isa, std::int64_t rows, std::int64_t co
 int registers_for(const Program& program, Isa isa);
 
 std::shared_ptr<const Code> generate(const TransposeSpec& spec);
+std::shared_ptr<const Code> generate(const MixSpec& spec);
 std::shared_ptr<const Code> generate(const SweepSpec& spec);
 std::shared_ptr<const Code> generate(const WindowSpec& spec);
 std::shared_ptr<const Code> generate(const ByteWindowSpec& spec);

@@ -17,6 +17,7 @@
 
 namespace primjit::detail {
 
+struct Definition;
 namespace nvptx {
 struct Kernel;
 }
@@ -60,6 +61,8 @@ struct Step {
   std::function<std::unique_ptr<const Driver>()> build = {};
   int threads = 1;                       // The most that it uses at once.
   std::vector<std::string> tiling = {};  // Lines for people, if the target asks for them.
+  std::shared_ptr<const Definition> definition =
+      {};  // Of a candidate that resolves `any` in a way of its own.
 
   double seconds() const { return cost.seconds(); }
   // Takes the lines of a step that it runs, under a line of its own.

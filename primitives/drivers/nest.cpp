@@ -292,7 +292,7 @@ std::optional<std::vector<Window>> windows_of(const Plan& plan, const Stage& sta
   return windows;
 }
 
-Nest lower(const Plan& plan, const Stage& stage) {
+Nest lower_axis_by_axis(const Plan& plan, const Stage& stage) {
   const Store& store = stage.stores[0];
   const DataType type = desc_of(plan, store.access).type();
   const bool copies_bits = plan.copies_bits(stage, store);
@@ -323,6 +323,11 @@ Nest lower(const Plan& plan, const Stage& stage) {
   for (Axis& axis : nest.axes) {
     if (empty && axis.reduction) axis.extent = 0;
   }
+  return nest;
+}
+
+Nest lower(const Plan& plan, const Stage& stage) {
+  Nest nest = lower_axis_by_axis(plan, stage);
   simplify(nest);
   return nest;
 }

@@ -119,6 +119,8 @@ std::string x64_obstacle(const Plan& plan, const Stage& stage, Isa isa, bool con
 
 // Needs separable accesses and no obstacle.
 Nest lower(const Plan& plan, const Stage& stage);
+// The same with the stage's own axes.
+Nest lower_axis_by_axis(const Plan& plan, const Stage& stage);
 
 // Merges axes and drops those of extent 1, as `lower` does.
 void simplify(Nest& nest);

@@ -189,8 +189,9 @@ class Scheduler {
   // While a chunk's tiles work through one panel of the right operand, they fetch the next between them.
   void choose_prefetch() {
     const int64_t tiles = ceil_div(std::min(block_rows_, s_.chunk_rows), s_.tile_rows);
-    const double right_bytes =
-        static_cast<double>(columns_ * f32_bytes) * static_cast<double>(depth_ * taps_);
+    double right_bytes = static_cast<double>(columns_ * f32_bytes) * static_cast<double>(depth_ * taps_);
+    for (const int axis : p_.batch)
+      right_bytes *= p_.nest.moves(Product::right, axis) ? static_cast<double>(p_.nest.extent(axis)) : 1;
     if (!s_.packs_right && p_.form != Form::dot && tiles > 1 && right_bytes > static_cast<double>(l2_) / 2) {
       s_.prefetch_period =
           static_cast<int>(std::bit_floor<std::uint64_t>(std::min<int64_t>(tiles, s_.unroll)));

@@ -3,8 +3,8 @@
 #include "primitives/executable.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/cuda/transfer.hpp"
+#include "runtime/derived.hpp"
 #include "runtime/layout.hpp"
-#include "runtime/run_sums.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -55,9 +55,9 @@ void Executable::run_on_gpu(Buffers& buffers, const Stream& stream) const {
     if (!stored[slot]) continue;
     const MemoryDesc& layout = tensors[slot].desc;
     cuda::copy(layout, {buffers.slots[slot], &device}, callers, device, queue);
-    if (callers.device != nullptr || !has_run_sums(layout)) continue;
+    if (callers.device != nullptr || !has_derived_bytes(layout)) continue;
     stream.wait();
-    write_run_sums(layout, callers.handle, nullptr);
+    write_derived_bytes(layout, callers.handle, nullptr);
   }
 }
 

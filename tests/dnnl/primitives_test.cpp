@@ -157,6 +157,23 @@ TEST(Primitives, NormalizationsNameTheirStatisticsAndParameters) {
         {{DNNL_ARG_DIFF_SRC, {0, 0}}, {DNNL_ARG_DIFF_SCALE, {-5}}, {DNNL_ARG_DIFF_SHIFT, {9}}}, done);
 }
 
+TEST(Primitives, AnAutomaticConvolutionNamesItsAlgorithmAndItsWeights) {
+  const memory::desc x({1, 64, 16, 16}, Type::f32, Tag::nhwc);
+  convolution_forward::primitive_desc pd(cpu(), training, algorithm::convolution_auto, x, any({64, 64, 3, 3}),
+                                         x, {1, 1}, {1, 1}, {1, 1});
+  for (int i = 0; i < 4; ++i, pd.next_impl()) {
+    const bool transforms = std::string_view(pd.impl_info_str()).starts_with("x64:winograd");
+    EXPECT_EQ(pd.get_algorithm(),
+              transforms ? algorithm::convolution_winograd : algorithm::convolution_direct);
+    EXPECT_EQ(pd.weights_desc().get_format_kind() == memory::format_kind::opaque, transforms);
+    const memory dst(x, cpu());
+    execute(primitive(pd), {{DNNL_ARG_SRC, filled(x, Values(16384, 1))},
+                            {DNNL_ARG_WEIGHTS, filled(pd.weights_desc(), Values(36864, 1))},
+                            {DNNL_ARG_DST, dst}});
+    EXPECT_NEAR(values_of(dst)[17], 576, 0.01);
+  }
+}
+
 TEST(Primitives, StatisticsOfALayerFollowTheOrderOfSrc) {
   const memory::desc x({3, 4, 8}, Type::f32, Tag::bac);
   const auto none = normalization_flags::none;

@@ -108,6 +108,21 @@ TEST(Rnn, EachGruHasItsOwnStep) {
          0.25);
 }
 
+TEST(Rnn, SummedOrdersOfBytesEachBringTheShift) {
+  primitive_attr attr;
+  attr.set_rnn_data_qparams(64, 30);
+  attr.set_rnn_weights_qparams(0, {1});
+  const memory::desc x = plain({1, 1, 1}, Type::u8);
+  const memory::desc w = plain({1, 2, 1, 4, 1}, Type::s8);
+  const double each = std::round(64 * logistic(1) * std::tanh(logistic(1) * std::tanh(1)) + 30);
+  check(lstm_forward::primitive_desc(cpu(), inference, rnn_direction::bidirectional_sum, x, {}, {}, w, w, {},
+                                     x, {}, {}, attr),
+        {{DNNL_ARG_SRC_LAYER, {94}},
+         {DNNL_ARG_WEIGHTS_LAYER, Values(8, 1)},
+         {DNNL_ARG_WEIGHTS_ITER, Values(8, 0)}},
+        {{DNNL_ARG_DST_LAYER, {2 * each}}});
+}
+
 TEST(Rnn, AttributesQuantizeTheLayerAndTheReordersOfItsTensors) {
   primitive_attr attr;
   attr.set_rnn_data_qparams(64, 128);

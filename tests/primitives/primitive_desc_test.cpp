@@ -68,7 +68,9 @@ TEST_F(PrimitiveDescTest, ListsWellFormedCandidatesBestFirst) {
       EXPECT_EQ(name.find_first_of(" ,"), std::string::npos) << name;
       EXPECT_TRUE(name == "ref:interpreter" || std::ranges::count(name, ':') >= 2) << name;
       EXPECT_TRUE(std::isfinite(desc.time_estimate()) && desc.time_estimate() > 0) << name;
-      EXPECT_GE(desc.time_estimate(), list[0].time_estimate()) << name;
+      // LLVM's goes first only if it takes half the time, and 10 microseconds less.
+      const double rank = name.starts_with("llvm") ? 2 * desc.time_estimate() + 20e-6 : desc.time_estimate();
+      EXPECT_GE(rank, list[0].time_estimate()) << name;
     }
   }
 }

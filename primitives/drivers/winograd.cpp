@@ -1,0 +1,291 @@
+#include "primitives/drivers/winograd.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "primitives/drivers/kernel_set.hpp"
+#include "runtime/arithmetic.hpp"
+#include "runtime/fail.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/run_sums.hpp"
+#include "runtime/winograd.hpp"
+
+namespace primjit::detail::winograd {
+namespace {
+
+constexpr int64_t f32_bytes = sizeof(float);
+constexpr int64_t chunk = chunk_outputs;  // Inputs are transformed so many at a time too.
+constexpr int width = panel_outputs;
+constexpr int most_size = 6;
+enum Slot { tiles_slot, weights_slot, products_slot };
+
+// Where a worker keeps things, in floats. Points lie an odd number of cache lines apart, since a transform
+// touches all of them at once.
+struct Room {
+  Room(const Problem& p, const Split& split)
+      : input_row(round_up(p.nest.extent(p.input), width)),
+        input_point((split.block_tiles * input_row) | width),
+        product_point((split.block_tiles * chunk) | width),
+        products(inputs + p.points() * input_point),
+        partials(products + p.points() * product_point),
+        end(partials + 3 * (split.block_tiles + 12) * chunk) {}
+
+  static constexpr int64_t inputs = most_size * most_size * chunk;  // After a tile that is half transformed.
+  int64_t input_row;
+  int64_t input_point;
+  int64_t product_point;
+  int64_t products;
+  int64_t partials;
+  int64_t end;
+};
+
+// One of the four passes of the transforms, for a chunk of channels.
+struct Mixer {
+  x64::Kernel whole = nullptr;
+  x64::Kernel tail = nullptr;
+  std::vector<int64_t> tile_bytes = {};  // How far each operand moves for a whole tile of channels.
+
+  void operator()(x64::Run& run, const std::uintptr_t* bases, int64_t channels) const {
+    run.row_tiles = 1;
+    run.column_tiles = channels / width;
+    std::fill_n(run.offsets.begin(), tile_bytes.size(), 0);
+    if (run.column_tiles > 0) whole(&run, bases, nullptr);
+    if (channels % width == 0) return;
+    for (std::size_t v = 0; v < tile_bytes.size(); ++v) run.offsets[v] = run.column_tiles * tile_bytes[v];
+    run.column_tiles = 1;
+    tail(&run, bases, nullptr);
+  }
+};
+
+x64::Operand in_scratch(int64_t row_stride, int64_t layer_stride) {
+  return {f32, {row_stride}, {1}, layer_stride};
+}
+
+class WinogradDriver final : public Driver {
+ public:
+  WinogradDriver(std::shared_ptr<const Problem> problem, const Split& split, const Target& target)
+      : problem_(std::move(problem)),
+        p_(*problem_),
+        split_(split),
+        room_(p_, split),
+        target_{target.isa, 1, target.deterministic, false},
+        size_(p_.tile + 2),
+        inputs_(p_.nest.extent(p_.input)),
+        outputs_(p_.nest.extent(p_.output)) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      // Only tiles near an end differ.
+      const int64_t tiles = p_.sides[side].tiles;
+      for (int64_t tile = 0; tile < tiles; tile = tile == 2 ? std::max<int64_t>(3, tiles - 3) : tile + 1)
+        add_mixers(side, tile);
+    }
+    for (const bool last_block : {false, true}) {
+      for (const bool last_chunk : {false, true}) {
+        const int64_t tiles =
+            last_block ? p_.tiles() - (split.blocks - 1) * split.block_tiles : split.block_tiles;
+        const int64_t outputs = last_chunk ? (outputs_ - 1) % chunk + 1 : std::min(outputs_, chunk);
+        auto& product = products_[last_block][last_chunk];
+        if (last_block && tiles == split.block_tiles) {
+          product = products_[0][last_chunk];
+        } else {
+          product = last_chunk && outputs == std::min(outputs_, chunk) ? products_[last_block][0]
+                                                                       : product_of(tiles, outputs);
+        }
+      }
+    }
+  }
+
+  void run(const Frame& frame) const override {
+    parallel_for(frame.executor, split_.threads, split_.blocks * split_.groups,
+                 [&](int64_t task, int worker) {
+                   run_task(frame.slots, reinterpret_cast<float*>(frame.scratch) + worker * room_.end,
+                            task % split_.blocks, task / split_.blocks);
+                 });
+  }
+
+  std::size_t bytes() const override { return sizeof *this + code_.bytes() + 2 * products_[0][0]->bytes(); }
+
+ private:
+  struct Place {
+    int64_t image;
+    std::array<int64_t, 2> tile;
+  };
+  using Addresses = std::array<std::uintptr_t, x64::max_operands>;
+
+  static std::uintptr_t address(const float* at) { return reinterpret_cast<std::uintptr_t>(at); }
+
+  Place place_of(int64_t tile) const {
+    const int64_t line = tile / p_.sides[1].tiles;
+    return {line / p_.sides[0].tiles, {line % p_.sides[0].tiles, tile % p_.sides[1].tiles}};
+  }
+  // Which of a tile's inputs along a side lie inside src, and how many of its results inside dst.
+  Range inputs_of(std::size_t side, int64_t tile) const {
+    const int64_t start = tile * p_.tile - p_.sides[side].padding;
+    const int64_t first = std::max<int64_t>(-start, 0);
+    return {first, std::min<int64_t>(p_.sides[side].inputs - start, size_) - first};
+  }
+  int results_of(std::size_t side, int64_t tile) const {
+    return static_cast<int>(std::min<int64_t>(p_.sides[side].outputs - tile * p_.tile, p_.tile));
+  }
+
+  Mixer mixer(x64::TileSpec tile, const Matrix& matrix, Range terms, int64_t channels) {
+    x64::MixSpec spec{std::move(tile), size_};
+    for (int row = 0; row < spec.tile.rows; ++row) {
+      for (int k = 0; k < size_; ++k)
+        spec.factors.push_back(
+            k >= terms.first && k < terms.first + terms.count ? static_cast<float>(matrix[row][k]) : 0);
+    }
+    Mixer result;
+    for (const x64::Operand& operand : spec.tile.operands)
+      result.tile_bytes.push_back(operand.bytes_of(operand.columns.at(width)));
+    if (channels >= width) result.whole = code_.get(spec);
+    spec.tile.columns = static_cast<int>(channels % width);
+    if (spec.tile.columns > 0) result.tail = code_.get(spec);
+    return result;
+  }
+
+  // A half transformed tile is rows x columns x channels. Side 0 goes first, both ways.
+  void add_mixers(std::size_t side, int64_t tile) {
+    const int64_t line = most_size * chunk;
+    const auto plain = [&](int rows, x64::Operand to, x64::Operand from) {
+      return x64::TileSpec{
+          target_.isa, rows, width, {std::move(to), std::move(from)}, flatten(Expr(Op::reduced, f32, {}))};
+    };
+    const Range terms = inputs_of(side, tile);
+    if (Mixer& into = input_mixers_[side][terms.first][terms.count]; into.tile_bytes.empty()) {
+      const View& src = p_.nest.views[1];
+      const x64::Operand given{src.type, src.steps[p_.sides[0].tap], src.steps[p_.input],
+                               src.steps[p_.sides[1].tap].stride};
+      into = mixer(side == 0 ? plain(size_, in_scratch(line, chunk), given)
+                             : plain(size_, in_scratch(room_.input_point, size_ * room_.input_point),
+                                     in_scratch(chunk, line)),
+                   input_transform(p_.tile), terms, inputs_);
+    }
+    const int results = results_of(side, tile);
+    if (Mixer& into = output_mixers_[side][results]; into.tile_bytes.empty()) {
+      x64::TileSpec spec = plain(results, in_scratch(line, chunk),
+                                 in_scratch(size_ * room_.product_point, room_.product_point));
+      if (side == 1) {
+        spec = p_.nest.tile(target_.isa, p_.sides[1].position, results, p_.output, width);
+        for (std::size_t v = 0; v < spec.operands.size(); ++v)
+          spec.operands[v].layer_stride = p_.nest.views[v].steps[p_.sides[0].position].stride;
+        spec.operands[1] = in_scratch(chunk, line);
+        spec.operands[2] = {};
+      }
+      into = mixer(std::move(spec), output_transform(p_.tile), {0, size_}, outputs_);
+    }
+  }
+
+  std::shared_ptr<const Driver> product_of(int64_t tiles, int64_t outputs) const {
+    const int64_t panel = inputs_ * width;
+    const Layout in_panels{Format::strided, {ceil_div(outputs, width) * panel, width, panel}, {2}, {width}};
+    const Plan plan{
+        {{{},
+          MemoryDesc::strided({p_.points(), tiles, inputs_}, f32, {room_.input_point, room_.input_row, 1})},
+         {Arg::weights, MemoryDesc::from_layout({p_.points(), inputs_, outputs}, f32, in_panels)},
+         {{}, MemoryDesc::strided({p_.points(), tiles, outputs}, f32, {room_.product_point, chunk, 1})}}};
+    Stage stage;
+    const std::vector<Index> at = stage.parallel({p_.points(), tiles, outputs});
+    const Index k = stage.reduction(inputs_);
+    const Expr left = plan.load(stage, {tiles_slot, {at[0], at[1], k}});
+    const Expr sum = stage.sum(left * plan.load(stage, {weights_slot, {at[0], k, at[2]}}));
+    stage.stores.push_back({{products_slot, at}, sum});
+    Offers offers;
+    offer_contractions(plan, stage, target_, offers);
+    std::erase_if(offers.steps, [&](const Step& step) {
+      return step.scratch_bytes > (room_.end - room_.partials) * f32_bytes;
+    });
+    if (offers.steps.empty())
+      fail(Status::runtime_error, "convolution: no kernel takes a block of {} tiles", tiles);
+    return std::ranges::min_element(offers.steps, {}, &Step::rank)->build();
+  }
+
+  void transform_inputs(void* const* slots, float* scratch, const Place& place, float* to) const {
+    const View& src = p_.nest.views[1];
+    const Range rows = inputs_of(0, place.tile[0]);
+    const Range columns = inputs_of(1, place.tile[1]);
+    const std::uintptr_t corner = src.origin(slots) + src.bytes_at(p_.image, place.image) +
+                                  src.bytes_at(p_.sides[0].position, place.tile[0] * p_.tile) +
+                                  src.bytes_at(p_.sides[1].position, place.tile[1] * p_.tile + columns.first);
+    x64::Run run;
+    for (int64_t first = 0; first < inputs_; first += chunk) {
+      const int64_t count = std::min(chunk, inputs_ - first);
+      run.layers = columns.count;
+      const std::array down{address(scratch + columns.first * chunk), corner + src.bytes_at(p_.input, first)};
+      input_mixers_[0][rows.first][rows.count](run, down.data(), count);
+      run.layers = size_;
+      const std::array across{address(to + first), address(scratch)};
+      input_mixers_[1][columns.first][columns.count](run, across.data(), count);
+    }
+  }
+
+  void transform_products(const Addresses& origins, float* scratch, const Place& place, const float* from,
+                          int64_t count) const {
+    const int rows = results_of(0, place.tile[0]);
+    x64::Run run;
+    run.layers = size_;
+    const std::array down{address(scratch), address(from)};
+    output_mixers_[0][rows](run, down.data(), count);
+    Addresses bases;
+    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) {
+      const View& view = p_.nest.views[v];
+      bases[v] = origins[v] + view.bytes_at(p_.image, place.image) +
+                 view.bytes_at(p_.sides[0].position, place.tile[0] * p_.tile) +
+                 view.bytes_at(p_.sides[1].position, place.tile[1] * p_.tile);
+    }
+    bases[1] = address(scratch);
+    run.layers = rows;
+    output_mixers_[1][results_of(1, place.tile[1])](run, bases.data(), count);
+  }
+
+  void run_task(void* const* slots, float* scratch, int64_t block, int64_t group) const {
+    const int64_t first_tile = block * split_.block_tiles;
+    const int64_t tiles = std::min(split_.block_tiles, p_.tiles() - first_tile);
+    for (int64_t t = 0; t < tiles; ++t)
+      transform_inputs(slots, scratch, place_of(first_tile + t),
+                       scratch + Room::inputs + t * room_.input_row);
+
+    std::array<void*, max_slots> own;
+    own[tiles_slot] = scratch + Room::inputs;
+    own[products_slot] = scratch + room_.products;
+    const int64_t end = std::min((group + 1) * split_.group_chunks * chunk, outputs_);
+    for (int64_t first = group * split_.group_chunks * chunk; first < end; first += chunk) {
+      own[weights_slot] =
+          static_cast<std::byte*>(slots[p_.nest.views[2].slot]) + first * inputs_ * p_.points() * f32_bytes;
+      products_[block + 1 == split_.blocks][first + chunk >= outputs_]->run(
+          {own.data(), reinterpret_cast<std::byte*>(scratch + room_.partials)});
+      Addresses origins;
+      for (std::size_t v = 0; v < p_.nest.views.size(); ++v)
+        origins[v] = p_.nest.views[v].origin(slots) + p_.nest.views[v].bytes_at(p_.output, first);
+      for (int64_t t = 0; t < tiles; ++t) {
+        transform_products(origins, scratch, place_of(first_tile + t), scratch + room_.products + t * chunk,
+                           std::min(chunk, end - first));
+      }
+    }
+  }
+
+  std::shared_ptr<const Problem> problem_;
+  const Problem& p_;
+  Split split_;
+  Room room_;
+  Target target_;
+  int size_;
+  int64_t inputs_;
+  int64_t outputs_;
+  KernelSet code_;
+  Mixer input_mixers_[2][3][most_size + 1];       // By side, and the first and the number of the inputs.
+  Mixer output_mixers_[2][most_size - 1];         // By side, and the number of the results.
+  std::shared_ptr<const Driver> products_[2][2];  // By whether the block, and the chunk, is the last.
+};
+
+}  // namespace
+
+std::int64_t worker_bytes(const Problem& problem, const Split& split) {
+  return Room(problem, split).end * f32_bytes;
+}
+
+std::unique_ptr<const Driver> build(std::shared_ptr<const Problem> problem, const Split& split,
+                                    const Target& target) {
+  return std::make_unique<const WinogradDriver>(std::move(problem), split, target);
+}
+
+}  // namespace primjit::detail::winograd

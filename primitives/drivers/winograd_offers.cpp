@@ -1,0 +1,196 @@
+// Which convolutions Winograd's algorithm takes, how it shares them out, and what that costs.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "primitives/drivers/machine.hpp"
+#include "primitives/drivers/winograd.hpp"
+#include "primitives/operands.hpp"
+#include "runtime/arithmetic.hpp"
+#include "runtime/layout.hpp"
+#include "runtime/run_sums.hpp"
+#include "runtime/winograd.hpp"
+
+namespace primjit::detail::winograd {
+namespace {
+
+constexpr int64_t least_channels = 8;
+constexpr int64_t most_channels = 1 << 14;
+
+std::string obstacle_of(const Convolution& op, bool chooses_weights) {
+  const Dims& dims = op.weights.dims();
+  if (op.algorithm != ConvolutionAlgorithm::automatic) return "the algorithm is direct";
+  if (op.direction != Direction::forward && op.direction != Direction::forward_training)
+    return "has no backward pass";
+  const Dims kernel = std::span(dims).last(op.strides.size());
+  if (kernel != Dims{3, 3}) return fmt::format("needs a kernel of 3x3, got {}", to_string(kernel));
+  if (op.strides != Dims{1, 1}) return fmt::format("needs stride 1, got {}", to_string(op.strides));
+  if (op.dilation != Dims{1, 1}) return fmt::format("needs dilation 1, got {}", to_string(op.dilation));
+  if (dims.size() == 5 && dims[0] > 1) return fmt::format("needs one group, got {}", dims[0]);
+  if (op.src.type() != f32 || op.weights.type() != f32) return "needs src and weights of f32";
+  const auto is_usual = [](int64_t padding) { return padding >= 0 && padding <= 2; };
+  if (!std::ranges::all_of(op.padding, is_usual) || !std::ranges::all_of(op.padding_end, is_usual))
+    return "needs a padding of 0 to 2";
+  const auto [fewer, more] = std::minmax({op.src.dims()[1], op.dst.dims()[1]});
+  if (fewer < least_channels || more > most_channels)
+    return fmt::format("needs {} to {} channels on both sides", least_channels, most_channels);
+  if (op.src.element_count() == 0 || op.dst.element_count() == 0) return "a tensor has no elements";
+  if (!chooses_weights && tile_of(op.weights) == 0) return "needs the layout any for the weights";
+  return {};
+}
+
+std::string obstacle_of(const Plan& plan, const Stage& stage, Isa isa) {
+  const Expr& term = stage.folds[0].term;
+  if (term->operands[0]->op != Op::load || term->operands[1]->op != Op::load || stage.factor(0) != 0 ||
+      stage.factor(1) != 1)
+    return "takes no zero points, nor scales along the sum";
+  const auto separable = [&](const Access& access) { return is_separable(plan, stage, access); };
+  if (!std::ranges::all_of(stage.loads, separable) || !separable(stage.stores[0].access))
+    return "an index crosses the blocks of a layout";
+  return x64_obstacle(plan, stage, isa);
+}
+
+// The axis of an index's last term that is, or is not, summed over.
+int axis_in(const Stage& stage, const Index& index, bool reduction) {
+  int found = 0;
+  for (const Index::Term& term : index.terms)
+    found = stage.axes[term.axis].reduction == reduction ? term.axis : found;
+  return found;
+}
+
+Problem problem_of(const Convolution& op, const Plan& plan, const Stage& stage) {
+  const std::vector<Index>& from = stage.loads[0].indices;
+  Problem p{.nest = lower_axis_by_axis(plan, stage),
+            .image = axis_in(stage, from[0], false),
+            .input = axis_in(stage, from[1], true),
+            .output = axis_in(stage, stage.stores[0].access.indices[1], false)};
+  for (std::size_t d = 0; d < 2; ++d) {
+    p.sides[d] = {axis_in(stage, from[2 + d], false), axis_in(stage, from[2 + d], true), op.padding[d],
+                  op.src.dims()[2 + d], op.dst.dims()[2 + d]};
+  }
+  return p;
+}
+
+bool has_even_tiles(const Problem& p) {
+  return std::ranges::all_of(p.nest.views, [&](const View& view) {
+    const auto divides_a_panel = [&](int axis) { return panel_outputs % view.steps[axis].period() == 0; };
+    return !view.has_nibbles() && divides_a_panel(p.input) && divides_a_panel(p.output) &&
+           std::ranges::all_of(
+               p.sides, [&](const Problem::Side& side) { return view.steps[side.position].blocks.empty(); });
+  });
+}
+
+Cost cost_of(const Problem& p, const Split& split, Isa isa) {
+  const auto real = [](int64_t n) { return static_cast<double>(n); };
+  const int64_t inputs = p.nest.extent(p.input);
+  const int64_t outputs = std::min(split.group_chunks * chunk_outputs, p.nest.extent(p.output));
+  const double rate = machine::multiply_adds_per_cycle(isa);
+  const double input_vectors = real(ceil_div(inputs, x64::lanes_of(isa)));
+  const double output_vectors = real(ceil_div(outputs, x64::lanes_of(isa)));
+  const double tiles = real(split.block_tiles);
+  const double points = real(p.points());
+  const double calls = real(ceil_div(inputs, chunk_outputs) + split.group_chunks);
+  const double transforms =
+      tiles * (points * (7 * input_vectors + 6 * output_vectors) / rate + 2 * machine::call_cycles * calls +
+               p.tile * p.tile * output_vectors * machine::program_cycles(p.nest.epilogue));
+  // A short run of rows leaves the multiply-adds waiting, for their own results or for the weights.
+  const double rows = std::max(tiles, 4.0) + 0.3 * real(ceil_div(split.block_tiles, 6)) + 0.5;
+  const Cost products = machine::arithmetic(points * output_vectors * rows * real(inputs + 8) / rate);
+  const double bytes = points * real(inputs * outputs) * sizeof(float);
+  const Cost rest =
+      machine::arithmetic(transforms) +
+      machine::traffic(points * tiles * real(inputs + outputs) * sizeof(float), real(worker_bytes(p, split)));
+  // In a network, the first block finds the weights in no cache.
+  const Cost first =
+      overlapped(products, machine::cost(Limit::memory, bytes / machine::memory_bytes_per_cycle), 0.3);
+  const Cost later = overlapped(products, machine::traffic(bytes, bytes * real(split.groups)), 0.3);
+  const double turns = real(ceil_div(split.blocks * split.groups, split.threads));
+  const double firsts = std::min(real(ceil_div(split.groups, split.threads)), turns);
+  return machine::on_threads((first * firsts + later * (turns - firsts) + rest * turns) * split.threads,
+                             split.threads);
+}
+
+std::pair<Split, Cost> best_split(const Problem& p, Isa isa, int threads) {
+  const int64_t chunks = ceil_div(p.nest.extent(p.output), chunk_outputs);
+  std::optional<std::pair<Split, Cost>> best;
+  for (int64_t groups = 1; groups <= std::min<int64_t>(chunks, threads); ++groups) {
+    if (threads % groups != 0 && groups != chunks) continue;
+    for (const int64_t wanted : {6, 12, 18, 24, 36, 48, 72}) {
+      Split split{.group_chunks = ceil_div(chunks, groups)};
+      split.groups = ceil_div(chunks, split.group_chunks);
+      split.block_tiles = ceil_div(
+          p.tiles(), round_up(ceil_div(p.tiles(), wanted), std::max<int64_t>(threads / split.groups, 1)));
+      split.blocks = ceil_div(p.tiles(), split.block_tiles);
+      split.threads = static_cast<int>(std::min<int64_t>(threads, split.blocks * split.groups));
+      if (const Cost cost = cost_of(p, split, isa); !best || cost < best->second) best = {split, cost};
+    }
+  }
+  return *best;
+}
+
+std::shared_ptr<const Definition> with_transformed_weights(Definition definition, int slot, int tile) {
+  MemoryDesc& weights = std::get<Convolution>(definition.operation).weights;
+  definition.plan.tensors[slot].desc = weights = with_room(weights, tile);
+  return std::make_shared<const Definition>(std::move(definition));
+}
+
+Step step_for(Problem problem, const Target& target) {
+  const Cost alone = best_split(problem, target.isa, 1).second;
+  const auto [split, cost] =
+      best_split(problem, target.isa, machine::threads_for(machine::cycles_of(alone), target.threads));
+  Step step{.cost = cost,
+            .rank = (target.deterministic ? alone : cost).seconds(),
+            .scratch_bytes = split.threads * worker_bytes(problem, split),
+            .threads = split.threads};
+  if (target.explains) {
+    step.tiling = {
+        fmt::format("winograd: {0} tiles of {1} x {1} in blocks of {2}; {3} groups of the outputs",
+                    problem.tiles(), problem.tile, split.block_tiles, split.groups),
+        fmt::format("  a block is {} products on contract, between two transforms on mix", problem.points())};
+  }
+  step.build = [shared = std::make_shared<const Problem>(std::move(problem)), split, target] {
+    return build(shared, split, target);
+  };
+  return step;
+}
+
+}  // namespace
+
+void offer(const Definition& definition, bool chooses_weights, const Target& target, Offers& offers) {
+  const auto& op = std::get<Convolution>(definition.operation);
+  const std::string family = fmt::format("x64:winograd:{}", to_string(target.isa));
+  const auto decline = [&](std::string reason) { offers.declined.push_back({family, std::move(reason)}); };
+  if (std::string reason = obstacle_of(op, chooses_weights); !reason.empty())
+    return decline(std::move(reason));
+
+  Plan plan{.tensors = definition.plan.tensors};
+  Stage stage = definition.plan.stages[0];
+  Offers copies;
+  if (offset_along(op.src.layout(), 1, least_channels - 1) != least_channels - 1 ||
+      !is_separable(plan, stage, stage.loads[0]) || panel_outputs % block_of(op.src.layout(), 1) != 0) {
+    const int copy = plan.add_tensor({}, dense_desc(op.src.dims(), f32, channels_last(4)));
+    offer_sweeps(plan, copy_stage(plan, stage.loads[0].tensor, copy), target, copies);
+    if (copies.steps.empty()) return decline(copies.declined[0].reason);
+    copies.steps.resize(1);
+    stage.loads[0].tensor = copy;
+  }
+  if (std::string reason = obstacle_of(plan, stage, target.isa); !reason.empty())
+    return decline(std::move(reason));
+  Problem problem = problem_of(op, plan, stage);
+  if (!has_even_tiles(problem))
+    return decline("takes no blocks along the width or the height, nor of over 16 channels");
+
+  for (const int tile : {4, 2}) {
+    if (!chooses_weights && tile != tile_of(op.weights)) continue;
+    problem.tile = tile;
+    for (Problem::Side& side : problem.sides) side.tiles = ceil_div(side.outputs, tile);
+    std::vector<Step> steps = copies.steps;
+    steps.push_back(step_for(problem, target));
+    Step& step = offers.steps.emplace_back(in_sequence(
+        fmt::format("{0}:{1}x{1}", family, tile), std::move(steps), plan, definition.plan.tensors.size()));
+    if (chooses_weights) step.definition = with_transformed_weights(definition, stage.loads[1].tensor, tile);
+  }
+}
+
+}  // namespace primjit::detail::winograd

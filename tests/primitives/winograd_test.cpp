@@ -1,0 +1,189 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <random>
+
+#include "tests/support/fixtures.hpp"
+#include "tests/support/shapes.hpp"
+#include "tests/support/trace.hpp"
+
+namespace primjit::test {
+namespace {
+
+bool is_winograd(const PrimitiveDesc& desc) { return desc.impl_info_str().starts_with("x64:winograd"); }
+bool has_large_tiles(const PrimitiveDesc& desc) { return desc.impl_info_str().ends_with("4x4"); }
+
+Convolution filter(const Dims& src, std::int64_t outputs, const Tags& tags = {"axb", "any", "axb"}) {
+  return convolution({.src = src, .outputs = outputs, .kernel = {3, 3}, .padding = {1, 1}}, tags);
+}
+
+class WinogradTest : public IsaTest {
+ protected:
+  static std::vector<PrimitiveDesc> both_tiles(const Problem& problem) {
+    std::vector<PrimitiveDesc> found = candidates(describe(problem));
+    std::erase_if(found, [](const PrimitiveDesc& desc) {
+      return !desc.impl_info_str().starts_with(fmt::format("x64:winograd:{}", to_string(GetParam())));
+    });
+    EXPECT_EQ(found.size(), 2);
+    return found;
+  }
+
+  // The bound of docs/accuracy.md. No post-op here enlarges an error.
+  static Expected widened_for(const PrimitiveDesc& desc, const Solved& solved) {
+    const Dims& dims = desc.dst_desc().dims();
+    const Values& weights = solved.inputs.at(Arg::weights);
+    Values sizes(dims[1]);
+    for (std::size_t i = 0; i < weights.size(); ++i)
+      sizes[i * dims[1] / weights.size()] += std::abs(weights[i]);
+    Real largest = 0;
+    for (const Real x : solved.inputs.at(Arg::src)) largest = std::max(largest, std::abs(x));
+    Expected expected = solved.expected;
+    std::int64_t i = 0;
+    for (Range& range : expected.at(Arg::dst)) {
+      const Real bound = (has_large_tiles(desc) ? 32 : 4) * unit_roundoff(f32) * largest *
+                         sizes[i++ / (dims[2] * dims[3]) % dims[1]];
+      range = rounded_outward({range.low - bound, range.high + bound}, desc.dst_desc().type());
+    }
+    return expected;
+  }
+
+  static void check_bound(Problem problem) {
+    problem.data = Data::full;
+    problem.attributes.scratchpad = ScratchpadMode::user;
+    const Trace trace(to_string(problem));
+    const Solved solved(problem);
+    for (const PrimitiveDesc& desc : both_tiles(problem)) {
+      for (const Placement placement : {Placement::front, Placement::back, Placement::misaligned}) {
+        Call call(desc, solved.inputs, placement);
+        call.run(Primitive(desc));
+        ASSERT_EQ(call.mismatches(widened_for(desc, solved)), "") << desc.impl_info_str();
+        ASSERT_EQ(call.damage(), "") << desc.impl_info_str();
+      }
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, WinogradTest, each_isa(), isa_name);
+
+TEST_P(WinogradTest, SmallMapsInEveryLayout) {
+  for (const char* tag : {"nhwc", "nchw", "nChw8c", "nChw16c", "chwn", "axb window"}) {
+    check_bound({filter({2, 19, 5, 6}, 21, {tag, "any", "nhwc"})});
+    check_bound({filter({1, 16, 6, 7}, 17, {"nhwc", "any", tag})});
+  }
+}
+
+TEST_P(WinogradTest, SmallEpilogues) {
+  Convolution op = filter({2, 8, 7, 9}, 70);
+  check_bound({op, {.post_ops = {binary(BinaryAlgorithm::add, op.dst), relu(), sum(0.5F)}}});
+  check_bound(
+      {op, {.post_ops = {binary(BinaryAlgorithm::max, {{70, 7, 1}, bf16})}, .store_mode = StoreMode::sub}});
+  op.dst = {op.dst.dims(), f16, "nchw"};
+  check_bound({op, {.post_ops = {eltwise(EltwiseAlgorithm::tanh)}}});
+}
+
+TEST_P(WinogradTest, RandomSizesPaddingsAndThreads) {
+  std::mt19937 random(setting("PRIMJIT_TEST_SEED", 1));
+  const auto between = [&](std::int64_t least, std::int64_t most) {
+    return least + static_cast<std::int64_t>(random() % (most - least + 1));
+  };
+  for (std::uint64_t i = 0; i < setting("PRIMJIT_TEST_PROBLEMS", 30) && !HasFailure(); ++i) {
+    const bool is_wide = i % 3 == 0;
+    ConvolutionShape shape{.outputs = between(8, is_wide ? 140 : 20),
+                           .kernel = {3, 3},
+                           .groups = between(0, 1),
+                           .bias = i % 2 == 0};
+    shape.src = {between(1, 2), between(8, is_wide ? 80 : 20)};
+    for (int d = 0; d < 2; ++d) {
+      shape.padding.push_back(between(0, 2));
+      shape.padding_end.push_back(between(0, 2));
+      shape.src.push_back(
+          between(std::max<std::int64_t>(3 - shape.padding[d] - shape.padding_end[d], 1), is_wide ? 6 : 30));
+    }
+    check_bound({.operation = convolution(shape), .threads = static_cast<int>(between(1, 5))});
+  }
+}
+
+TEST_P(WinogradTest, LargeSumsKeepTheirRelativeError) {
+  for (const std::int64_t inputs : {64, 1100}) {
+    const Problem problem{.operation = filter({1, inputs, 8, 8}, 16), .data = Data::full};
+    const Solved solved(problem);
+    for (const PrimitiveDesc& desc : both_tiles(problem)) {
+      const Values values = Call(desc, solved.inputs).run(Primitive(desc));
+      Real error = 0;
+      Real size = 0;
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        const Real exact = solved.expected.at(Arg::dst)[i].middle();
+        error += (values[i] - exact) * (values[i] - exact);
+        size += exact * exact;
+      }
+      EXPECT_LT(std::sqrt(error / size), has_large_tiles(desc) ? 4e-6 : 1e-6) << desc.impl_info_str();
+    }
+  }
+}
+
+TEST_P(WinogradTest, NanStaysWithinTheTilesThatReadIt) {
+  Problem problem{filter({1, 8, 16, 16}, 8)};
+  Inputs inputs = make_inputs(problem);
+  inputs[Arg::src][1] = NAN;
+  for (const PrimitiveDesc& desc : both_tiles(problem)) {
+    const Values values = Call(desc, inputs).run(Primitive(desc));
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::size_t y = i / 16 % 16;
+      const std::size_t x = i % 16;
+      if (y < 2 && x < 3) {
+        ASSERT_TRUE(std::isnan(values[i]));
+      } else if (y >= 4 || x >= 4) {
+        ASSERT_FALSE(std::isnan(values[i]));
+      }
+    }
+  }
+}
+
+TEST_P(WinogradTest, DeterministicBitsDoNotDependOnThreads) {
+  Problem problem{
+      .operation = filter({1, 64, 14, 14}, 128), .attributes = {.deterministic = true}, .data = Data::full};
+  const Inputs inputs = make_inputs(problem);
+  Values first;
+  for (const int threads : {1, 2, 7, 64}) {
+    problem.threads = threads;
+    const PrimitiveDesc desc = describe(problem);
+    ASSERT_TRUE(is_winograd(desc));
+    const Values values = Call(desc, inputs).run(Primitive(desc));
+    if (first.empty()) first = values;
+    EXPECT_EQ(values, first);
+  }
+}
+
+TEST_P(WinogradTest, ItsWeightsServeOtherSizesAndEveryOtherCandidate) {
+  for (const PrimitiveDesc& chosen : both_tiles({filter({1, 9, 8, 8}, 20)})) {
+    EXPECT_EQ(chosen.operation_as<Convolution>()->weights, chosen.weights_desc());
+    EXPECT_EQ(chosen.weights_desc().unpacked(), chosen.weights_desc());
+    Convolution op = filter({2, 9, 5, 3}, 20);
+    op.weights = chosen.weights_desc();
+    check({op});
+    EXPECT_EQ(std::ranges::count_if(
+                  candidates(describe({op})),
+                  [&](const PrimitiveDesc& each) { return each.impl_info_str() == chosen.impl_info_str(); }),
+              1);
+  }
+}
+
+TEST_P(WinogradTest, DeclinesWithAReason) {
+  const auto reason = [](const Convolution& op) {
+    const PrimitiveDesc desc = describe({op});
+    EXPECT_FALSE(std::ranges::any_of(candidates(desc), is_winograd));
+    for (const auto& [name, why] : desc.declined()) {
+      if (name.starts_with("x64:winograd")) return why;
+    }
+    return std::string();
+  };
+  Convolution op = filter({1, 64, 14, 14}, 64);
+  op.algorithm = ConvolutionAlgorithm::direct;
+  EXPECT_EQ(reason(op), "the algorithm is direct");
+  EXPECT_EQ(reason(filter({1, 64, 14, 14}, 64, {"axb", "oihw", "axb"})),
+            "needs the layout any for the weights");
+  EXPECT_EQ(reason(convolution({.src = {1, 8, 9, 9}, .outputs = 8, .kernel = {3, 3}, .strides = {2, 2}})),
+            "needs stride 1, got 2x2");
+}
+
+}  // namespace
+}  // namespace primjit::test
