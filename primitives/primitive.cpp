@@ -87,12 +87,11 @@ Memory reorder(const Stream& stream, const Memory& memory, const MemoryDesc& des
 
 void gemm(const Stream& stream, const Gemm& operation, const void* a, const void* b, void* c) {
   const PrimitiveDesc desc(operation, stream.engine());
-  const auto argument = [&](Arg arg, const void* handle) {
-    const Memory memory(desc.arg_desc(arg), stream.engine(), nullptr);
-    memory.set_data_handle(const_cast<void*>(handle), stream);
-    return Argument{arg, memory};
-  };
-  Primitive(desc).execute(stream, {argument(Arg::src, a), argument(Arg::weights, b), argument(Arg::dst, c)});
+  std::array<void*, 3> handles{};
+  std::ranges::transform(desc.args(), handles.begin(), [&](Arg arg) {
+    return const_cast<void*>(arg == Arg::src ? a : arg == Arg::weights ? b : c);
+  });
+  Primitive(desc).execute_on_handles(stream, std::span(handles).first(desc.args().size()));
 }
 
 }  // namespace primjit

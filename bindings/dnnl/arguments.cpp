@@ -97,13 +97,13 @@ const dnnl_memory* find(Args args, int id) {
 }
 
 // The library reports an argument that is missing, unless it is empty.
-void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args) {
+void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args, bool are_checked) {
   const Translation& t = *pd.translation;
   std::array<void*, max_handles> handles;
   std::size_t count = 0;
   for (const Slot& slot : t.slots) {
     const dnnl_memory* given = slot.constant ? nullptr : find(args, slot.id);
-    if (given != nullptr)
+    if (given != nullptr && !are_checked)
       check(slot, given->desc,
             t.is_runtime && slot.by_count ? native.desc().arg_desc(slot.arg) : slot.desc->native);
     handles[count++] = given != nullptr ? given->handle

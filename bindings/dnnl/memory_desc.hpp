@@ -2,6 +2,7 @@
 
 #include <oneapi/dnnl/dnnl_types.h>
 
+#include <atomic>
 #include <primjit/memory.hpp>
 
 // Our descriptor, and the fields that oneDNN's queries point to. All zeros describe no tensor.
@@ -27,6 +28,9 @@ struct dnnl_memory {
   dnnl_memory_desc desc;
   void* handle = nullptr;
   primjit::Memory owned = {};
+  std::uint64_t serial = ++made;  // Unlike its address, never that of another.
+
+  static inline std::atomic<std::uint64_t> made = 0;
 };
 
 namespace primjit::dnnl {

@@ -3,6 +3,7 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <optional>
 #include <primjit/primitive.hpp>
@@ -17,6 +18,9 @@ struct dnnl_primitive {
   dnnl_primitive_desc pd;
   // With run-time dimensions, that of the last execution, for whichever thread takes the flag.
   mutable std::optional<Primitive> native;
+  // The memories of that execution, if they fit here and passed the checks.
+  mutable std::array<std::pair<int, std::uint64_t>, 16> checked = {};
+  mutable std::size_t checked_count = 0;
   mutable std::atomic_flag is_taken = {};
 };
 
@@ -65,9 +69,19 @@ void execute_with_sizes(const dnnl_primitive& primitive, Args args) {
     return execute(primitive.pd, with_sizes_of(primitive.pd, args), args);
   const auto release = [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); };
   const std::unique_ptr<std::atomic_flag, decltype(release)> taken(&primitive.is_taken);
+  const auto identity = [](const dnnl_exec_arg_t& given) {
+    return std::pair(given.arg, given.memory != nullptr ? given.memory->serial : 0);
+  };
+  const std::span known = std::span(primitive.checked).first(primitive.checked_count);
+  if (!known.empty() && std::ranges::equal(args, known, {}, identity))
+    return execute(primitive.pd, *primitive.native, args, true);
+  primitive.checked_count = 0;
   if (!primitive.native || !has_sizes_of(*primitive.pd.translation, *primitive.native, args))
     primitive.native = with_sizes_of(primitive.pd, args);
   execute(primitive.pd, *primitive.native, args);
+  if (args.size() > primitive.checked.size()) return;
+  std::ranges::transform(args, primitive.checked.begin(), identity);
+  primitive.checked_count = args.size();
 }
 
 }  // namespace
