@@ -97,15 +97,17 @@ const dnnl_memory* find(Args args, int id) {
 }
 
 // The library reports an argument that is missing, unless it is empty.
-void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args, bool are_checked) {
+void execute(const dnnl_primitive_desc& pd, const Primitive& native, Args args, Checked checked) {
   const Translation& t = *pd.translation;
   std::array<void*, max_handles> handles;
   std::size_t count = 0;
   for (const Slot& slot : t.slots) {
     const dnnl_memory* given = slot.constant ? nullptr : find(args, slot.id);
-    if (given != nullptr && !are_checked)
+    if (given != nullptr && !has_passed(checked, count, *given)) {
       check(slot, given->desc,
             t.is_runtime && slot.by_count ? native.desc().arg_desc(slot.arg) : slot.desc->native);
+      if (!checked.empty()) checked[count].store(given->serial, std::memory_order_relaxed);
+    }
     handles[count++] = given != nullptr ? given->handle
                        : slot.constant  ? slot.constant.data_handle()
                                         : nullptr;

@@ -3,10 +3,10 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <optional>
 #include <primjit/primitive.hpp>
+#include <vector>
 
 #include "bindings/dnnl/arguments.hpp"
 #include "bindings/dnnl/boundary.hpp"
@@ -18,9 +18,8 @@ struct dnnl_primitive {
   dnnl_primitive_desc pd;
   // With run-time dimensions, that of the last execution, for whichever thread takes the flag.
   mutable std::optional<Primitive> native;
-  // The memories of that execution, if they fit here and passed the checks.
-  mutable std::array<std::pair<int, std::uint64_t>, 16> checked = {};
-  mutable std::size_t checked_count = 0;
+  mutable std::vector<std::atomic<std::uint64_t>> checked =
+      decltype(checked)(pd.translation->slots.size());  // For `native`.
   mutable std::atomic_flag is_taken = {};
 };
 
@@ -36,10 +35,17 @@ const MemoryDesc& actual(const Translation& t, Args args, Arg arg) {
   return memory->desc.native;
 }
 
-bool has_sizes_of(const Translation& t, const Primitive& native, Args args) {
-  return std::ranges::all_of(t.slots, [&](const Slot& slot) {
-    return !slot.desc->is_runtime || actual(t, args, slot.arg) == native.desc().arg_desc(slot.arg);
-  });
+bool has_its_sizes(const dnnl_primitive& primitive, Args args) {
+  const std::vector<Slot>& slots = primitive.pd.translation->slots;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (!slots[i].desc->is_runtime) continue;
+    const dnnl_memory* given = find(args, slots[i].id);
+    if (given == nullptr) return false;
+    if (!has_passed(primitive.checked, i, *given) &&
+        given->desc.native != primitive.native->desc().arg_desc(slots[i].arg))
+      return false;
+  }
+  return true;
 }
 
 // From the cache, which may have to generate its code.
@@ -66,22 +72,14 @@ Primitive with_sizes_of(const dnnl_primitive_desc& pd, Args args) {
 
 void execute_with_sizes(const dnnl_primitive& primitive, Args args) {
   if (primitive.is_taken.test_and_set(std::memory_order_acquire))
-    return execute(primitive.pd, with_sizes_of(primitive.pd, args), args);
+    return execute(primitive.pd, with_sizes_of(primitive.pd, args), args, {});
   const auto release = [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); };
   const std::unique_ptr<std::atomic_flag, decltype(release)> taken(&primitive.is_taken);
-  const auto identity = [](const dnnl_exec_arg_t& given) {
-    return std::pair(given.arg, given.memory != nullptr ? given.memory->serial : 0);
-  };
-  const std::span known = std::span(primitive.checked).first(primitive.checked_count);
-  if (!known.empty() && std::ranges::equal(args, known, {}, identity))
-    return execute(primitive.pd, *primitive.native, args, true);
-  primitive.checked_count = 0;
-  if (!primitive.native || !has_sizes_of(*primitive.pd.translation, *primitive.native, args))
+  if (!primitive.native || !has_its_sizes(primitive, args)) {
     primitive.native = with_sizes_of(primitive.pd, args);
-  execute(primitive.pd, *primitive.native, args);
-  if (args.size() > primitive.checked.size()) return;
-  std::ranges::transform(args, primitive.checked.begin(), identity);
-  primitive.checked_count = args.size();
+    for (std::atomic<std::uint64_t>& serial : primitive.checked) serial.store(0, std::memory_order_relaxed);
+  }
+  execute(primitive.pd, *primitive.native, args, primitive.checked);
 }
 
 }  // namespace
@@ -102,7 +100,7 @@ dnnl_status_t dnnl_primitive_execute(const_dnnl_primitive_t primitive, dnnl_stre
       invalid("nargs is {}, expected the number of args, which may be null only if it is 0", nargs);
     const Args given(args, static_cast<std::size_t>(nargs));
     pd.translation->is_runtime ? execute_with_sizes(*primitive, given)
-                               : execute(pd, *primitive->native, given);
+                               : execute(pd, *primitive->native, given, primitive->checked);
   });
 }
 
