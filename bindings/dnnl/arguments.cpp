@@ -20,7 +20,8 @@ bool agree_but_for_ones(const Dims& a, const Dims& b) {
   for (const std::int64_t size : a) {
     if (size == 1) continue;
     other = std::find_if_not(other, b.end(), is_one);
-    if (other == b.end() || *other++ != size) return false;
+    if (other == b.end() || *other != size) return false;
+    ++other;
   }
   return std::all_of(other, b.end(), is_one);
 }

@@ -49,7 +49,7 @@ dnnl_status_t created(T** result, const Make& make, const char* function = __bui
   return guarded(
       [&] {
         T*& place = required(result, "the place for the result");
-        place = new T(make());
+        place = new T(make());  // NOLINT(bugprone-unhandled-exception-at-new): `guarded` handles it.
       },
       function);
 }

@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(primjit_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN primjit
   convert.cpp memory.cpp memory_desc.cpp module.cpp names.cpp primitives.cpp sequence.cpp settings.cpp
   ../host_threads.cpp)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # It is not ours to lint.
 primjit_warnings(primjit_python)
 target_include_directories(primjit_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(primjit_python PRIVATE primjit fmt::fmt xxhash::header ${CMAKE_DL_LIBS})

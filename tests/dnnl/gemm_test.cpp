@@ -14,7 +14,7 @@ constexpr int leading = 41;
 template <class T> std::vector<T> random_matrix(unsigned seed) {
   std::mt19937 bits(seed);
   std::vector<T> values(leading * leading);
-  for (T& value : values) value = static_cast<T>(static_cast<std::int8_t>(bits()));
+  for (T& value : values) value = static_cast<T>(static_cast<int>(bits() % 256) - 128);
   return values;
 }
 
