@@ -210,7 +210,7 @@ TEST_F(PrimitiveCache, TellsConvolutionsApart) {
        [](auto& op) { op.dst = tensor({1, 4, 2}, "acb"); }, [](auto& op) { op.strides = {6}; },
        [](auto& op) { op.dilation = {2}; }, [](auto& op) { op.padding = {1}; },
        [](auto& op) { op.padding_end = {1}; },
-       [](auto& op) { op.algorithm = ConvolutionAlgorithm::direct; }});
+       [](auto& op) { op.algorithm = ConvolutionAlgorithm::automatic; }});
 }
 
 TEST_F(PrimitiveCache, TellsProductsApart) {

@@ -13,8 +13,14 @@ namespace {
 bool is_winograd(const PrimitiveDesc& desc) { return desc.impl_info_str().starts_with("x64:winograd"); }
 bool has_large_tiles(const PrimitiveDesc& desc) { return desc.impl_info_str().ends_with("4x4"); }
 
+Convolution automatic(const ConvolutionShape& shape, const Tags& tags = {"axb", "any", "axb"}) {
+  Convolution op = convolution(shape, tags);
+  op.algorithm = ConvolutionAlgorithm::automatic;
+  return op;
+}
+
 Convolution filter(const Dims& src, std::int64_t outputs, const Tags& tags = {"axb", "any", "axb"}) {
-  return convolution({.src = src, .outputs = outputs, .kernel = {3, 3}, .padding = {1, 1}}, tags);
+  return automatic({.src = src, .outputs = outputs, .kernel = {3, 3}, .padding = {1, 1}}, tags);
 }
 
 class WinogradTest : public IsaTest {
@@ -98,7 +104,7 @@ TEST_P(WinogradTest, RandomSizesPaddingsAndThreads) {
       shape.src.push_back(
           between(std::max<std::int64_t>(3 - shape.padding[d] - shape.padding_end[d], 1), is_wide ? 6 : 30));
     }
-    check_bound({.operation = convolution(shape), .threads = static_cast<int>(between(1, 5))});
+    check_bound({.operation = automatic(shape), .threads = static_cast<int>(between(1, 5))});
   }
 }
 
@@ -181,7 +187,7 @@ TEST_P(WinogradTest, DeclinesWithAReason) {
   EXPECT_EQ(reason(op), "the algorithm is direct");
   EXPECT_EQ(reason(filter({1, 64, 14, 14}, 64, {"axb", "oihw", "axb"})),
             "needs the layout any for the weights");
-  EXPECT_EQ(reason(convolution({.src = {1, 8, 9, 9}, .outputs = 8, .kernel = {3, 3}, .strides = {2, 2}})),
+  EXPECT_EQ(reason(automatic({.src = {1, 8, 9, 9}, .outputs = 8, .kernel = {3, 3}, .strides = {2, 2}})),
             "needs stride 1, got 2x2");
 }
 

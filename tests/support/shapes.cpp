@@ -54,7 +54,8 @@ Convolution convolution(const ConvolutionShape& shape, const Tags& tags) {
           .strides = shape.strides,
           .dilation = shape.dilation,
           .padding = shape.padding,
-          .padding_end = shape.padding_end};
+          .padding_end = shape.padding_end,
+          .algorithm = ConvolutionAlgorithm::direct};
 }
 
 Deconvolution transposed(const Convolution& op, const Tags& tags) {

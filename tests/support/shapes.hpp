@@ -34,6 +34,7 @@ struct ConvolutionShape {
   Dims padding_end = {};
   bool bias = true;
 };
+// With the direct algorithm, whose sums can be judged term by term.
 Convolution convolution(const ConvolutionShape& shape, const Tags& tags = {"axb", "any", "axb"});
 
 // The deconvolution that takes the convolution's dst back to its src, which may have more rows than it reads.
