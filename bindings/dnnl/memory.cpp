@@ -26,14 +26,14 @@ const dnnl_memory& checked(const_dnnl_memory_t memory, int index) {
   return required(memory, "memory");
 }
 
-const dnnl_memory_desc& scalar_desc(const dnnl_memory_desc& desc) {
+std::size_t scalar_bytes(const dnnl_memory_desc& desc) {
   if (desc.kind != dnnl_format_kind_host_scalar)
     invalid("desc is {}, expected a host scalar", to_string(desc));
-  return desc;
+  return desc.native.size_bytes();
 }
 
 void copy_scalar(const dnnl_memory& memory, void* to, const void* from) {
-  const std::size_t size = scalar_desc(memory.desc).native.size_bytes();
+  const std::size_t size = scalar_bytes(memory.desc);
   if (to == nullptr || from == nullptr) invalid("the pointer to the scalar is null");
   std::memcpy(to, from, size);
 }
@@ -58,7 +58,8 @@ dnnl_status_t dnnl_memory_create_v2(dnnl_memory_t* result, const_dnnl_memory_des
 dnnl_status_t dnnl_memory_create_host_scalar(dnnl_memory_t* result, const_dnnl_memory_desc_t desc,
                                              void* value) {
   return created(result, [&] {
-    dnnl_memory memory = make_memory(scalar_desc(or_none(desc)), DNNL_MEMORY_ALLOCATE);
+    scalar_bytes(or_none(desc));
+    dnnl_memory memory = make_memory(or_none(desc), DNNL_MEMORY_ALLOCATE);
     copy_scalar(memory, memory.handle, value);
     return memory;
   });
