@@ -15,7 +15,7 @@ from ..shapes import Shape, broadcast, order_of
 from .views import Buffer, View
 from .weights import Recipe
 
-# A longer chain no longer fits a product's registers.
+# A longer chain goes on in a primitive of its own.
 _MAX_POST_OPS = 6
 _COMMUTATIVE = ("add", "mul", "min", "max")
 
