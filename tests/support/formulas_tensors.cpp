@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "tests/support/formulas.hpp"
 
 namespace primjit::test {
@@ -16,6 +18,22 @@ Range norm_of(const Reduction& op, const Ranges& terms, DataType type) {
   return power({bounded, type}, {rounded_outward(Range::of(1 / Real{op.p}), type), type}).range;
 }
 
+// Scales may make factors so unlike that some order leaves the range of `type` on the way.
+Range in_any_order(Range product, const Ranges& factors, DataType type) {
+  Real growth = 1;
+  Real decay = 1;
+  for (const Range& factor : factors) {
+    growth *= std::max({Real{1}, std::abs(factor.low), std::abs(factor.high)});
+    decay *= std::min({Real{1}, std::abs(factor.low), std::abs(factor.high)});
+  }
+  if (!is_float(type) || !product.has_numbers() || growth == 1 || decay == 1) return product;
+  const bool overflows = growth > (type == f64 ? DBL_MAX : FLT_MAX);
+  const bool underflows = decay < (type == f64 ? DBL_MIN : FLT_MIN);
+  if (overflows && decay > 0) product.include(std::copysign(Real{INFINITY}, product.high));
+  if (underflows) product.include(Range{0, 0, overflows});
+  return product;
+}
+
 Range reduce(const Reduction& op, const Ranges& terms, const Given& given) {
   using enum ReductionAlgorithm;
   const auto fold = [&](BinaryAlgorithm algorithm, Real identity) {
@@ -30,7 +48,8 @@ Range reduce(const Reduction& op, const Ranges& terms, const Given& given) {
     int roundings = 0;
     for (const Range& term : terms)
       roundings += term.low < term.high || quantum_of(term.low) != std::abs(term.low);
-    return widened(fold(BinaryAlgorithm::mul, 1), given.arithmetic, roundings);
+    return in_any_order(widened(fold(BinaryAlgorithm::mul, 1), given.arithmetic, roundings), terms,
+                        given.arithmetic);
   }
   if (op.algorithm != sum && op.algorithm != mean) return norm_of(op, terms, given.floats);
 
