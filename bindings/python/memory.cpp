@@ -1,6 +1,8 @@
 // Tensors in and out through DLPack.
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <primjit/unstable.hpp>
 
 #include <algorithm>
@@ -99,16 +101,40 @@ template <class... Traits> nb::object array_of(nb::handle self) {
                   nb::rv_policy::reference);
 }
 
+void wait_for(const Engine& engine) {
+  const nb::gil_scoped_release release;
+  if (engine.kind() == Engine::Kind::gpu) unstable::wait_for_gpu(engine);
+}
+
+// Row-major.
+Tensor copy_of(const Memory& from, const Engine& engine) {
+  wait_for(from.engine());
+  const Memory to({from.desc().dims(), from.desc().type()}, engine);
+  const nb::gil_scoped_release release;
+  const Stream stream(from.engine());
+  Primitive({Reorder{from.desc(), to.desc()}, from.engine()})
+      .execute(stream, {{Arg::src, from}, {Arg::dst, to}});
+  stream.wait();
+  return {to};
+}
+
 // Any stream may have written it. A consumer that passes the stream -1 orders its work itself.
-nb::object export_tensor(nb::handle self, const nb::kwargs& options) {
+nb::object export_tensor(nb::handle self, nb::handle stream, std::optional<std::pair<int, int>> max_version,
+                         std::optional<std::pair<int, int>> device, std::optional<bool> copy) {
   const auto& tensor = nb::cast<const Tensor&>(self);
+  const Engine& engine = tensor.memory.engine();
+  const bool moves = device && *device != device_of(tensor);
+  if (moves && (copy == false || device->first != nb::device::cpu::value))
+    throw nb::buffer_error(
+        fmt::format("the memory is on {}, and can only be copied to the CPU", name_of(engine)).c_str());
+  if (moves || copy == true)
+    return export_tensor(nb::cast(copy_of(tensor.memory, moves ? Engine::cpu() : engine)), stream,
+                         max_version, {}, {});
+  if (!tensor.is_writable && (!max_version || max_version->first < 1))
+    throw nb::buffer_error("the memory is read-only, which DLPack can say only from version 1.0");
   const nb::object array = tensor.is_writable ? array_of<>(self) : array_of<nb::ro>(self);
-  if (tensor.memory.engine().kind() == Engine::Kind::gpu &&
-      !options.get("stream", nb::none()).equal(nb::int_(-1))) {
-    const nb::gil_scoped_release release;
-    unstable::wait_for_gpu(tensor.memory.engine());
-  }
-  return array.attr("__dlpack__")(**options);
+  if (!stream.equal(nb::int_(-1))) wait_for(engine);
+  return array.attr("__dlpack__")("max_version"_a = max_version);
 }
 
 Tensor reinterpreted(nb::handle self, const MemoryDesc& desc) {
@@ -140,14 +166,14 @@ void bind_memory(nb::module_& module) {
           "address",
           [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.memory.data_handle()); })
       .def("view", reinterpreted, "desc"_a)
-      .def("__dlpack__", export_tensor)
+      .def("__dlpack__", export_tensor, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
+           "dl_device"_a = nb::none(), "copy"_a = nb::none())
       .def("__array__",
            [](nb::handle self, const nb::args& args, const nb::kwargs& options) {
              const nb::module_ numpy = nb::module_::import_("numpy");
              return numpy.attr("asarray")(numpy.attr("from_dlpack")(self), *args, **options);
            })
-      .def("__dlpack_device__",
-           [](const Tensor& self) { return nb::make_tuple(device_of(self).first, device_of(self).second); })
+      .def("__dlpack_device__", device_of)
       .def("__repr__", [](const Tensor& self) {
         return fmt::format("<Memory {} on {}>", to_string(self.memory.desc()), name_of(self.memory.engine()));
       });

@@ -68,6 +68,26 @@ def test_an_output_must_be_writable():
     with pytest.raises(ValueError, match="dst is an output, but read-only"):
         pj.eltwise(array, "exp", out=array)
     assert not np.from_dlpack(pj.as_memory(array)).flags.writeable
+    with pytest.raises(BufferError, match="read-only"):
+        pj.as_memory(array).__dlpack__()
+
+
+def test_a_negated_view_is_only_an_input():
+    view = torch.tensor([1 + 2j, 3 + 4j]).conj().imag
+    assert pj.eltwise(view, "linear", 1).tolist() == [-2, -4]
+    with pytest.raises(ValueError, match="negated view"):
+        pj.eltwise(torch.ones(2), "exp", out=view)
+    with pytest.raises(ValueError, match="negated view"):
+        pj.as_memory(view)
+
+
+@pytest.mark.parametrize("library", [np, torch])
+def test_a_consumer_may_ask_for_a_copy(library):
+    array = np.arange(6, dtype=np.float32).reshape(2, 3)
+    copy = library.from_dlpack(pj.as_memory(array), copy=True)
+    shared = library.from_dlpack(pj.as_memory(array), copy=False)
+    array[0, 0] = 7
+    assert (copy.tolist(), shared.tolist()) == ([[0, 1, 2], [3, 4, 5]], array.tolist())
 
 
 @pytest.mark.parametrize("array", [np.ones(3, ">f4"), np.array(["a"]), np.zeros(3, "f4,u1")["f0"]])

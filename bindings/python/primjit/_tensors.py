@@ -36,7 +36,11 @@ def memory_of(tensor: Tensor, name: str = "the tensor", *, is_output: bool = Tru
                     "use torch.no_grad(), or detach it"
                 )
             tensor = tensor.detach()
-        if tensor.is_neg() and not is_output:
+        if tensor.is_neg():
+            if is_output:
+                raise InvalidArgumentError(
+                    f"{name} is a negated view, which only an input may be; use resolve_neg()"
+                )
             tensor = tensor.resolve_neg()
     elif _is_numpy(tensor) and not is_output:
         tensor = sys.modules["numpy"].asarray(tensor)
