@@ -28,10 +28,11 @@ class State {
       select(*driver);
     } else if (token.text == "--reset") {
       settings_.clear();
-      matcher_ = nullptr;
+      if (!token.file || matcher_is_from_file_) matcher_ = nullptr;
     } else if (key_of(token) == "--match") {
       require_value(token);
       matcher_ = matcher_of(token);
+      matcher_is_from_file_ = static_cast<bool>(token.file);
     } else {
       const std::size_t position = find_option(key_of(token));
       require_value(token);
@@ -125,6 +126,7 @@ class State {
   const Driver* driver_ = nullptr;
   std::map<std::size_t, Setting> settings_;
   Matcher matcher_;
+  bool matcher_is_from_file_ = false;
 };
 
 /// Calls visit(shape, state) for each shape.

@@ -208,6 +208,14 @@ TEST(BatchFile, NestsRelativeToTheIncludingFileAndReportsItsLines) {
   expect_refused("--matmul --batch=" + outer, shapes + ":3: '2x3': expected a matmul");
 }
 
+TEST(BatchFile, ResetsItsOwnMatchButNotThatOfTheCommandLine) {
+  const Folder folder;
+  const std::string batch = " --batch=" + folder.write("both", "--reorder --reset 1x2 3x4");
+  EXPECT_EQ(texts("--match=3x" + batch), Lines{"--reorder --reset 3x4"});
+  EXPECT_EQ(read("--match=3x --reset" + batch).size(), 2);
+  EXPECT_EQ(read("--batch=" + folder.write("match", "--match=3x") + batch).size(), 2);
+}
+
 TEST(BatchFile, RefusesWhatIsNotText) {
   const Folder folder;
   expect_refused("--batch=" + folder.path("."), "is a folder");
