@@ -26,12 +26,12 @@ set_target_properties(primjit_cli PROPERTIES OUTPUT_NAME primjit)
 install(TARGETS primjit_cli)
 
 foreach(target primjit_problems primjit_bench_common primjit_replay primjit_cli)
-  primjit_warnings(${target})
+  primjit_compile_options(${target})
 endforeach()
 
 if(TARGET primjit_dnnl)
   add_executable(primjit_dnnl_overhead dnnl_overhead.cpp)
-  primjit_warnings(primjit_dnnl_overhead)
+  primjit_compile_options(primjit_dnnl_overhead)
   target_link_libraries(primjit_dnnl_overhead PRIVATE primjit primjit_dnnl fmt::fmt)
 endif()
 

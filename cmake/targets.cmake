@@ -1,4 +1,6 @@
-function(primjit_warnings target)
+function(primjit_compile_options target)
+  # Some frames are larger than the guard page of a thread's stack.
+  target_compile_options(${target} PRIVATE -fstack-clash-protection)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${PRIMJIT_WERROR}>:-Werror>)
   # Clang warns of GCC 12's own std::stable_sort.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
@@ -7,7 +9,7 @@ endfunction()
 # One folder of the library. The tests link the same objects, and so reach what the library hides.
 function(primjit_add_part name)
   add_library(${name} OBJECT ${ARGN})
-  primjit_warnings(${name})
+  primjit_compile_options(${name})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(${name} PUBLIC PRIMJIT_VERSION="${PROJECT_VERSION}")
   target_link_libraries(${name} PUBLIC fmt::fmt xxhash::header Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 foreach(source matmul.c network.cpp quantize.cpp train.cpp)
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
-  primjit_warnings(example_${name})
+  primjit_compile_options(example_${name})
   set_target_properties(example_${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   target_link_libraries(example_${name} PRIVATE primjit::primjit m)
   add_test(NAME example.${name} COMMAND example_${name})

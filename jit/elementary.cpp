@@ -36,6 +36,13 @@ Expr expand_exp(const Expr& x, Scale scaled) {
   return scaled(fraction + 1, n);
 }
 
+// exp(x) 2^shift, where that is a normal number.
+Expr shifted_exp(const Expr& x, double shift) {
+  const Expr carried = fma(x, std::numbers::log2e, exponent_carrier + shift);
+  const Expr power = power_of_two(carried);
+  return fma(exp_fraction(x, carried - (exponent_carrier + shift)), power, power);
+}
+
 // The power of two is too large by 2^64, so that it is normal even where the result is not.
 Expr expand_decay(const Expr& x, bool has_scale) {
   const Expr bounded = max(x, -104);
@@ -43,9 +50,7 @@ Expr expand_decay(const Expr& x, bool has_scale) {
     const auto [n, fraction] = split_exp(bounded);
     return apply(Op::scale, fraction + 1, n);
   }
-  const Expr carried = fma(bounded, std::numbers::log2e, exponent_carrier + 64);
-  const Expr power = power_of_two(carried);
-  return fma(exp_fraction(bounded, carried - (exponent_carrier + 64)), power, power) * 0x1p-64;
+  return shifted_exp(bounded, 64) * 0x1p-64;
 }
 
 Expr expand_expm1(const Expr& x) { return minus_one(split_exp(clamp(x, -18, 0))); }
@@ -121,9 +126,7 @@ Program expand_elementary(const Program& program, bool has_scale) {
 
 Expr flushed_exp(const Expr& x) {
   const Expr bounded = max(x, -81);
-  const Expr carried = fma(bounded, std::numbers::log2e, exponent_carrier);
-  const Expr power = power_of_two(carried);
-  return select(bounded < -80, 0, fma(exp_fraction(bounded, carried - exponent_carrier), power, power));
+  return select(bounded < -80, 0, shifted_exp(bounded, 0));
 }
 
 Expr saturate(const Expr& x, DataType storage) {

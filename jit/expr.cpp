@@ -92,6 +92,10 @@ Expr cast(const Expr& x, DataType type) {
   return x->op == Op::constant ? Expr(Op::constant, type, {}, x->immediate) : Expr(Op::cast, type, {x});
 }
 
+int first_load(const Expr& expr) {
+  return expr->op == Op::load ? static_cast<int>(expr->immediate) : first_load(expr->operands[0]);
+}
+
 DataType value_type(DataType storage) {
   if (storage == s32 || storage == u32) return s64;
   return bits_of(storage) == 64 ? storage : f32;
@@ -102,6 +106,16 @@ Program flatten(const Expr& expr) {
   flattener.program.reserve(2 * expr->depth + 1);
   flattener.visit(expr);
   return std::move(flattener.program);
+}
+
+std::vector<int> loads_in(const Program& program) {
+  std::vector<int> loads;
+  for (const Instruction& step : program) {
+    if (step.op != Op::load) continue;
+    const auto load = static_cast<int>(step.immediate);
+    if (std::ranges::find(loads, load) == loads.end()) loads.push_back(load);
+  }
+  return loads;
 }
 
 }  // namespace primjit::detail

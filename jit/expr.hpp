@@ -113,6 +113,9 @@ inline Expr pow(const Expr& base, const Expr& exponent) { return apply(Op::pow, 
 // Rounds to nearest even and saturates; NaN becomes the integer 0.
 Expr cast(const Expr& x, DataType type);
 
+// The number of the load that is its leftmost leaf, as it must be.
+int first_load(const Expr& expr);
+
 // The type in which a stored element is computed with: f32 where that holds it exactly.
 DataType value_type(DataType storage);
 
@@ -127,6 +130,8 @@ struct Instruction {
 using Program = std::vector<Instruction>;
 
 Program flatten(const Expr& expr);
+// The numbers of its loads, each once.
+std::vector<int> loads_in(const Program& program);
 
 // Turns a program back into an Expr. Each instruction becomes replace(its Expr).
 template <class Replace> Expr rebuild(const Program& program, const Replace& replace) {

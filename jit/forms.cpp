@@ -153,6 +153,17 @@ Form form_of(const Stage& stage, const Index& index) {
   return {numerator_of(stage, 0), {{numerator_of(stage, index), index.divisor}}};
 }
 
+DataType fold_type(const Expr& term) {
+  return term->type == boolean ? s32 : term->type == undef ? f64 : term->type;
+}
+
+void copy_directly(Program& stored, const std::vector<View>& loads) {
+  Instruction& last = stored.back();
+  if (last.op != Op::load) return;
+  const DataType type = loads[static_cast<std::size_t>(last.immediate)].type;
+  if (last.type == value_type(type)) last.type = type;
+}
+
 void simplify(const Space& space) {
   reduce(space);
   while (split_a_block(space)) {

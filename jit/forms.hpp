@@ -59,6 +59,11 @@ struct View {
 View view_of(const Plan& plan, const Stage& stage, const Access& access);
 Form form_of(const Stage& stage, const Index& index);
 
+// The type in which a term is folded.
+DataType fold_type(const Expr& term);
+// Makes a copy convert straight from one storage type to the other, which also keeps the bits of a NaN.
+void copy_directly(Program& stored, const std::vector<View>& loads);
+
 // Some axes, and all that is a function of them.
 struct Space {
   std::vector<Axis>& axes;

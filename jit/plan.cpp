@@ -119,11 +119,7 @@ bool Stage::is_contraction() const {
          is_dequantized(*this, term->operands[1]) && factor(0) != factor(1);
 }
 
-int Stage::factor(int which) const {
-  const Expr* leaf = &folds[0].term->operands[which];
-  while ((*leaf)->op != Op::load) leaf = (*leaf)->operands.data();
-  return static_cast<int>((*leaf)->immediate);
-}
+int Stage::factor(int which) const { return first_load(folds[0].term->operands[which]); }
 
 double Stage::points(bool of_reduction) const {
   double count = 1;

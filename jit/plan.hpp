@@ -104,16 +104,16 @@ struct Stage {
   int factor(int which) const;
   // The points of the parallel or of the reduction axes. A double, as the count may be vast.
   double points(bool of_reduction) const;
+  double points() const { return points(false) * points(true); }
 
  private:
   Index add_axis(Axis axis);
 };
 
 // Neighbouring stages that run `turns` times, with some tensors moved on after each turn. The stages start
-// with the same `shared_axes` parallel axes, which their stores all use. What a stage loads from other points
+// with the same three parallel axes, which their stores all use. What a stage loads from other points
 // of those axes is not stored again before a later stage has done the same.
 struct Loop {
-  static constexpr int shared_axes = 3;
   struct Move {
     int tensor = 0;
     std::int64_t bytes = 0;

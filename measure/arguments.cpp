@@ -3,7 +3,7 @@
 #include "measure/data.hpp"
 
 #include <primjit/error.hpp>
-#include <primjit/primitive.hpp>
+#include <primjit/unstable.hpp>
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -60,10 +60,7 @@ Memory moved_to(const Engine& engine, const Memory& host) {
 }
 
 bool reads_result(const Request& request) {
-  const auto is_sum = [](const PostOp& post_op) { return std::holds_alternative<SumPostOp>(post_op); };
-  const Attributes& attributes = request.attributes;
-  return request.in_place || attributes.store_mode != StoreMode::assign ||
-         std::ranges::any_of(attributes.post_ops, is_sum);
+  return request.in_place || unstable::reads_dst(request.operation, request.attributes);
 }
 
 }  // namespace

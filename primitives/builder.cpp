@@ -30,19 +30,16 @@ double greatest_magnitude(DataType type, const Quantized& parameters) {
 }  // namespace
 
 DataType working_type(const Attributes& attributes, const std::vector<DataType>& inputs, DataType dst,
-                      bool integral) {
+                      bool integral, std::initializer_list<Arg> scaled) {
   const auto fits_f32 = [](DataType type) { return value_type(type) == f32; };
   if (fits_f32(dst) && std::ranges::all_of(inputs, fits_f32)) return f32;
-  if (!integral || !attributes.scales.empty() || std::ranges::any_of(inputs, has_infinity)) return f64;
+  const bool has_scale = std::ranges::any_of(attributes.scales, [&](const Quantization& each) {
+    return scaled.size() == 0 || std::ranges::count(scaled, each.tensor) > 0;
+  });
+  if (!integral || has_scale || std::ranges::any_of(inputs, has_infinity)) return f64;
   const bool has_sign = !attributes.zero_points.empty() ||
                         std::ranges::any_of(inputs, [](DataType type) { return lowest(type) < 0; });
   return !has_sign && (dst == u64 || std::ranges::count(inputs, u64) > 0) ? u64 : s64;
-}
-
-Attributes with_scales_of(std::initializer_list<Arg> tensors, Attributes attributes) {
-  std::erase_if(attributes.scales,
-                [&](const Quantization& each) { return std::ranges::count(tensors, each.tensor) == 0; });
-  return attributes;
 }
 
 bool alters_result(const Attributes& attributes) {
@@ -147,10 +144,9 @@ void Builder::store(const Operand& operand, const Indices& at, Expr value) {
 }
 
 void Builder::copy(const Operand& from, const Indices& from_at, const Operand& to, const Indices& to_at) {
-  const DataType type =
-      alters_result(attributes_)
-          ? working_type(with_scales_of({from.arg, to.arg}, attributes_), {from.type()}, to.type(), true)
-          : value_type(from.type());
+  const DataType type = alters_result(attributes_)
+                            ? working_type(attributes_, {from.type()}, to.type(), true, {from.arg, to.arg})
+                            : value_type(from.type());
   store(to, to_at, load(from, from_at, type));
 }
 

@@ -15,11 +15,9 @@ using Indices = std::vector<Index>;
 
 // The type in which `inputs` are combined for a result of type `dst`: f32 if that holds the values of
 // them all, a 64-bit integer for integer inputs if the operation is `integral`, and otherwise f64.
+// If some tensors are given as `scaled`, the scales of others do not count.
 DataType working_type(const Attributes& attributes, const std::vector<DataType>& inputs, DataType dst,
-                      bool integral);
-
-// The attributes without the scales of other tensors than these.
-Attributes with_scales_of(std::initializer_list<Arg> tensors, Attributes attributes);
+                      bool integral, std::initializer_list<Arg> scaled = {});
 
 // Whether anything happens to a result on its way into dst.
 bool alters_result(const Attributes& attributes);

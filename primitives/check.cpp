@@ -76,7 +76,7 @@ class Sampler {
 struct Expectation {
   int tensor;
   Dims index;
-  Range range;
+  Interval range;
 };
 
 // Each store to an argument gets a share of the budget. The small ones go first, and leave most of theirs.
@@ -114,7 +114,7 @@ std::string describe(Scalar x, DataType type) {
   return fmt::format("{:.{}g}", x, !has_infinity(type) ? 20 : type == f64 ? 17 : 9);
 }
 
-std::string describe(const Range& range, DataType type) {
+std::string describe(const Interval& range, DataType type) {
   if (!range.has_numbers()) return "NaN";
   return describe(range.low, type) + (range.low < range.high ? " to " + describe(range.high, type) : "");
 }
@@ -174,10 +174,11 @@ primjit::unstable::CheckReport primjit::unstable::execute_and_check(const Primit
       if (plan.writes(slot)) fetch(slot);
     }
   };
-  const std::string& name = primitive.desc().impl_info_str();
+  const detail::Rounding rounding = detail::Internals::candidate(primitive.desc()).step.rounding;
   if (!plan.loops.empty() || primitive.desc().kind() == PrimitiveKind::attention ||
-      (name.starts_with("x64:winograd") && has_infinity(primitive.desc().weights_desc().type())))
+      rounding == detail::Rounding::elsewhere)
     return detail::check_by_rerun(plan, primitive.desc(), buffers, run);
-  const bool cuts = name.starts_with("nvptx:mma") || name.starts_with("nvptx:wgmma");
-  return detail::check_run(plan, buffers, run, cuts ? detail::Additions::cut : detail::Additions::rounded);
+  return detail::check_run(
+      plan, buffers, run,
+      rounding == detail::Rounding::cut_sums ? detail::Additions::cut : detail::Additions::rounded);
 }

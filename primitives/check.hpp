@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jit/plan.hpp"
-#include "primitives/check_range.hpp"
+#include "primitives/check_interval.hpp"
 
 namespace primjit::detail {
 

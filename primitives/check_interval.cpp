@@ -1,4 +1,4 @@
-#include "primitives/check_range.hpp"
+#include "primitives/check_interval.hpp"
 
 #include <algorithm>
 #include <array>
@@ -21,12 +21,12 @@ Scalar least_of(DataType type) { return type == f32 ? 0x1p-149L : 0x1p-1074L; }
 // With -0 below 0, as a division tells them apart.
 bool is_below(Scalar x, Scalar y) { return x < y || (x == y && std::signbit(x) && !std::signbit(y)); }
 
-bool is_point(const Range& x) { return x.low == x.high && !x.may_be_nan; }
-Scalar magnitude_of(const Range& x) { return x.has_numbers() ? std::max(-x.low, x.high) : 0; }
+bool is_point(const Interval& x) { return x.low == x.high && !x.may_be_nan; }
+Scalar magnitude_of(const Interval& x) { return x.has_numbers() ? std::max(-x.low, x.high) : 0; }
 
 // Every operation but `equal` is monotonic in each operand on either side of 0, so its extremes, poles and
 // NaNs show at these values.
-template <class Visit> void for_each_extreme(const Range& x, const Visit& visit) {
+template <class Visit> void for_each_extreme(const Interval& x, const Visit& visit) {
   if (x.may_be_nan) visit(not_a_number);
   if (x.has_numbers()) visit(x.low);
   if (!is_below(x.low, x.high)) return;
@@ -37,7 +37,7 @@ template <class Visit> void for_each_extreme(const Range& x, const Visit& visit)
 }
 
 // Moves each end out by error(end) and rounds it to the type. No error of this kind changes a sign.
-template <class Error> Range widened(Range x, DataType type, const Error& error) {
+template <class Error> Interval widened(Interval x, DataType type, const Error& error) {
   if (!x.has_numbers()) return x;
   const auto moved = [&](Scalar end, Scalar side) {
     if (end == 0 || std::isinf(end)) return end;
@@ -50,7 +50,7 @@ template <class Error> Range widened(Range x, DataType type, const Error& error)
 }
 
 // An error of either sign.
-Range spread(Range x, DataType type, Scalar error) {
+Interval spread(Interval x, DataType type, Scalar error) {
   if (!x.has_numbers()) return x;
   x.low = convert(x.low - error, type);
   x.high = convert(x.high + error, type);
@@ -58,8 +58,9 @@ Range spread(Range x, DataType type, Scalar error) {
 }
 
 template <class Function>
-Range at_extremes(const Instruction& step, const Range& a, const Range& b, const Function& function) {
-  Range result;
+Interval at_extremes(const Instruction& step, const Interval& a, const Interval& b,
+                     const Function& function) {
+  Interval result;
   // A square is not negative, and a number equals itself.
   const bool one_value = operand_count(step.op) == 1 || &a == &b;
   for_each_extreme(a, [&](Scalar x) {
@@ -70,8 +71,8 @@ Range at_extremes(const Instruction& step, const Range& a, const Range& b, const
 }
 
 // A whole ulp lets an implementation fuse a product with a sum, or divide by way of a reciprocal.
-Range arithmetic(const Instruction& step, const Range& a, const Range& b) {
-  const Range result = at_extremes(step, a, b, [&](Scalar x, Scalar y) {
+Interval arithmetic(const Instruction& step, const Interval& a, const Interval& b) {
+  const Interval result = at_extremes(step, a, b, [&](Scalar x, Scalar y) {
     switch (step.op) {
       case Op::add: return x + y;
       case Op::sub: return x - y;
@@ -84,8 +85,8 @@ Range arithmetic(const Instruction& step, const Range& a, const Range& b) {
   return exact ? result : widened(result, step.type, [&](Scalar x) { return x * ulp_of(step.type); });
 }
 
-Range elementary(const Instruction& step, const Range& a, const Range& b) {
-  Range result = at_extremes(step, a, b, [&](Scalar x, Scalar y) {
+Interval elementary(const Instruction& step, const Interval& a, const Interval& b) {
+  Interval result = at_extremes(step, a, b, [&](Scalar x, Scalar y) {
     // A base is not negative, though its range may reach there.
     return compute({step.op, f64}, step.op == Op::pow && x < 0 ? 0 : x, y, 0);
   });
@@ -101,14 +102,14 @@ constexpr std::array combining_ops{Op::add, Op::mul, Op::min, Op::max};
 
 }  // namespace
 
-Range Range::anything() {
-  Range all(not_a_number);
+Interval Interval::anything() {
+  Interval all(not_a_number);
   all.low = -infinity;
   all.high = infinity;
   return all;
 }
 
-void Range::include(Scalar x) {
+void Interval::include(Scalar x) {
   if (std::isnan(x)) {
     may_be_nan = true;
   } else if (has_numbers()) {
@@ -119,17 +120,17 @@ void Range::include(Scalar x) {
   }
 }
 
-void Range::include(const Range& other) {
+void Interval::include(const Interval& other) {
   for_each_extreme(other, [this](Scalar x) { include(x); });
 }
 
-bool Range::holds(Scalar x) const { return std::isnan(x) ? may_be_nan : low <= x && x <= high; }
+bool Interval::holds(Scalar x) const { return std::isnan(x) ? may_be_nan : low <= x && x <= high; }
 
-Range compute(const Instruction& step, const Range& a, const Range& b, const Range& c) {
+Interval compute(const Instruction& step, const Interval& a, const Interval& b, const Interval& c) {
   switch (step.op) {
     case Op::fma: return compute({Op::add, step.type}, compute({Op::mul, step.type}, a, b, c), c, c);
     case Op::select: {
-      Range result;
+      Interval result;
       if (a.holds(1)) result.include(b);
       if (a.holds(0)) result.include(c);
       return result;
@@ -144,19 +145,19 @@ Range compute(const Instruction& step, const Range& a, const Range& b, const Ran
     default:
       if (step.op >= Op::exp) return elementary(step, a, b);
   }
-  Range result = at_extremes(step, a, b, [&](Scalar x, Scalar y) { return compute(step, x, y, 0); });
+  Interval result = at_extremes(step, a, b, [&](Scalar x, Scalar y) { return compute(step, x, y, 0); });
   if (step.op == Op::equal && std::max(a.low, b.low) <= std::min(a.high, b.high)) result.include(1);
   return result;
 }
 
-RangeTotal::RangeTotal(Combiner combiner, DataType type)
+IntervalTotal::IntervalTotal(Combiner combiner, DataType type)
     : combiner_(combiner),
       type_(type),
       in_turn_(Total(combiner, type).value()),
       low_(Combiner::sum, type),
       high_(Combiner::sum, type) {}
 
-void RangeTotal::add(const Range& term) {
+void IntervalTotal::add(const Interval& term) {
   ++count_;
   const Scalar size = magnitude_of(term);
   if (combiner_ == Combiner::sum && !term.may_be_nan && std::isfinite(size)) {
@@ -175,13 +176,13 @@ void RangeTotal::add(const Range& term) {
 // additions is longer than a block. In an order that knows nothing of their signs, the terms' partial sums
 // stay within a few standard deviations of those seen here; the sum of their sizes would hide a wrong term.
 // Errors of cutting all have one sign. There is one for every four terms at most, in a tensor core's chain.
-Range RangeTotal::sum(Additions additions) const {
+Interval IntervalTotal::sum(Additions additions) const {
   constexpr std::int64_t longest_block = 4096;
-  Range finite(low_.value());
+  Interval finite(low_.value());
   finite.include(high_.value());
   if (is_float(type_)) {
     const Scalar partial = std::min(magnitude_, peak_ + 4 * std::sqrt(squares_));
-    if (partial > highest(type_) && count_ > 1) return Range::anything();
+    if (partial > highest(type_) && count_ > 1) return Interval::anything();
     const auto steps = static_cast<Scalar>(std::min(count_, longest_block));
     const std::int64_t cuts = additions == Additions::cut ? std::min(count_, nvptx::longest_chain) / 4 : 0;
     finite =
@@ -192,22 +193,22 @@ Range RangeTotal::sum(Additions additions) const {
 }
 
 // In another order a product may overflow, underflow or saturate at other terms.
-Range RangeTotal::product() const {
+Interval IntervalTotal::product() const {
   if (!is_float(type_)) {
-    Range result = in_turn_;
+    Interval result = in_turn_;
     if (growth_ > highest(type_) && result.low < 0) {
       result.include(lowest(type_));
       result.include(-highest(type_));
     }
     return result;
   }
-  if (growth_ > highest(type_) && in_turn_.has_numbers()) return Range::anything();
+  if (growth_ > highest(type_) && in_turn_.has_numbers()) return Interval::anything();
   const Scalar error =
       static_cast<Scalar>(count_) * (ulp_of(type_) * magnitude_of(in_turn_) + least_of(type_) * growth_);
   return spread(in_turn_, type_, error);
 }
 
-Range RangeTotal::value(Additions additions) const {
+Interval IntervalTotal::value(Additions additions) const {
   if (combiner_ == Combiner::sum) return sum(additions);
   return combiner_ == Combiner::product ? product() : in_turn_;
 }

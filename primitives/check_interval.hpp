@@ -8,13 +8,13 @@
 namespace primjit::detail {
 
 // The values that a correct implementation may have at one place.
-struct Range {
-  Range() = default;  // Holds nothing.
-  explicit Range(Scalar x) { include(x); }
-  static Range anything();
+struct Interval {
+  Interval() = default;  // Holds nothing.
+  explicit Interval(Scalar x) { include(x); }
+  static Interval anything();
 
   void include(Scalar x);
-  void include(const Range& other);
+  void include(const Interval& other);
   bool holds(Scalar x) const;
   bool has_numbers() const { return low <= high; }
 
@@ -24,27 +24,27 @@ struct Range {
 };
 
 // The bit operations, which only expansions use, need operands of one value.
-Range compute(const Instruction& step, const Range& a, const Range& b, const Range& c);
+Interval compute(const Instruction& step, const Interval& a, const Interval& b, const Interval& c);
 
 // Tensor cores cut their partial sums off.
 enum class Additions { rounded, cut };
 
 // What a fold may give when its terms come in another order.
-class RangeTotal {
+class IntervalTotal {
  public:
-  RangeTotal(Combiner combiner, DataType type);
+  IntervalTotal(Combiner combiner, DataType type);
 
-  void add(const Range& term);
-  Range value(Additions additions) const;
+  void add(const Interval& term);
+  Interval value(Additions additions) const;
 
  private:
-  Range sum(Additions additions) const;
-  Range product() const;
+  Interval sum(Additions additions) const;
+  Interval product() const;
 
   Combiner combiner_;
   DataType type_;
   std::int64_t count_ = 0;
-  Range in_turn_;  // Of the terms that are combined one by one: all but a sum's finite ones.
+  Interval in_turn_;  // Of the terms that are combined one by one: all but a sum's finite ones.
   // Of a sum's finite terms: their ends, their sizes, and the largest partial sum.
   Total low_;
   Total high_;

@@ -97,13 +97,13 @@ Oracle::Oracle(const Plan& plan, std::vector<void*> buffers, Additions additions
   }
 }
 
-Range Oracle::expect(int tensor, const Dims& index) {
-  if (const std::optional<Range> range = stored(tensor, index, {stages_.size()})) return *range;
+Interval Oracle::expect(int tensor, const Dims& index) {
+  if (const std::optional<Interval> range = stored(tensor, index, {stages_.size()})) return *range;
   const MemoryDesc& desc = plan_.tensors[tensor].desc;
-  return Range(read_element(buffers_[tensor], offset_of(desc, index), desc.type()));
+  return Interval(read_element(buffers_[tensor], offset_of(desc, index), desc.type()));
 }
 
-std::optional<Range> Oracle::stored(int tensor, const Dims& index, Moment now) {
+std::optional<Interval> Oracle::stored(int tensor, const Dims& index, Moment now) {
   for (const auto& [moment, indices] : writers_[tensor]) {
     if (moment >= now) continue;
     const FlatStage& stage = stages_[moment.stage];
@@ -111,14 +111,14 @@ std::optional<Range> Oracle::stored(int tensor, const Dims& index, Moment now) {
     const std::optional<Position> position = Locator(stage.axes, indices, index).find();
     if (!position) continue;
     const FlatStage::FlatStore& store = stage.stores[moment.store];
-    std::vector<Range> values(store.value.size());
+    std::vector<Interval> values(store.value.size());
     if (!evaluate(store.value, moment, *position, reduce(moment.stage, *position), values)) continue;
     return compute({Op::cast, store.place.type}, values.back(), {}, {});
   }
   return std::nullopt;
 }
 
-std::vector<Range> Oracle::reduce(std::size_t stage, Position position) {
+std::vector<Interval> Oracle::reduce(std::size_t stage, Position position) {
   constexpr std::size_t most_rows_kept = 1 << 20;
   const FlatStage& flat = stages_[stage];
   if (flat.folds.empty()) return {};
@@ -129,10 +129,10 @@ std::vector<Range> Oracle::reduce(std::size_t stage, Position position) {
   if (const auto found = folds_[stage].find(row); found != folds_[stage].end()) return found->second;
 
   flat.seek(row, position.data());
-  std::vector<Range> reduced;
+  std::vector<Interval> reduced;
   for (const FlatStage::FlatFold& fold : flat.folds) {
-    std::vector<Range> values(fold.term.size());
-    RangeTotal total(fold.combiner, fold.term.back().type);
+    std::vector<Interval> values(fold.term.size());
+    IntervalTotal total(fold.combiner, fold.term.back().type);
     flat.for_each_point(position.data(), [&] {
       if (evaluate(fold.term, {stage}, position, reduced, values)) total.add(values.back());
     });
@@ -143,19 +143,20 @@ std::vector<Range> Oracle::reduce(std::size_t stage, Position position) {
 }
 
 bool Oracle::evaluate(const Program& program, Moment now, const Position& position,
-                      const std::vector<Range>& reduced, std::vector<Range>& values) {
+                      const std::vector<Interval>& reduced, std::vector<Interval>& values) {
   work_ += std::ssize(program);
   const FlatStage& stage = stages_[now.stage];
-  const auto load = [&](std::size_t number) -> std::optional<Range> {
+  const auto load = [&](std::size_t number) -> std::optional<Interval> {
     const Place& place = stage.loads[number];
     const std::optional<int64_t> offset = place.offset(position.data());
     if (!offset) return std::nullopt;
     if (!writers_[place.tensor].empty()) {
       const Dims index = index_at(plan_.stages[now.stage].loads[number], position.data());
-      if (const std::optional<Range> range = stored(place.tensor, index, now)) return range;
+      if (const std::optional<Interval> range = stored(place.tensor, index, now)) return range;
     }
-    return plan_.tensors[place.tensor].arg ? Range(read_element(buffers_[place.tensor], *offset, place.type))
-                                           : Range::anything();
+    return plan_.tensors[place.tensor].arg
+               ? Interval(read_element(buffers_[place.tensor], *offset, place.type))
+               : Interval::anything();
   };
   return stage.evaluate(program, position.data(), reduced.data(), values.data(), load);
 }

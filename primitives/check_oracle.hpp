@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "jit/flat_stage.hpp"
-#include "primitives/check_range.hpp"
+#include "primitives/check_interval.hpp"
 
 namespace primjit::detail {
 
@@ -18,7 +18,7 @@ class Oracle {
   // `buffers` has a pointer for each tensor, with the contents that a run would start from.
   Oracle(const Plan& plan, std::vector<void*> buffers, Additions additions);
 
-  Range expect(int tensor, const Dims& index);
+  Interval expect(int tensor, const Dims& index);
   // The instructions evaluated so far.
   std::int64_t work() const { return work_; }
 
@@ -38,17 +38,17 @@ class Oracle {
   };
 
   // What the last store before `now` put in an element, if there was one.
-  std::optional<Range> stored(int tensor, const Dims& index, Moment now);
-  std::vector<Range> reduce(std::size_t stage, Position position);
+  std::optional<Interval> stored(int tensor, const Dims& index, Moment now);
+  std::vector<Interval> reduce(std::size_t stage, Position position);
   bool evaluate(const Program& program, Moment now, const Position& position,
-                const std::vector<Range>& reduced, std::vector<Range>& values);
+                const std::vector<Interval>& reduced, std::vector<Interval>& values);
 
   const Plan& plan_;
   std::vector<void*> buffers_;
   Additions additions_;
   std::vector<FlatStage> stages_;
   std::vector<std::vector<Writer>> writers_;  // Of each tensor, the last first.
-  std::vector<std::unordered_map<std::int64_t, std::vector<Range>>> folds_;  // Of each stage, by row.
+  std::vector<std::unordered_map<std::int64_t, std::vector<Interval>>> folds_;  // Of each stage, by row.
   std::int64_t work_ = 0;
 };
 

@@ -47,7 +47,7 @@ template <class Op> Definition define_for(const Engine& engine, const Op& op, co
 
 Definition checked_definition(const Operation& operation, const Attributes& attributes,
                               const Engine& engine) {
-  try {
+  const auto define = [&] {
     if (attributes.post_ops.size() > max_post_ops) {
       invalid("there are {} post-ops, but the limit is {}", attributes.post_ops.size(), max_post_ops);
     }
@@ -56,9 +56,8 @@ Definition checked_definition(const Operation& operation, const Attributes& attr
               static_cast<int>(attributes.scratchpad));
     }
     return std::visit([&](const auto& op) { return define_for(engine, op, attributes); }, operation);
-  } catch (const Error& error) {
-    fail(error.status(), "{}: {}", to_string(static_cast<PrimitiveKind>(operation.index())), error.what());
-  }
+  };
+  return in_context(define, "{}", to_string(static_cast<PrimitiveKind>(operation.index())));
 }
 
 // Those of an operation that has an algorithm of its own.

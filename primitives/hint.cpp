@@ -107,11 +107,7 @@ template <Layer Op> void complete(Op& op, const Op& forward) {
 }
 
 template <class Act> void naming(const Operation& operation, const Act& act) {
-  try {
-    act();
-  } catch (const Error& error) {
-    fail(error.status(), "{}: {}", to_string(static_cast<PrimitiveKind>(operation.index())), error.what());
-  }
+  in_context(act, "{}", to_string(static_cast<PrimitiveKind>(operation.index())));
 }
 
 Operation completed(Operation operation, const Engine& engine, const PrimitiveDesc& forward) {

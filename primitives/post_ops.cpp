@@ -1,5 +1,9 @@
 #include "primitives/post_ops.hpp"
 
+#include <primjit/unstable.hpp>
+
+#include <algorithm>
+
 #include "primitives/functions.hpp"
 #include "runtime/fail.hpp"
 
@@ -98,23 +102,27 @@ DataType chain_type(const Attributes& attributes, DataType result, DataType dst)
       integral = false;
     }
   }
-  return working_type(with_scales_of({Arg::dst}, attributes), types, dst, integral);
+  return working_type(attributes, types, dst, integral, {Arg::dst});
 }
 
 Expr apply_post_ops(Builder& builder, const Attributes& attributes, const Operand& dst, const Indices& at,
                     const Expr& result) {
   Chain chain(builder, dst, at, cast(result, chain_type(attributes, result->type, dst.type())));
   for (int position = 0; position < std::ssize(attributes.post_ops); ++position) {
-    try {
-      std::visit([&](const auto& op) { chain.apply(op, position); }, attributes.post_ops[position]);
-    } catch (const Error& error) {
-      fail(error.status(), "post-op {}: {}", position, error.what());
-    }
+    const auto apply = [&](const auto& op) { chain.apply(op, position); };
+    in_context([&] { std::visit(apply, attributes.post_ops[position]); }, "post-op {}", position);
   }
   return chain.combined(attributes.store_mode, !attributes.zero_points.empty());
 }
 
 }  // namespace primjit::detail
+
+bool primjit::unstable::reads_dst(const Operation& operation, const Attributes& attributes) {
+  const auto is_sum = [](const PostOp& op) { return std::holds_alternative<SumPostOp>(op); };
+  const auto* gemm = std::get_if<Gemm>(&operation);
+  return attributes.store_mode != StoreMode::assign || std::ranges::any_of(attributes.post_ops, is_sum) ||
+         (gemm != nullptr && gemm->beta != 0);
+}
 
 primjit::PostOp primjit::eltwise(EltwiseAlgorithm algorithm) {
   using enum EltwiseAlgorithm;

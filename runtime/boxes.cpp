@@ -62,7 +62,7 @@ Digits digits_without(const MemoryDesc& desc, std::size_t dim) {
 // An index is past the last one when some digit is greater and those above it are the same. That
 // gives one box for each digit, in which the digits below it and the other dimensions are free.
 void visit_past_the_end(const MemoryDesc& desc, std::size_t dim,
-                        const std::function<void(const Box&)>& visit) {
+                        const std::function<void(const OffsetBox&)>& visit) {
   Digits free = digits_without(desc, dim);
   int64_t last = desc.dims()[dim] - 1;
   int64_t above = desc.layout().offset + offset_along(desc.layout(), dim, last);
@@ -82,11 +82,11 @@ void visit_past_the_end(const MemoryDesc& desc, std::size_t dim,
 
 }  // namespace
 
-Box box_of(const MemoryDesc& desc) {
+OffsetBox box_of(const MemoryDesc& desc) {
   return {desc.layout().offset, digits_without(desc, desc.rank()).by_stride()};
 }
 
-void for_each_padding_box(const MemoryDesc& desc, const std::function<void(const Box&)>& visit) {
+void for_each_padding_box(const MemoryDesc& desc, const std::function<void(const OffsetBox&)>& visit) {
   if (!has_padding(desc) || desc.element_count() == 0) return;
   for (std::size_t dim = 0; dim < desc.rank(); ++dim) {
     if (desc.dims()[dim] % block_of(desc.layout(), dim) != 0) visit_past_the_end(desc, dim, visit);
@@ -96,7 +96,7 @@ void for_each_padding_box(const MemoryDesc& desc, const std::function<void(const
 void zero_padding(const MemoryDesc& desc, void* handle) {
   if (handle == nullptr) return;
   const Buffer buffer{static_cast<unsigned char*>(handle), bits_of(desc.type())};
-  for_each_padding_box(desc, [&buffer](const Box& box) {
+  for_each_padding_box(desc, [&buffer](const OffsetBox& box) {
     for_each_run(box.first, box.digits.all(),
                  [&](int64_t first, int64_t count) { zero_run(buffer, first, count); });
   });
@@ -104,7 +104,7 @@ void zero_padding(const MemoryDesc& desc, void* handle) {
 
 void copy_elements(const MemoryDesc& desc, const void* from, void* to) {
   const Buffer buffer{static_cast<unsigned char*>(to), bits_of(desc.type())};
-  const Box box = box_of(desc);
+  const OffsetBox box = box_of(desc);
   for_each_run(box.first, box.digits.all(), [&](int64_t first, int64_t count) {
     copy_run(static_cast<const unsigned char*>(from), buffer, first, count);
   });

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,6 +65,11 @@ class File {
   }
 
   void add(std::string_view bytes) const {
+    // Writing past this limit would raise SIGXFSZ, which ends the process.
+    if (rlimit limit{};
+        getrlimit(RLIMIT_FSIZE, &limit) == 0 && status().st_size + bytes.size() > limit.rlim_cur)
+      fail(Status::runtime_error, "cannot write it: the process's files are limited to {} bytes",
+           limit.rlim_cur);
     while (!bytes.empty()) {
       bytes.remove_prefix(static_cast<std::size_t>(
           checked("write it", [&] { return write(descriptor_, bytes.data(), bytes.size()); })));

@@ -3,7 +3,7 @@ include(GoogleTest)
 # The programs have the library's objects in them: they see internal headers, and run alone on an emulator.
 # Test bodies run once, so they are not worth optimising.
 function(primjit_configure_tests target)
-  primjit_warnings(${target})
+  primjit_compile_options(${target})
   primjit_link_parts(${target})
   target_link_libraries(${target} PRIVATE GTest::gtest)
   target_compile_options(${target} PRIVATE -O0)

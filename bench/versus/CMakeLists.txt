@@ -9,7 +9,7 @@ add_executable(primjit_versus
   agreement.cpp bert_layer.cpp busy_core.cpp chart.cpp comparison.cpp contest.cpp lengths.cpp libxsmm.cpp
   main.cpp onednn.cpp onednn_attention.cpp onednn_convert.cpp onednn_describe.cpp onednn_steps.cpp ours.cpp
   report.cpp rotation.cpp suite.cpp threads.cpp unfused.cpp)
-primjit_warnings(primjit_versus)
+primjit_compile_options(primjit_versus)
 target_compile_definitions(primjit_versus PRIVATE PRIMJIT_WORKLOADS="${PROJECT_SOURCE_DIR}/bench/workloads")
 target_include_directories(primjit_versus SYSTEM PRIVATE ${PRIMJIT_ONEDNN_PREFIX}/include ${PRIMJIT_XSMM_INCLUDE_DIR})
 target_link_libraries(primjit_versus PRIVATE primjit_bench_common CLI11::CLI11 benchmark::benchmark ${onednn_library}

@@ -158,7 +158,7 @@ bool run_comparison(const Comparison& comparison, const Threads& threads) {
   warn_unless_threads_scale(peak, comparison.threads);
   print(summarize(suite.groups, lengths));
   if (!suite.skipped.empty())
-    print(fmt::format("\nprimjit cannot run these yet: {}\n", fmt::join(suite.skipped, ", ")));
+    print(fmt::format("\nprimjit cannot run these: {}\n", fmt::join(suite.skipped, ", ")));
   if (!comparison.chart.empty())
     fmt::output_file(comparison.chart).print("{}", chart_of(suite.groups, caption));
   if (suite.lengths != Lengths::left_out && !lengths) return false;

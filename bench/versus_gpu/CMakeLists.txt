@@ -1,5 +1,5 @@
 add_executable(primjit_versus_gpu contest.cpp copy.cpp main.cpp peers.cpp summary.cpp ../versus/agreement.cpp)
-primjit_warnings(primjit_versus_gpu)
+primjit_compile_options(primjit_versus_gpu)
 target_link_libraries(primjit_versus_gpu PRIVATE primjit_bench_common CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
 if(NOT PRIMJIT_GPU_PEERS)
   return()

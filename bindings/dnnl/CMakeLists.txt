@@ -9,7 +9,7 @@ add_library(primjit_dnnl SHARED
   memory.cpp memory_desc.cpp memory_query.cpp names.cpp normalizations.cpp post_ops.cpp primitive.cpp
   primitive_desc.cpp products.cpp request.cpp request_attributes.cpp rnn.cpp settings.cpp tensors.cpp
   ../host_threads.cpp)
-primjit_warnings(primjit_dnnl)
+primjit_compile_options(primjit_dnnl)
 primjit_list_dnnl_names(${CMAKE_CURRENT_BINARY_DIR}/listed)
 target_include_directories(primjit_dnnl PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/listed)
 target_include_directories(primjit_dnnl SYSTEM PUBLIC ${PRIMJIT_DNNL_HEADERS})

@@ -28,6 +28,8 @@ dnnl_status_t refused(const char* function) noexcept {
     return refused(function, dnnl_out_of_memory, "an allocation failed");
   } catch (const std::exception& error) {
     return refused(function, dnnl_runtime_error, error.what());
+  } catch (...) {
+    return refused(function, dnnl_runtime_error, "an unknown exception was thrown");
   }
 }
 

@@ -149,7 +149,11 @@ void Request::translate_attributes() {
                              Arg (*values_arg)(Arg)) {
     for (const auto& [id, each] : theirs) {
       const Arg tensor = quantized_arg(id);
-      ours.push_back({tensor, each.mask, each.groups, type_of(each.type)});
+      // oneDNN's reorder ignores the bits beyond the rank.
+      const bool trims =
+          translation_->kind == dnnl_reorder && each.mask > 0 && src != translation_->descs.end();
+      ours.push_back({tensor, trims ? each.mask & ((1 << src->second.native.rank()) - 1) : each.mask,
+                      each.groups, type_of(each.type)});
       ids_[values_arg(tensor)] = flag | id;
     }
   };

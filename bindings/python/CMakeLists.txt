@@ -7,7 +7,7 @@ nanobind_add_module(primjit_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN prim
   convert.cpp memory.cpp memory_desc.cpp module.cpp names.cpp primitives.cpp sequence.cpp settings.cpp
   ../host_threads.cpp)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # It is not ours to lint.
-primjit_warnings(primjit_python)
+primjit_compile_options(primjit_python)
 target_include_directories(primjit_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(primjit_python PRIVATE primjit fmt::fmt xxhash::header ${CMAKE_DL_LIBS})
 set_target_properties(primjit_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH "$ORIGIN/lib"

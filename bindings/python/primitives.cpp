@@ -41,12 +41,7 @@ void execute(const Primitive& primitive, const nb::dict& tensors, std::uintptr_t
   without_gil([&] { primitive.execute(stream_for(desc.engine(), stream, on_host), args); });
 }
 
-bool reads_dst(const PrimitiveDesc& desc) {
-  const auto is_sum = [](const PostOp& op) { return std::holds_alternative<SumPostOp>(op); };
-  const auto* gemm = desc.operation_as<Gemm>();
-  return desc.attributes().store_mode != StoreMode::assign ||
-         std::ranges::any_of(desc.attributes().post_ops, is_sum) || (gemm != nullptr && gemm->beta != 0);
-}
+bool reads_dst(const PrimitiveDesc& desc) { return unstable::reads_dst(desc.operation(), desc.attributes()); }
 
 nb::tuple run_tuning(const PrimitiveDesc& desc, const std::optional<std::filesystem::path>& path) {
   const TuneResult result = without_gil([&] { return tune(desc, Stream(desc.engine()), path.value_or("")); });

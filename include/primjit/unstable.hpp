@@ -54,6 +54,9 @@ PRIMJIT_API Explanation explanation(const PrimitiveDesc& desc);
 /// primitive take the result, and products run as fast on it. Any other descriptor is returned as it is.
 PRIMJIT_API MemoryDesc unpacked(const MemoryDesc& desc);
 
+/// Whether the result depends on what dst held before.
+PRIMJIT_API bool reads_dst(const Operation& operation, const Attributes& attributes);
+
 /// While one lives, its thread writes no verbose lines.
 class PRIMJIT_API Unlogged {
  public:

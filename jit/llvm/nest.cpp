@@ -50,7 +50,7 @@ Nest lower(const Plan& plan, const Stage& stage) {
   if (!stage.folds.empty()) {
     const auto& [combiner, term] = stage.folds[0];
     nest.combiner = combiner;
-    nest.term = flatten(cast(term, term->type == boolean ? s32 : term->type == undef ? f64 : term->type));
+    nest.term = flatten(cast(term, forms::fold_type(term)));
     if (has_no_terms(plan, stage, nest.term)) {
       nest.term.clear();
       for (Instruction& step : nest.result) {
@@ -66,11 +66,7 @@ Nest lower(const Plan& plan, const Stage& stage) {
       collect(nest, Op::load, [&](std::size_t i) { return forms::view_of(plan, stage, stage.loads[i]); });
   nest.indices =
       collect(nest, Op::index, [&](std::size_t i) { return forms::form_of(stage, stage.indices[i]); });
-  // A copy converts straight from one storage type to the other, which also keeps the bits of a NaN.
-  if (Instruction& last = nest.result.back(); last.op == Op::load) {
-    const DataType stored = nest.loads[static_cast<std::size_t>(last.immediate)].type;
-    if (last.type == value_type(stored)) last.type = stored;
-  }
+  forms::copy_directly(nest.result, nest.loads);
   simplify(space_of(nest));
   return nest;
 }

@@ -165,9 +165,7 @@ constexpr Heads::Tensor states{.slot = View::scratch, .type = f32};
 }  // namespace
 
 // The sums of 256 channels take half of a thread's registers.
-int Heads::span() const {
-  return static_cast<int>(round_up(ceil_div(value_size, ceil_div(value_size, 256)), 16));
-}
+int Heads::span() const { return static_cast<int>(round_up(even_size(value_size, 256), 16)); }
 
 bool Heads::streams() const {
   return keys.type == score_factors && values.type == weight_factors && KeyTile(*this, false).width == 8 &&

@@ -23,7 +23,7 @@ Stage without_empty_parts(const Plan& plan, Stage stage) {
     });
   };
   for (const auto& [combiner, term] : folds) {
-    const DataType type = term->type == boolean ? s32 : term->type == undef ? f64 : term->type;
+    const DataType type = forms::fold_type(term);
     const bool is_empty = has_no_terms(plan, stage, flatten(term));
     results.push_back(is_empty ? identity_of(combiner, type)
                                : stage.fold(combiner, cast(replaced(term), type)));
@@ -66,15 +66,6 @@ double Nest::points(const Axes& some) const {
   double count = 1;
   for (const int axis : some) count *= static_cast<double>(extent(axis));
   return count;
-}
-
-std::vector<int> Nest::loads_of(const Program& program) const {
-  std::vector<int> numbers;
-  for (const Instruction& step : program) {
-    const auto number = static_cast<int>(step.op == Op::load ? step.immediate : -1);
-    if (number >= 0 && std::ranges::count(numbers, number) == 0) numbers.push_back(number);
-  }
-  return numbers;
 }
 
 Axes Nest::axes_along(const View& view, bool of_reduction) const {
@@ -140,11 +131,7 @@ Nest lower(const Plan& plan, const Stage& whole) {
   for (const auto& [combiner, term] : stage.folds) nest.folds.push_back({combiner, flatten(term)});
   for (const Store& store : stage.stores) {
     Program value = flatten(store.value);
-    // A copy converts straight from one storage type to the other, which also keeps the bits of a NaN.
-    if (Instruction& last = value.back(); last.op == Op::load) {
-      const DataType stored = nest.loads[number_of(last.immediate)].type;
-      if (last.type == value_type(stored)) last.type = stored;
-    }
+    forms::copy_directly(value, nest.loads);
     nest.stores.push_back(
         {forms::view_of(plan, stage, store.access), std::move(value), stage.is_elementwise(store)});
   }

@@ -35,8 +35,6 @@ struct Nest {
   int64_t extent(int axis) const { return axis < 0 ? 1 : axes[axis].extent; }
   // A double, as the count may be vast.
   double points(const Axes& some) const;
-  // The numbers of the loads.
-  std::vector<int> loads_of(const Program& program) const;
   // Those of one kind, in the order in which they move the view.
   Axes axes_along(const View& view, bool of_reduction) const;
   // The one that moves the view least; -1 if none does.

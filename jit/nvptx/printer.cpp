@@ -166,7 +166,7 @@ void Printer::evaluate(const Program& program, const Lanes& lanes, const Held& h
   Held vectors = held;
   std::vector<std::string> conditions;
   if (!required_.empty()) conditions.push_back(required_);
-  for (const int load : nest_.loads_of(program)) {
+  for (const int load : loads_in(program)) {
     const View& view = nest_.loads[load];
     if (!view.bounds.empty()) conditions.push_back(exists(view, lanes.axis));
     if (held.contains(load) || piece_of(view, lanes) == 0 || !required_.empty() ||

@@ -8,11 +8,7 @@ namespace {
 
 int innermost(const Axes& axes) { return axes.empty() ? -1 : axes.front(); }
 
-Product::Factor factor_of(const Expr& value) {
-  const Expr* leaf = &value;
-  while ((*leaf)->op != Op::load) leaf = (*leaf)->operands.data();
-  return {flatten(value), static_cast<int>((*leaf)->immediate)};
-}
+Product::Factor factor_of(const Expr& value) { return {flatten(value), first_load(value)}; }
 
 // Puts the axes in the order in which they move the view.
 void order_by(const Nest& nest, const View& view, Axes& axes) {
@@ -28,7 +24,7 @@ Product product_of(const Nest& nest) {
   Product product{{factor_of(term->operands[0]), factor_of(term->operands[1])}};
   auto& [a, b] = product.factors;
   const auto moves = [&](const Product::Factor& factor, int axis) {
-    return std::ranges::any_of(nest.loads_of(factor.value),
+    return std::ranges::any_of(loads_in(factor.value),
                                [&](int load) { return depends_on(nest.loads[load], axis); });
   };
   const View& result = nest.stores[0].view;
@@ -151,8 +147,8 @@ std::pair<Nest, Nest> split_sum(const Nest& nest, const Product& product, int64_
   for (Axis& axis : second.axes) axis.extent = axis.reduction ? 1 : axis.extent;
   second.axes.back().reduction = true;
   // The factors give way to the partial sums.
-  for (const int load : nest.loads_of(nest.folds[0].term)) {
-    if (std::ranges::count(nest.loads_of(nest.stores[0].value), load) == 0) second.loads[load] = partials;
+  for (const int load : loads_in(nest.folds[0].term)) {
+    if (std::ranges::count(loads_in(nest.stores[0].value), load) == 0) second.loads[load] = partials;
   }
   second.folds[0].term = {
       {.op = Op::load, .type = type, .immediate = static_cast<double>(second.loads.size())}};

@@ -66,9 +66,7 @@ class RowsPrinter {
   void print_point() { out_.positions(rows_.reduction, "point", rows_.across ? 1 : rows_.lanes.count); }
 
   int passes_over(int load) const {
-    const auto uses = [&](const Program& program) {
-      return std::ranges::count(nest_.loads_of(program), load) > 0;
-    };
+    const auto uses = [&](const Program& program) { return std::ranges::count(loads_in(program), load) > 0; };
     return static_cast<int>(std::ranges::count_if(nest_.folds, uses, &Nest::Fold::term) +
                             std::ranges::count_if(nest_.stores, [&](const Nest::Store& store) {
                               return store.elementwise && uses(store.value);

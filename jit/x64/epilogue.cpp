@@ -155,8 +155,7 @@ void Epilogue::emit(std::vector<Cell> cells) {
     };
     for (int room = free.count(); end < count && needs(end) <= room && joins(end); ++end) room -= needs(end);
     // Groups of equal size, since a last one of a single cell would take nearly as long.
-    if (rows_across_ == 0)
-      end = first + static_cast<int>(ceil_div(count - first, ceil_div(count - first, end - first)));
+    if (rows_across_ == 0) end = first + static_cast<int>(even_size(count - first, end - first));
     for (int i = std::max(first, kept); i < end && evaluator_.has_input(); ++i) {
       cells[i].reg = free.take();
       e_.vmovups(e_.vector(cells[i].reg), parked(i));

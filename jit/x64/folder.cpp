@@ -28,13 +28,8 @@ Folder::Folder(const TileSpec& tile, const FoldSpec& fold, int totals_in_chain, 
       pointers_(e_, tile),
       epilogue_(e_, invariants_.tile(), pointers_, invariants_.stack_bytes()),
       totals_in_chain_(totals_in_chain),
-      offsets_(tile.operands.size()) {
-  for (const Instruction& step : evaluator_.program()) {
-    if (step.op != Op::load) continue;
-    const auto operand = static_cast<int>(step.immediate);
-    if (std::ranges::find(operands_, operand) == operands_.end()) operands_.push_back(operand);
-  }
-}
+      operands_(loads_in(evaluator_.program())),
+      offsets_(tile.operands.size()) {}
 
 Op Folder::join_op() const { return op_of(fold_.combiner); }
 

@@ -1,129 +1,19 @@
-// Fused attention on the CPU. A task takes a block of queries through the keys, a block at a time, and keeps
-// a running maximum, total and weighted sum for each query.
-
-#include <fmt/format.h>
+#include "primitives/drivers/attention.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
 
 #include "jit/x64/kernel.hpp"
-#include "primitives/drivers/attention_blocks.hpp"
-#include "primitives/drivers/machine.hpp"
-#include "primitives/fused.hpp"
-#include "runtime/arithmetic.hpp"
-#include "runtime/cpu.hpp"
 #include "runtime/parallel.hpp"
 
-namespace primjit::detail {
+namespace primjit::detail::attention {
 namespace {
-
-using namespace attention;
-
-constexpr int64_t most_rows = 128;
-constexpr int64_t key_grain = 16;    // Blocks of keys are powers of two from here on, and what those leave.
-constexpr int64_t usual_keys = 256;  // In a block, whose scores then stay in the second-level cache.
-constexpr int64_t few_scores =
-    8192;  // A few rows take more keys, for longer streams, within the first level.
-constexpr int64_t most_keys = 2048;
-constexpr int64_t row_gap = 32;        // Keeps the rows of scores in different sets of the cache.
-constexpr double softmax_cycles = 12;  // For a vector of scores.
-constexpr int nominal_threads = 16;  // What the keys are split for, where that may not depend on the threads.
 
 static_assert(diagonal == held_queries + 5 && total == weighted + 2 && other_total == other_weighted + 2 &&
                   dst == 4,
               "workers count the slots");
-
-int64_t bytes_of(int64_t elements, DataType type = f32) {
-  return round_up(elements * bits_of(type) / 8, cache_line);
-}
-
-// How the work is cut. Sizes are rounded, so that most lengths share their blocks.
-struct Blocking {
-  Blocking(const AttentionForm& form, const Target& target) {
-    const Attention& op = form.op;
-    const int64_t group = form.leading == 0 ? 1 : form.group(form.leading - 1);
-    // With few queries, heads that share their keys also share a block.
-    heads = std::clamp<int64_t>(most_rows / form.queries, 1, group);
-    while (group % heads != 0) --heads;
-    queries = std::min(form.queries, most_rows);
-    query_blocks = ceil_div(form.queries, queries);
-    row_blocks = op.dst.element_count() / form.value_size / form.queries / heads * query_blocks;
-
-    const int64_t rows = heads * padded(queries);
-    keys = static_cast<int64_t>(
-        std::bit_floor<std::uint64_t>(rows > 8 ? usual_keys : std::min(few_scores / rows, most_keys)));
-    const DotProducts dots = dot_products_of(target.isa);
-    const bool pairs = dots.bf16 && !dots.bf16_is_slow && rows >= 16;
-    frames = {target.isa,
-              target.deterministic,
-              rows,
-              form.key_size,
-              form.value_size,
-              keys + row_gap,
-              pairs && op.src.type() == bf16 && op.keys.type() == bf16 ? bf16 : f32,
-              pairs && op.values.type() == bf16 ? bf16 : f32};
-
-    const auto seen =
-        static_cast<double>(std::clamp<int64_t>(form.ahead + (form.queries + queries) / 2, 1, form.keys));
-    const auto size = static_cast<double>(form.key_size + form.value_size);
-    const double products_per_cycle =
-        0.9 * machine::multiply_adds_per_cycle(target.isa) * (frames.weight_type == bf16 ? 2 : 1);
-    const double per_vector = size / products_per_cycle + softmax_cycles;
-    const double key_bytes = size * bits_of(op.keys.type()) / 8;
-    const Cost per_key = std::max(
-        machine::arithmetic(static_cast<double>(rows) * per_vector / x64::lanes_of(target.isa)),
-        machine::traffic(key_bytes, static_cast<double>(op.keys.size_bytes() + op.values.size_bytes())));
-    work = (per_key * seen + machine::cost(Limit::overhead, 8 * machine::call_cycles)) *
-           static_cast<double>(row_blocks);
-    const double cycles = machine::cycles_of(work);
-    threads = machine::threads_for(cycles, target.threads);
-
-    // Too few blocks of queries leave the threads to share the keys.
-    const int sharing = target.deterministic ? machine::threads_for(cycles, nominal_threads) : threads;
-    const int64_t wanted = row_blocks % sharing == 0 ? 1 : ceil_div(4 * sharing, row_blocks);
-    stretch = round_up(ceil_div(form.keys, wanted), keys);
-    stretches = ceil_div(form.keys, stretch);
-    threads = static_cast<int>(std::min<int64_t>(threads, row_blocks * stretches));
-    longest = std::min(keys, form.keys);
-  }
-
-  int64_t padded(int64_t height) const { return heads == 1 && height > 8 ? round_up(height, 16) : height; }
-  int64_t state_bytes() const {
-    return bytes_of(frames.rows * frames.value_size) + 2 * bytes_of(frames.rows);
-  }
-  int64_t shared_bytes() const { return stretches > 1 ? row_blocks * stretches * state_bytes() : 0; }
-  // Of the slots from `held_queries` to `diagonal`.
-  std::array<int64_t, 6> own_bytes() const {
-    const int64_t scores = frames.rows * frames.score_stride;
-    return {bytes_of(frames.rows * frames.key_size),
-            bytes_of(scores),
-            frames.weight_type == f32 ? 0 : bytes_of(scores, bf16),
-            bytes_of(frames.rows),
-            bytes_of(frames.rows),
-            cache_line};
-  }
-  int64_t worker_bytes() const {
-    int64_t sum = state_bytes() + round_up(frames.scratch_bytes(longest), cache_line);
-    for (const int64_t bytes : own_bytes()) sum += bytes;
-    return sum;
-  }
-
-  Frames frames;      // Of the tallest block.
-  int64_t heads = 1;  // In a block, like the next two.
-  int64_t queries = 1;
-  int64_t keys = 1;
-  int64_t longest = 1;       // Of the blocks of keys that there are.
-  int64_t query_blocks = 1;  // For each head.
-  int64_t row_blocks = 1;    // In all.
-  int64_t stretch = 1;       // The keys of one task.
-  int64_t stretches = 1;
-  Cost work;
-  int threads = 1;
-};
 
 class AttentionDriver final : public Driver {
  public:
@@ -348,22 +238,8 @@ class AttentionDriver final : public Driver {
 
 }  // namespace
 
-Step fused_attention(const AttentionForm& form, const Target& target) {
-  const Blocking blocking(form, target);
-  Step step{
-      .name = fmt::format("x64:fused:{}{}", to_string(target.isa), blocking.stretches > 1 ? ":split" : ""),
-      .cost = machine::on_threads(blocking.work, blocking.threads),
-      .scratch_bytes = blocking.shared_bytes() + blocking.threads * blocking.worker_bytes(),
-      .build = [shared = std::make_shared<const AttentionForm>(form),
-                blocking] { return std::make_unique<const AttentionDriver>(shared, blocking); },
-      .threads = blocking.threads};
-  if (target.explains) {
-    step.tiling = {fmt::format(
-        "online softmax: {} blocks of {} x {} heads and queries, against {} keys at a time, {} in a task",
-        blocking.row_blocks, blocking.heads, blocking.queries, blocking.longest,
-        std::min(blocking.stretch, form.keys))};
-  }
-  return step;
+std::unique_ptr<const Driver> build(std::shared_ptr<const AttentionForm> form, const Blocking& blocking) {
+  return std::make_unique<const AttentionDriver>(std::move(form), blocking);
 }
 
-}  // namespace primjit::detail
+}  // namespace primjit::detail::attention

@@ -5,7 +5,7 @@
 #include "primitives/drivers/driver.hpp"
 
 // The stages of fused attention, each for one block of queries and one of keys. They are ordinary stages on
-// the x86 generators. Their drivers are cached by the block's shape, which few sequence lengths do not share.
+// the x86 generators. Their drivers are cached by the block's shape, which most sequence lengths share.
 namespace primjit::detail::attention {
 
 // Those from `weighted` on are the running state of a block of queries.

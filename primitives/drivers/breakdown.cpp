@@ -18,8 +18,6 @@ namespace {
 constexpr int64_t widest_vector = 16;
 constexpr int nominal_threads = 16;  // What the parts are cut for, where they may not depend on the threads.
 
-double points_of(const Stage& stage) { return stage.points(false) * stage.points(true); }
-
 // The window that an axis is the position or the tap of may leave a tensor.
 bool slides(const Plan& plan, const Stage& stage, int axis) {
   return std::ranges::any_of(
@@ -137,7 +135,7 @@ Breakdown::Breakdown(const Plan& plan, const Stage& stage, const Target& target,
     if (passes < 2) return;
   }
   const int threads =
-      machine::threads_for(points_of(stage), target.deterministic ? nominal_threads : target.threads);
+      machine::threads_for(stage.points(), target.deterministic ? nominal_threads : target.threads);
   parts_ = cut_for_cache(plan, stage, lane_axis, threads);
   if (!parts_ && whole_.stages.empty()) whole_ = expand(plan, stage, lane_axis);
 }
@@ -173,15 +171,16 @@ Offers Breakdown::sequence(const Plan& simple, Offer family, const Target& targe
   const std::string suffix = lane_axis_ ? ":staged" : "";
   std::vector<Step> steps;
   std::string name;
-  const double heaviest = points_of(*std::ranges::max_element(simple.stages, {}, points_of));
+  const double heaviest =
+      std::ranges::max_element(simple.stages, {}, [](const Stage& each) { return each.points(); })->points();
   double most = -1;
   for (const Stage& stage : simple.stages) {
     Offers own;
     family(simple, stage, target, own);
-    if (own.steps.empty() && 8 * points_of(stage) <= heaviest) offer_loops(simple, stage, target, own);
+    if (own.steps.empty() && 8 * stage.points() <= heaviest) offer_loops(simple, stage, target, own);
     if (own.steps.empty()) return {{}, {{own.declined[0].name + suffix, own.declined[0].reason}}};
     steps.push_back(std::move(own.steps[0]));
-    const double weight = 8 * points_of(stage) <= heaviest ? -1 : stage.folds.empty() ? 0 : points_of(stage);
+    const double weight = 8 * stage.points() <= heaviest ? -1 : stage.folds.empty() ? 0 : stage.points();
     if (weight > most) name = steps.back().name;
     most = std::max(most, weight);
   }

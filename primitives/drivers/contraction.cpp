@@ -136,7 +136,7 @@ class ContractionDriver final : public Driver {
     int64_t rows = 0;
     int64_t rows_left = 1;
     for (std::size_t i = 0; i < p_.rows.size(); ++i) rows_left *= block.rows[i].count;
-    const int64_t chunk_rows = ceil_div(rows_left, ceil_div(rows_left, s_.chunk_rows));
+    const int64_t chunk_rows = even_size(rows_left, s_.chunk_rows);
 
     for_each_box(p_, block, [&](const Box& box) {
       const Cut cut = cut_box(p_, box, s_.tile_rows);

@@ -185,7 +185,7 @@ bool has_few_rows_by_panels(const Plan& plan, const Stage& stage) {
   const Layout& layout = weights.layout();
   return weights.format() == Format::packed && !layout.block_dims.empty() &&
          layout.block_sizes[0] == panel_outputs && weights.dims()[layout.block_dims[0]] >= panel_outputs &&
-         stage.points(false) * stage.points(true) <= 4 * static_cast<double>(weights.element_count());
+         stage.points() <= 4 * static_cast<double>(weights.element_count());
 }
 
 }  // namespace
@@ -201,8 +201,8 @@ void offer_contractions(const Plan& plan, const Stage& stage, const Target& targ
   if ((bytes && !exact) || declines(plan, exact ? *exact : stage, target, offers)) return;
   if (!bytes) offer_words(plan, stage, multipliers, target, offers);
   // The other forms are for what leaves the direct one far from the peak.
-  const double peak_cycles = stage.points(false) * stage.points(true) / x64::lanes_of(target.isa) /
-                             machine::multiply_adds_per_cycle(target.isa);
+  const double peak_cycles =
+      stage.points() / x64::lanes_of(target.isa) / machine::multiply_adds_per_cycle(target.isa);
   const auto is_near_peak = [&](const Step& step) {
     return step.rank <= machine::seconds(1.25 * peak_cycles, target.deterministic ? 1 : target.threads);
   };

@@ -54,6 +54,13 @@ class Driver {
   virtual void list(std::vector<const nvptx::Kernel*>& /*kernels*/) const {}
 };
 
+// How a step's results may differ from those of its stages, apart from the order of sums. From least to most.
+enum class Rounding {
+  as_defined,
+  cut_sums,   // Tensor cores cut their partial sums off.
+  elsewhere,  // Another algorithm rounds other values.
+};
+
 // A decided way to run some stages, whose code does not exist yet.
 struct Step {
   std::string name = {};
@@ -63,8 +70,9 @@ struct Step {
   std::function<std::unique_ptr<const Driver>()> build = {};
   int threads = 1;                       // The most that it uses at once.
   std::vector<std::string> tiling = {};  // Lines for people, if the target asks for them.
-  std::shared_ptr<const Definition> definition =
-      {};  // Of a candidate that resolves `any` in a way of its own.
+  // Of a candidate that resolves `any` in a way of its own.
+  std::shared_ptr<const Definition> definition = {};
+  Rounding rounding = Rounding::as_defined;
 
   double seconds() const { return cost.seconds(); }
   // Takes the lines of a step that it runs, under a line of its own.

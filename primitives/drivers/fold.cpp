@@ -21,17 +21,7 @@ constexpr int64_t widest_byte_task = 256;  // Narrow tasks have more lines, whic
 constexpr double longest_chain = 4096;     // Of additions to one total.
 constexpr int totals_under_way = 8;        // Two units with a latency of 4.
 
-std::vector<int> views_in(const Program& program) {
-  std::vector<int> views;
-  for (const Instruction& step : program) {
-    if (step.op != Op::load) continue;
-    const auto view = static_cast<int>(step.immediate);
-    if (std::ranges::find(views, view) == views.end()) views.push_back(view);
-  }
-  return views;
-}
-
-int evenly(int64_t size, int64_t most) { return static_cast<int>(ceil_div(size, ceil_div(size, most))); }
+int evenly(int64_t size, int64_t most) { return static_cast<int>(even_size(size, most)); }
 
 class FoldPlanner {
  public:
@@ -39,7 +29,7 @@ class FoldPlanner {
       : grid_{nest, isa},
         nest_(grid_.nest),
         lanes_(x64::lanes_of(isa)),
-        term_views_(views_in(nest.step)),
+        term_views_(loads_in(nest.step)),
         fold_{nest.combiner, nest.step},
         most_totals_(x64::registers_of(isa) - 2 - x64::registers_for(nest.step, isa)) {
     const auto points_of = [&](int view) {
@@ -202,7 +192,7 @@ class FoldPlanner {
 
   double finish_cycles(int column) const {
     double cycles = 1 + machine::program_cycles(nest_.epilogue) + access_cycles(nest_, 0, column, lanes_);
-    for (const int view : views_in(nest_.epilogue)) cycles += access_cycles(nest_, view, column, lanes_);
+    for (const int view : loads_in(nest_.epilogue)) cycles += access_cycles(nest_, view, column, lanes_);
     return cycles;
   }
 

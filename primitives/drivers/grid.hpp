@@ -41,6 +41,8 @@ struct Grid {
 };
 
 Step grid_step(Grid grid, const Target& target);
+// `cycles` is what all of it would take one thread.
+std::unique_ptr<const Driver> build_grid(const std::shared_ptr<const Grid>& grid, double cycles, int threads);
 
 // A stretch of an axis over which its window, if it has one, leaves the same taps.
 struct Stretch {

@@ -86,7 +86,7 @@ void add_rows(const Nest& nest, Tile& tile, int most) {
   }
   if (tile.row_axis < 0) return;
   const int64_t extent = nest.extent(tile.row_axis);
-  tile.extents[tile.row_axis] = ceil_div(extent, ceil_div(extent, most));
+  tile.extents[tile.row_axis] = even_size(extent, most);
 }
 
 // For one vector of a view.
@@ -228,7 +228,7 @@ void cut(llvm::LoopsSpec& spec, std::span<const int> axes, double tiles) {
   for (const int axis : std::views::reverse(axes)) {
     const int64_t all = ceil_div(spec.nest.extent(axis), spec.tile.extents[axis]);
     const auto most = static_cast<int64_t>(std::clamp(tiles, 1.0, static_cast<double>(all)));
-    const int64_t count = ceil_div(all, ceil_div(all, most));
+    const int64_t count = even_size(all, most);
     spec.blocks[axis] = count * spec.tile.extents[axis];
     tiles = count == all ? tiles / static_cast<double>(all) : 1;
   }

@@ -18,7 +18,7 @@ int64_t power_of_two_above(int64_t x) { return static_cast<int64_t>(std::bit_cei
 
 // `extent` in equal blocks of at most about `limit`, each a multiple of `grain`.
 int64_t even_block(int64_t extent, int64_t limit, int64_t grain) {
-  return round_up(ceil_div(extent, ceil_div(extent, std::max(limit, grain))), grain);
+  return round_up(even_size(extent, std::max(limit, grain)), grain);
 }
 
 class Scheduler {

@@ -76,6 +76,7 @@ Step in_sequence(std::string name, std::vector<Step> steps, const Plan& plan, st
     all.cost += step.cost;
     all.threads = std::max(all.threads, step.threads);
     all.rank += step.rank;
+    all.rounding = std::max(all.rounding, step.rounding);
     all.scratch_bytes = std::max(all.scratch_bytes, step.scratch_bytes);
   }
   all.scratch_bytes += temporary_bytes;

@@ -163,6 +163,7 @@ Step in_turns(Step body, const Plan& plan, const Loop& loop) {
   const auto turns = static_cast<double>(loop.turns);
   Step all{body.name, body.cost * turns, turns * body.rank, body.scratch_bytes};
   all.threads = body.threads;
+  all.rounding = body.rounding;
   if (!body.tiling.empty()) all.explain(fmt::format("in {} turns, each:", loop.turns), body);
   all.build = [body = std::move(body), loop, tensors = plan.tensors.size()] {
     return std::make_unique<const Turns>(body, loop, tensors);
@@ -210,7 +211,7 @@ std::vector<CutLoop> CutLoop::of(const Plan& plan, const Loop& loop, const Targe
   CutLoop by_units(plan, loop, target);
   const auto teams = static_cast<double>(by_units.teams_.count);
   double turn_cycles = 0;
-  for (const Stage& stage : body) turn_cycles += stage.points(false) * stage.points(true) / 16 / teams;
+  for (const Stage& stage : body) turn_cycles += stage.points() / 16 / teams;
   turn_cycles = std::max(turn_cycles, machine::cycles_of(machine::streaming(by_units.weights_bytes_)));
   const int most = std::min(target.deterministic ? nominal_threads : target.threads, most_threads);
   const int threads = machine::threads_for(teams * turn_cycles * static_cast<double>(loop.turns), most);
@@ -270,6 +271,7 @@ Step CutLoop::run(const std::string& name, std::vector<std::vector<Step>> steps)
   Step all{name + ':' + std::string(kind_), cost_on(teams_.threads),
            cost_on(deterministic_ ? 1 : teams_.threads).seconds(), teams_.threads * worker_bytes};
   all.threads = teams_.threads;
+  all.rounding = part.rounding;
   if (!part.tiling.empty()) {
     all.explain(fmt::format("in {} turns inside one parallel region, cut by {} into {} parts, each:",
                             loop_.turns, kind_, stages_[0].count()),

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "primitives/drivers/kernel_set.hpp"
+#include "primitives/drivers/recorded.hpp"
 #include "primitives/drivers/schedule.hpp"
 #include "runtime/fail.hpp"
 #include "runtime/parallel.hpp"
@@ -102,7 +104,13 @@ class WinogradDriver final : public Driver {
                  });
   }
 
-  std::size_t bytes() const override { return sizeof *this + code_.bytes() + 2 * products_[0][0]->bytes(); }
+  std::size_t bytes() const override {
+    std::size_t sum = sizeof *this + code_.bytes();
+    for (const Driver* product :
+         std::set{products_[0][0].get(), products_[0][1].get(), products_[1][0].get(), products_[1][1].get()})
+      sum += product->bytes();
+    return sum;
+  }
 
   std::vector<int64_t> task_sizes() const override {
     std::vector<int64_t> sizes;
@@ -119,7 +127,6 @@ class WinogradDriver final : public Driver {
     int64_t image;
     std::array<int64_t, 2> tile;
   };
-  using Addresses = std::array<std::uintptr_t, x64::max_operands>;
 
   static std::uintptr_t address(const float* at) { return reinterpret_cast<std::uintptr_t>(at); }
 

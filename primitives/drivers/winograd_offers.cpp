@@ -220,6 +220,7 @@ void offer(const Definition& definition, bool chooses_weights, const Target& tar
     steps.push_back(step_for(problem, target));
     Step& step = offers.steps.emplace_back(in_sequence(
         fmt::format("{0}:{1}x{1}", family, tile), std::move(steps), plan, definition.plan.tensors.size()));
+    if (!bytes) step.rounding = Rounding::elsewhere;
     if (chooses_weights)
       step.definition = with_transformed_weights(definition, stage.loads[stage.factor(1)].tensor, tile);
   }

@@ -121,7 +121,7 @@ Plan in_short_sums(const Plan& plan, const Stage& stage) {
   const double share = 0x1p31 / (greatest_term(stage) * stage.points(true));
   const int64_t most = (static_cast<int64_t>(share * static_cast<double>(extent)) - 1) / 64 * 64;
   if (most <= 0 || ceil_div(extent, most) > most_sums) return {};
-  const int64_t length = round_up(ceil_div(extent, ceil_div(extent, most)), 64);
+  const int64_t length = round_up(even_size(extent, most), 64);
 
   Plan cut{plan.tensors};
   Stage finish = without_sum(stage);

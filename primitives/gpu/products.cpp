@@ -189,7 +189,7 @@ class Products {
   void choose_splits(Tiling& tiling) const {
     const double terms = nest_->points(product_.depth);
     const auto steps = static_cast<int64_t>(std::ceil(terms / tiling.depth()));
-    const auto even = [steps](int64_t splits) { return ceil_div(steps, ceil_div(steps, splits)); };
+    const auto even = [steps](int64_t splits) { return even_size(steps, splits); };
     // A long sum of floats is split, which keeps it accurate.
     tiling.splits = even(total_ == f32 ? static_cast<int64_t>(std::ceil(terms / longest_chain)) : 1);
     Tiling trial = tiling;
@@ -242,8 +242,10 @@ class Products {
         fmt::format("product: {:.0f} tiles of {} x {}, each for {} threads, in {} stages of {} terms",
                     tiling.task_count(*nest_, product_), tiling.size[0], tiling.size[1], tiling.threads(),
                     tiling.stages, tiling.depth());
+    const Rounding rounding = tiling.units == Units::fma ? Rounding::as_defined : Rounding::cut_sums;
     if (tiling.splits == 1) {
-      offers_.steps.push_back(launching(std::move(name), cost, words, target_, printer(nest_)));
+      offers_.steps.emplace_back(launching(std::move(name), cost, words, target_, printer(nest_))).rounding =
+          rounding;
       return {};
     }
     auto [first, second] = split_sum(*nest_, product_, tiling.splits);
@@ -255,6 +257,7 @@ class Products {
          finish.steps[0]},
         {}, 0);
     step.cost = cost;
+    step.rounding = rounding;
     step.rank = cost.seconds();
     step.scratch_bytes = static_cast<int64_t>(partial_bytes(tiling));
     offers_.steps.push_back(std::move(step));

@@ -30,7 +30,7 @@ int power_of_two(double x, int least, int most) {
 const View& main_view(const Nest& nest) {
   const View* main = nullptr;
   for (const Nest::Fold& fold : nest.folds) {
-    for (const int load : nest.loads_of(fold.term)) {
+    for (const int load : loads_in(fold.term)) {
       if (main == nullptr || nest.footprint(nest.loads[load]) > nest.footprint(*main))
         main = &nest.loads[load];
     }
@@ -106,7 +106,7 @@ Cost cost_of(const Nest& nest, const Rows& rows, const Target& target, int turne
   double passes = 0;
   const auto add = [&](const Program& program, const View* store, bool at_each_point) {
     const double count = nest.points(rows.parallel) * (at_each_point ? nest.points(rows.reduction) : 1);
-    for (const int load : nest.loads_of(program)) {
+    for (const int load : loads_in(program)) {
       bytes += count * traffic_of(nest, nest.loads[load], load == turned ? -1 : axis);
       instructions += count * 4 / std::max(piece_of(nest.loads[load], rows.lanes), 1);
     }

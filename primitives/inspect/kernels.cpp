@@ -32,11 +32,7 @@ void add_to_perf_map(std::string_view name, std::span<const std::uint8_t> instru
   const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
   const std::string line = fmt::format(
       "{:x} {:x} {}\n", reinterpret_cast<std::uintptr_t>(instructions.data()), instructions.size(), name);
-  try {
-    append_to_own_file(path, line);
-  } catch (const Error& error) {
-    fail(error.status(), "PRIMJIT_PERF_MAP: {}: {}", path, error.what());
-  }
+  in_context([&] { append_to_own_file(path, line); }, "PRIMJIT_PERF_MAP: {}", path);
 }
 
 }  // namespace

@@ -69,18 +69,15 @@ TuningEntry entry_of(const Json& object, std::size_t position) {
 
 // A file as this release understands it, and as it is.
 struct Contents {
-  explicit Contents(const std::string& given) {
-    const bool is_empty =
-        given.find_first_not_of(" \t\r\n", given.starts_with("\xEF\xBB\xBF") ? 3 : 0) == std::string::npos;
-    const std::string& text =
-        is_empty ? fmt::format(R"({{"format":"{}","version":{},"entries":[]}})", format_name, format_version)
-                 : given;
+  explicit Contents(std::string text) {
+    if (text.find_first_not_of(" \t\r\n", text.starts_with("\xEF\xBB\xBF") ? 3 : 0) == std::string::npos)
+      text = fmt::format(R"({{"format":"{}","version":{},"entries":[]}})", format_name, format_version);
     // The parser would take one for the end of the text.
     if (text.find('\0') != std::string::npos)
       invalid("it is damaged, binary or UTF-16; expected JSON in UTF-8");
     try {
       // Unlike Json::parse, this builds the value in our tree, but it stops at the value's end.
-      std::istringstream stream(text);
+      std::istringstream stream(std::move(text));
       stream >> whole;
       if (!(stream >> std::ws).eof()) invalid("it is damaged, or not JSON: text follows its end");
     } catch (const Json::exception& error) {
@@ -139,14 +136,6 @@ struct Contents {
   std::vector<TuningEntry> entries;
 };
 
-template <class Act> auto naming(const std::string& path, const Act& act) {
-  try {
-    return act();
-  } catch (const Error& error) {
-    fail(error.status(), "tuning file {}: {}", path, error.what());
-  }
-}
-
 }  // namespace
 
 std::string identity_of(std::string problem) {
@@ -159,17 +148,16 @@ std::string identity_of(std::string problem) {
 }
 
 std::vector<TuningEntry> read_tuning_file(const std::string& path) {
-  return naming(path, [&] { return Contents(read_file(path, most_bytes)).entries; });
+  return in_context([&] { return Contents(read_file(path, most_bytes)).entries; }, "tuning file {}", path);
 }
 
 void merge_into_tuning_file(const std::string& path, const TuningEntry* entry) {
-  naming(path, [&] {
-    update_file(path, most_bytes, [&](const std::string& text) {
-      Contents contents(text);
-      if (entry != nullptr) contents.put(*entry);
-      return contents.text();
-    });
-  });
+  const auto merged = [&](const std::string& text) {
+    Contents contents(text);
+    if (entry != nullptr) contents.put(*entry);
+    return contents.text();
+  };
+  in_context([&] { update_file(path, most_bytes, merged); }, "tuning file {}", path);
 }
 
 }  // namespace primjit::detail

@@ -119,11 +119,7 @@ std::shared_ptr<const Tuning> tuning_in_force() {
   if (!is_settled) {
     const ForkGuard guard;
     const std::scoped_lock lock(reading);
-    try {
-      if (!is_settled) put_in_force(tuning_file_from_environment());
-    } catch (const Error& error) {
-      fail(error.status(), "PRIMJIT_TUNING_FILE: {}", error.what());
-    }
+    if (!is_settled) in_context([] { put_in_force(tuning_file_from_environment()); }, "PRIMJIT_TUNING_FILE");
   }
   return in_force.get();
 }

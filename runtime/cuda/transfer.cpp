@@ -20,7 +20,7 @@ struct DeviceBox {
 };
 static_assert(2 * max_rank <= 24);
 
-void launch_on_box(const Box& box, DataType type, const void* from, void* to, const Device& device,
+void launch_on_box(const OffsetBox& box, DataType type, const void* from, void* to, const Device& device,
                    Handle stream) {
   constexpr int threads = 256;
   DeviceBox parameter{.first = box.first};
@@ -49,7 +49,7 @@ void copy_now(const MemoryDesc& desc, const void* from, void* to, const Device* 
 
 void copy(const MemoryDesc& desc, const Buffer& from, const Buffer& to, const Device& device, Handle stream) {
   if (desc.element_count() == 0) return;
-  const Box box = box_of(desc);
+  const OffsetBox box = box_of(desc);
   const std::span<const Digit> digits = box.digits.all();
   const Digit run = digits.empty() ? Digit{1, 1} : digits[0];
   const int64_t bits = bits_of(desc.type());
@@ -77,7 +77,9 @@ void copy(const MemoryDesc& desc, const Buffer& from, const Buffer& to, const De
 
 void zero_padding(const MemoryDesc& desc, void* handle, const Device& device, Handle stream) {
   if (handle == nullptr) return;
-  const auto zero = [&](const Box& box) { launch_on_box(box, desc.type(), nullptr, handle, device, stream); };
+  const auto zero = [&](const OffsetBox& box) {
+    launch_on_box(box, desc.type(), nullptr, handle, device, stream);
+  };
   for_each_padding_box(desc, std::cref(zero));
 }
 

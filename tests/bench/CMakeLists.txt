@@ -1,6 +1,6 @@
 add_executable(primjit_bench_tests command_test.cpp drivers_test.cpp gpu_command_test.cpp measure_test.cpp
                inspect_command_test.cpp limits_test.cpp reader_test.cpp replay_test.cpp sequences_test.cpp)
-primjit_warnings(primjit_bench_tests)
+primjit_compile_options(primjit_bench_tests)
 target_link_libraries(primjit_bench_tests PRIVATE primjit_bench_common primjit_replay nlohmann_json::nlohmann_json
                       GTest::gtest_main)
 target_compile_definitions(primjit_bench_tests PRIVATE PRIMJIT_COMMAND="$<TARGET_FILE:primjit_cli>"

@@ -16,6 +16,7 @@
 
 #include "tests/support/child.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tests/support/folder.hpp"
 
 namespace primjit::test {
 namespace {
@@ -44,8 +45,6 @@ void write(const fs::path& path, const std::string& text) {
 
 class Disk : public testing::Test {
  protected:
-  ~Disk() override { fs::remove_all(root); }
-
   std::vector<fs::path> files() const { return {fs::directory_iterator(folder), {}}; }
 
   std::size_t bytes() const {
@@ -54,7 +53,8 @@ class Disk : public testing::Test {
     return sum;
   }
 
-  const fs::path root = testing::TempDir() + "primjit-disk-" + std::to_string(getpid());
+  const Folder temporary;
+  const fs::path root = temporary.path("root");
   const fs::path folder = root / "nested" / "cache";
   DiskCache cache{folder, capacity};
 };
@@ -177,7 +177,7 @@ TEST_F(Disk, StillReadsWhenItCannotWrite) {
 
   // Root can write any folder.
   const bool is_root = geteuid() == 0;
-  for (const fs::path& path : {files()[0], folder, folder.parent_path(), root}) {
+  for (const fs::path& path : {files()[0], folder, folder.parent_path(), root, root.parent_path()}) {
     if (is_root && chown(path.c_str(), nobody, nobody) != 0) GTEST_SKIP() << "there is no other user";
   }
   fs::permissions(folder, fs::perms(0500));
@@ -242,12 +242,10 @@ TEST_F(Disk, ServesProcessesAndThreadsThatWriteAndEvictAtOnce) {
 
 class DiskOfTheProcess : public SettingsTest {
  protected:
-  ~DiskOfTheProcess() override {
-    set_cache_directory(before_);
-    fs::remove_all(folder);
-  }
+  ~DiskOfTheProcess() override { set_cache_directory(before_); }
 
-  const fs::path folder = testing::TempDir() + "primjit-kernels-" + std::to_string(getpid());
+  const Folder temporary;
+  const fs::path folder = temporary.path("kernels");
 
  private:
   std::string before_ = cache_directory();

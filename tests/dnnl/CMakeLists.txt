@@ -7,10 +7,10 @@ endif()
 # These are oneDNN programs: they include dnnl.hpp, and link nothing of ours but the drop-in.
 add_library(primjit_dnnl_test_support OBJECT support.cpp ../support/allocations.cpp)
 add_executable(primjit_dnnl_tests attributes_test.cpp execution_test.cpp gemm_test.cpp hard_cases_test.cpp
-               memory_test.cpp primitives_test.cpp rnn_test.cpp settings_test.cpp)
+               memory_test.cpp primitives_test.cpp process_test.cpp rnn_test.cpp settings_test.cpp)
 add_executable(primjit_dnnl_openmp_tests openmp_test.cpp)
 foreach(target primjit_dnnl_test_support primjit_dnnl_tests primjit_dnnl_openmp_tests)
-  primjit_warnings(${target})
+  primjit_compile_options(${target})
   target_compile_options(${target} PRIVATE -O0)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE primjit_dnnl GTest::gtest_main)

@@ -101,6 +101,14 @@ TEST(Attributes, DropoutComesBeforeThePostOpsWithOneDnnsMask) {
   }
 }
 
+TEST(Attributes, ReorderIgnoresTheBitsOfAMaskBeyondItsRank) {
+  primitive_attr attr;
+  attr.set_scales_mask(DNNL_ARG_SRC, 0b110);
+  check(reorder::primitive_desc(cpu(), plain({2, 2}), cpu(), plain({2, 2}, Type::s8), attr),
+        {{DNNL_ARG_SRC, {1, 2, 3, 4}}}, {{DNNL_ARG_DST, {2, 20, 6, 40}}},
+        {{scales | DNNL_ARG_SRC, filled(plain({2}), {2, 10})}});
+}
+
 TEST(Attributes, NoneIsSilentlyIgnored) {
   const std::function<void(primitive_attr&)> changes[] = {
       [](primitive_attr& attr) { attr.set_dropout({{2, 2}, Type::u8, Tag::ba}); },

@@ -1,5 +1,7 @@
 // Inputs on which libraries of this kind have gone wrong, on every implementation.
 
+#include <sys/mman.h>
+
 #include <cmath>
 
 #include "tests/dnnl/support.hpp"
@@ -169,6 +171,52 @@ TEST(HardCases, ThePaddingOfABlockStaysZero) {
             {{DNNL_ARG_SRC_0, Values(5, 0)}, {DNNL_ARG_SRC_1, Values(5, 0)}}, {{DNNL_ARG_DST, Values(5, 7)}});
   const float* stored = args.at(DNNL_ARG_DST).map_data<float>();
   EXPECT_EQ(Values(stored + 5, stored + 16), Values(11, 0));
+}
+
+TEST(HardCases, ElementsMayLieBeyondFourGibibytes) {
+  const memory::desc far({2, 2}, Type::f32, {(memory::dim{1} << 31) + 5, 1});
+  const auto unmap = [&](void* pages) { munmap(pages, far.get_size()); };
+  const auto sparse = [&] {
+    void* pages = mmap(nullptr, far.get_size(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return std::unique_ptr<void, decltype(unmap)>(pages, unmap);
+  };
+  const std::array pages{sparse(), sparse()};
+  for (const auto& each : pages) ASSERT_NE(each.get(), MAP_FAILED);
+  const memory src(far, cpu(), pages[0].get());
+  const memory given = filled(plain({2, 2}), {1, 2, 3, 4});
+  execute(reorder(given, src), {{DNNL_ARG_FROM, given}, {DNNL_ARG_TO, src}});
+  EXPECT_EQ(static_cast<const float*>(pages[0].get())[far.get_strides()[0] + 1], 4);
+  const Args args{{DNNL_ARG_SRC, src}, {DNNL_ARG_WEIGHTS, src}, {DNNL_ARG_DST, {far, cpu(), pages[1].get()}}};
+  check(matmul::primitive_desc(cpu(), far, far, far), {}, {{DNNL_ARG_DST, {7, 10, 15, 22}}}, args);
+  check(eltwise_forward::primitive_desc(cpu(), inference, algorithm::eltwise_square, far, far), {},
+        {{DNNL_ARG_DST, {1, 4, 9, 16}}}, args);
+}
+
+TEST(HardCases, ImpossibleShapesAreInvalid) {
+  constexpr memory::dim huge = memory::dim{1} << 40;
+  const auto convolution = [](memory::dim inputs, memory::dim stride) {
+    convolution_forward::primitive_desc(cpu(), inference, direct, any({1, 4, 3, 3}), any({2, inputs, 1, 1}),
+                                        any({1, 2, 3, 3}), {stride, stride}, {0, 0}, {0, 0});
+  };
+  EXPECT_EQ(status_of([] { plain({huge, huge}); }), dnnl_invalid_arguments);
+  EXPECT_EQ(status_of([] { plain({2, -3}); }), dnnl_invalid_arguments);
+  EXPECT_EQ(status_of([&] { convolution(4, 0); }), dnnl_invalid_arguments);
+  EXPECT_EQ(status_of([&] { convolution(5, 1); }), dnnl_invalid_arguments);
+  EXPECT_EQ(status_of([&] { convolution(4, 1); }), dnnl_success);
+}
+
+TEST(HardCases, RequestsThatDifferInOneFieldShareNoCode) {
+  const memory::desc x = plain({2, 2});
+  const Values src{1, 2, 3, 4};
+  const auto linear = [&](float alpha, float beta) {
+    return eltwise_forward::primitive_desc(cpu(), inference, algorithm::eltwise_linear, x, x, alpha, beta);
+  };
+  check_layer(linear(1, 0), src, src);
+  check_layer(linear(2, 0), src, {2, 4, 6, 8});
+  check_layer(linear(1, 2), src, {3, 4, 5, 6});
+  for (const memory::desc& weights : {x, plain({2, 2}, Type::bf16), memory::desc({2, 2}, Type::f32, Tag::ba)})
+    check_product(matmul::primitive_desc(cpu(), x, weights, x), src, src, {7, 10, 15, 22});
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-"""Checks that the folders include only what the table in docs/architecture.md allows."""
+"""Checks that the folders include only what the table in docs/architecture.md allows, and that no type is
+defined twice."""
 
 import re
 import sys
@@ -47,7 +48,20 @@ def breaches(table):
                     yield f"{path} may not include {header}"
 
 
+def twins():
+    """Two types of one name in one namespace link without an error, and share their constructors."""
+    seen = {}
+    for top in ("cache", "runtime", "jit", "measure", "primitives"):
+        for file in sorted((ROOT / top).rglob("*.hpp")):
+            namespace = ""
+            for word, name in re.findall(r"^(namespace|struct|class) ([\w:]+) [:{]", file.read_text(), re.M):
+                if word == "namespace":
+                    namespace = name
+                elif seen.setdefault((namespace, name), file) != file:
+                    yield f"{namespace}::{name} is defined in {seen[namespace, name]} and in {file}"
+
+
 if __name__ == "__main__":
     folders = read_table()
     assert len(folders) > 10, "the table was not understood"
-    sys.exit("\n".join(sorted(breaches(folders))) or None)
+    sys.exit("\n".join(sorted([*breaches(folders), *twins()])) or None)

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "jit/interpreter.hpp"
-#include "primitives/check_range.hpp"
+#include "primitives/check_interval.hpp"
 #include "primitives/choices.hpp"
 
 namespace primjit::detail {
@@ -104,47 +104,47 @@ Plan centred_softmax(std::int64_t rows, std::int64_t length, DataType type) {
   return plan;
 }
 
-Range between(Scalar low, Scalar high) {
-  Range range(low);
+Interval between(Scalar low, Scalar high) {
+  Interval range(low);
   range.include(high);
   return range;
 }
 
-Range result_of(Op op, const Range& a, const Range& b = {}, DataType type = f32) {
+Interval result_of(Op op, const Interval& a, const Interval& b = {}, DataType type = f32) {
   return compute({op, type}, a, b, {});
 }
 
 TEST(Check, AllowsAFewUlpToAnElementaryFunction) {
-  const Range single = result_of(Op::exp, Range(1));
+  const Interval single = result_of(Op::exp, Interval(1));
   EXPECT_TRUE(single.holds(std::exp(1.0) * (1 - 5e-7)) && single.holds(std::exp(1.0) * (1 + 5e-7)));
   EXPECT_LT(single.high - single.low, 6e-6);
-  const Range twice = result_of(Op::exp, Range(1), {}, f64);
+  const Interval twice = result_of(Op::exp, Interval(1), {}, f64);
   EXPECT_TRUE(twice.holds(std::exp(1.0)));
   EXPECT_LT(twice.high - twice.low, 2e-14);
 }
 
 TEST(Check, LetsOnlyACloseCallFallEitherWay) {
-  const Range close = between(2.4999, 2.5001);
-  const Range rounded = result_of(Op::cast, close, {}, s8);
+  const Interval close = between(2.4999, 2.5001);
+  const Interval rounded = result_of(Op::cast, close, {}, s8);
   EXPECT_EQ(std::pair(rounded.low, rounded.high), std::pair(2.0L, 3.0L));
   for (const Op op : {Op::less, Op::less_equal, Op::equal}) {
-    const Range either = result_of(op, close, Range(2.5), boolean);
+    const Interval either = result_of(op, close, Interval(2.5), boolean);
     EXPECT_TRUE(either.holds(0) && either.holds(1));
-    EXPECT_FALSE(result_of(op, close, Range(2), boolean).holds(1));
+    EXPECT_FALSE(result_of(op, close, Interval(2), boolean).holds(1));
   }
 }
 
 TEST(Check, KnowsWhatMayHappenAroundZero) {
-  const Range small = between(-0.5, 0.25);
-  EXPECT_TRUE(result_of(Op::div, Range(1), small).holds(INFINITY));
-  const Range either_zero = result_of(Op::round, small);
-  EXPECT_TRUE(result_of(Op::div, Range(1), either_zero).holds(INFINITY));
-  EXPECT_TRUE(result_of(Op::div, Range(1), either_zero).holds(-INFINITY));
-  EXPECT_FALSE(result_of(Op::div, Range(1), Range(0)).holds(-INFINITY));
+  const Interval small = between(-0.5, 0.25);
+  EXPECT_TRUE(result_of(Op::div, Interval(1), small).holds(INFINITY));
+  const Interval either_zero = result_of(Op::round, small);
+  EXPECT_TRUE(result_of(Op::div, Interval(1), either_zero).holds(INFINITY));
+  EXPECT_TRUE(result_of(Op::div, Interval(1), either_zero).holds(-INFINITY));
+  EXPECT_FALSE(result_of(Op::div, Interval(1), Interval(0)).holds(-INFINITY));
   EXPECT_TRUE(result_of(Op::log, small).holds(NAN));
-  EXPECT_TRUE(result_of(Op::mul, small, Range(INFINITY)).holds(NAN));
+  EXPECT_TRUE(result_of(Op::mul, small, Interval(INFINITY)).holds(NAN));
   EXPECT_EQ(result_of(Op::mul, small, small).low, 0);
-  EXPECT_FALSE(result_of(Op::add, small, Range(NAN)).has_numbers());
+  EXPECT_FALSE(result_of(Op::add, small, Interval(NAN)).has_numbers());
   EXPECT_FALSE(result_of(Op::add, small, small).holds(NAN));
 }
 

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <xmmintrin.h>
 
 #include <algorithm>
@@ -117,6 +118,28 @@ TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
     });
   }
   EXPECT_GT(most_jobs, 1);
+}
+
+TEST_P(ExecutionTest, LargeWorkFitsASmallStack) {
+  if (!allocation_count()) GTEST_SKIP() << "a sanitizer makes frames larger";
+  pthread_attr_t small;
+  ASSERT_EQ(pthread_attr_init(&small) | pthread_attr_setstacksize(&small, 128 << 10), 0);
+  for (const Problem& problem : threaded_problems()) {
+    const Solved solved(problem);
+    for (const PrimitiveDesc& desc : candidates(describe(problem))) {
+      if (!is_judged_by_reference(desc, problem)) continue;
+      const Primitive primitive(desc);
+      auto run = [&] { EXPECT_EQ(solved.faults(primitive), "") << desc.impl_info_str(); };
+      const auto start = [](void* body) -> void* {
+        (*static_cast<decltype(run)*>(body))();
+        return nullptr;
+      };
+      pthread_t thread{};
+      ASSERT_EQ(pthread_create(&thread, &small, start, &run), 0);
+      pthread_join(thread, nullptr);
+    }
+  }
+  pthread_attr_destroy(&small);
 }
 
 TEST_P(ExecutionTest, LargePrimitiveRunsOnFourThreadsAtOnce) {

@@ -1,19 +1,14 @@
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <malloc.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <fstream>
 #include <random>
 #include <thread>
 
 #include "tests/support/allocations.hpp"
 #include "tests/support/child.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tests/support/mappings.hpp"
 #include "tests/support/samples.hpp"
 #include "tests/support/shapes.hpp"
 
@@ -26,43 +21,6 @@ const Problem layer{
     convolution({.src = {1, 32, 20, 20}, .outputs = 48, .kernel = {3, 3}, .padding = {1, 1}})};
 
 bool solves(const Problem& problem) { return Solved(problem).faults(Primitive(describe(problem))).empty(); }
-
-// From now on this process may not add execute permission to its memory.
-bool forbid_executable_memory() {
-  sock_filter filter[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 1, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 3),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
-      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  const sock_fprog program{std::size(filter), filter};
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
-
-struct Mappings {
-  int count = 0;
-  int writable_and_executable = 0;
-  std::size_t executable_bytes = 0;
-};
-
-Mappings read_mappings() {
-  Mappings mappings;
-  std::ifstream file("/proc/self/maps");
-  std::size_t start = 0;
-  std::size_t end = 0;
-  char dash = 0;
-  for (std::string rights, rest; file >> std::hex >> start >> dash >> end >> rights && getline(file, rest);) {
-    ++mappings.count;
-    if (rights[2] != 'x') continue;
-    mappings.writable_and_executable += rights[1] == 'w';
-    mappings.executable_bytes += end - start;
-  }
-  return mappings;
-}
 
 TEST_F(PrimitiveProcess, ForkedChildGoesOnWorking) {
   if (!threads_after_fork) GTEST_SKIP() << "ThreadSanitizer allows no new threads after fork";

@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 #include <primjit/unstable.hpp>
 
+#include <sys/resource.h>
+
 #include <thread>
 
 #include "primitives/tuning/file.hpp"
@@ -189,6 +191,17 @@ TEST_F(Tuning, ProcessesThatMergeAtOnceLoseNothing) {
   writers.clear();
   EXPECT_EQ(stored()["entries"].size(), 40);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path("new")), {}), 1);
+}
+
+TEST_F(Tuning, ALimitOnTheSizeOfFilesIsAnErrorAndNoSignal) {
+  const std::string text = for_interpreter().dump();
+  folder.write(name, text);
+  EXPECT_TRUE(holds_in_child([&] {
+    const rlimit limit{100, 100};
+    return setrlimit(RLIMIT_FSIZE, &limit) == 0 && refuses([&] { unstable::prepare_tuning_file(path); },
+                                                           {"limited to 100 bytes"}, Status::runtime_error);
+  }));
+  EXPECT_EQ(folder.read(name), text);
 }
 
 TEST_F(Tuning, ReadsAFileAsEditorsSaveIt) {

@@ -17,6 +17,7 @@
 #include "runtime/fork.hpp"
 #include "tests/support/child.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tests/support/folder.hpp"
 
 namespace primjit::test {
 namespace {
@@ -108,14 +109,9 @@ TEST(Cpu, HasANameAndCachesEvenWhenSilent) {
 }
 
 std::optional<int> quota_with(const Texts& files) {
-  const std::filesystem::path root = testing::TempDir() + "primjit-cgroup-" + std::to_string(getpid());
-  for (const auto& [name, text] : files) {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text << '\n';
-  }
-  const std::optional<int> quota = detail::cgroup_cpu_quota(root);
-  std::filesystem::remove_all(root);
-  return quota;
+  const Folder root;
+  for (const auto& [name, text] : files) root.write(name, std::string(text) + '\n');
+  return detail::cgroup_cpu_quota(root.path("."));
 }
 
 TEST(Cpu, TakesTheTightestCgroupQuota) {

@@ -1,7 +1,7 @@
 # A libcuda.so.1 that interprets PTX. Tests select it with LD_LIBRARY_PATH; it is never installed.
 file(GLOB sources CONFIGURE_DEPENDS ptx/*.cpp machine/*.cpp instructions/*.cpp driver/*.cpp)
 add_library(primjit_stand_in SHARED ${sources})
-primjit_warnings(primjit_stand_in)
+primjit_compile_options(primjit_stand_in)
 target_include_directories(primjit_stand_in PRIVATE .)
 target_link_libraries(primjit_stand_in PRIVATE fmt::fmt Threads::Threads)
 # A kernel's multiply and add must stay two roundings on hosts that could fuse them.
@@ -12,7 +12,7 @@ set_target_properties(primjit_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C
 
 file(GLOB sources CONFIGURE_DEPENDS tests/*.cpp)
 add_executable(primjit_stand_in_tests ${sources})
-primjit_warnings(primjit_stand_in_tests)
+primjit_compile_options(primjit_stand_in_tests)
 target_include_directories(primjit_stand_in_tests PRIVATE .)
 target_compile_options(primjit_stand_in_tests PRIVATE -O0)
 target_link_libraries(primjit_stand_in_tests PRIVATE primjit_stand_in GTest::gtest_main)

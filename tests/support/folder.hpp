@@ -1,8 +1,8 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -14,7 +14,11 @@ namespace primjit {
 /// A temporary folder for one test's files.
 class Folder {
  public:
-  Folder() { std::filesystem::create_directories(root_); }
+  Folder() {
+    std::string name = testing::TempDir() + "primjit-test-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);
+    root_ = name;
+  }
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;
   ~Folder() { std::filesystem::remove_all(root_); }
@@ -35,7 +39,7 @@ class Folder {
   }
 
  private:
-  std::filesystem::path root_ = testing::TempDir() + "primjit-test-" + std::to_string(getpid());
+  std::filesystem::path root_;
 };
 
 inline testing::AssertionResult contains(std::string_view text, std::string_view part) {
