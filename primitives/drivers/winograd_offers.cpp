@@ -128,9 +128,12 @@ Cost cost_of(const Problem& p, const Split& split, Isa isa) {
   const Cost rest = machine::arithmetic(transforms) +
                     machine::traffic(points * tiles * real(p.words() + outputs) * sizeof(float),
                                      real(worker_bytes(p, split)));
-  // In a network, the first block finds the weights in no cache.
+  // In a network, the first block finds the weights in no cache. So would the direct sum, whose estimate
+  // leaves that out.
+  const double direct_bytes = 9 * real(inputs * outputs) * p.nest.views[2].element_bytes();
   const Cost first =
-      overlapped(products, machine::cost(Limit::memory, bytes / machine::memory_bytes_per_cycle), 0.3);
+      overlapped(products, machine::cost(Limit::memory, bytes / machine::memory_bytes_per_cycle),
+                 0.3 * (1 - direct_bytes / bytes));
   const Cost later = overlapped(products, machine::traffic(bytes, bytes * real(split.groups)), 0.3);
   const double turns = real(ceil_div(split.blocks * split.groups, split.threads));
   const double firsts = std::min(real(ceil_div(split.groups, split.threads)), turns);
