@@ -81,11 +81,12 @@ class ContractGenerator {
     if (spec_.prefetch_result) {
       const Operand& result = spec_.tile.operands[0];
       pointers_.point_at(reg::pointer, 0);
+      int64_t last = -cache_line;
       for (const Cell& cell : cells_) {
-        if (result.bytes_of(cell.column) % cache_line != 0) continue;
+        const int64_t offset = result.bytes_of(result.rows.at(cell.row) + result.columns.at(cell.column));
+        if (result.bytes_of(cell.column) % cache_line != 0 || std::abs(offset - last) < cache_line) continue;
         // A CPU with AVX2 that does not announce it, as Haswell, takes it for a no-op.
-        e_.prefetchw(
-            e_.at(reg::pointer, result.bytes_of(result.rows.at(cell.row) + result.columns.at(cell.column))));
+        e_.prefetchw(e_.at(reg::pointer, last = offset));
       }
     }
     pointers_.point_at(reg::left, 1);

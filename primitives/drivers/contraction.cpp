@@ -1,5 +1,6 @@
 // Runs a Schedule on the contract generator's kernels.
 
+#include <algorithm>
 #include <array>
 
 #include "primitives/drivers/contraction_code.hpp"
@@ -24,7 +25,12 @@ class ContractionDriver final : public Driver {
         s_(schedule),
         depth_(p_.nest.extent(p_.depth)),
         code_(p_, s_),
-        right_(code_.right()) {}
+        right_(code_.right()) {
+    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) {
+      const auto moves = [&](int axis) { return view(v).steps[axis].moves(); };
+      if (std::ranges::any_of(p_.rows, moves) || std::ranges::any_of(p_.taps, moves)) placed_.push_back(v);
+    }
+  }
 
   int64_t tasks() const { return s_.tasks; }
 
@@ -120,12 +126,13 @@ class ContractionDriver final : public Driver {
       empty |= box.taps[t].count == 0;
     }
     if (empty) run.tap_counts[0] = 0;
-    for (std::size_t v = 0; v < p_.nest.views.size(); ++v) {
+    std::fill_n(run.offsets.begin(), p_.nest.views.size(), 0);
+    for (const std::size_t v : placed_) {
+      const View& each = view(v);
       int64_t offset = 0;
-      for (std::size_t i = 0; i < p_.rows.size(); ++i) offset += view(v).bytes_at(p_.rows[i], position[i]);
-      for (std::size_t t = 0; t < p_.taps.size(); ++t)
-        offset += view(v).bytes_at(p_.taps[t], box.taps[t].first);
-      run.offsets[v] = offset;
+      for (std::size_t i = 0; i < p_.rows.size(); ++i) offset += each.steps[p_.rows[i]].at(position[i]);
+      for (std::size_t t = 0; t < p_.taps.size(); ++t) offset += each.steps[p_.taps[t]].at(box.taps[t].first);
+      run.offsets[v] = each.bytes_of(offset);
     }
   }
 
@@ -219,6 +226,7 @@ class ContractionDriver final : public Driver {
   int64_t depth_;
   ContractionCode code_;
   const View& right_;
+  std::vector<std::size_t> placed_;  // The views that move with the rows or the taps.
 };
 
 }  // namespace
