@@ -111,8 +111,8 @@ Blocks even_blocks(const Grid& grid, double cycles, int threads) {
   double each = std::max(std::ceil(cycles / longest_task_cycles / threads), 1.0);
   if (threads > 1) each = std::max(each, std::min(std::floor(cycles / shortest_task_cycles / threads), 4.0));
   Blocks best(grid, each * threads);
-  for (const double factor : {0.9, 0.8, 1.5, 1.8, 2.5}) {
-    if (threads == 1 || best.longest(threads) * threads < 1.15) break;
+  for (const double factor : {0.9, 0.8, 1.5, 1.8, 2.5, 3.5}) {
+    if (threads == 1 || best.longest(threads) * threads < 1.1) break;
     if (const Blocks other(grid, factor * each * threads);
         other.longest(threads) < 0.95 * best.longest(threads))
       best = other;
