@@ -17,6 +17,11 @@ nb::object path_or_none(const std::filesystem::path& path) {
   return path.empty() ? nb::none() : nb::cast(path);
 }
 
+template <class T>
+void add_setter(nb::module_& module, const char* name, void (*set)(T), const char* parameter) {
+  module.def(name, [=](nb::handle value) { set(from_python<T>(value, parameter)); }, nb::arg(parameter));
+}
+
 void log_to(const std::function<void(std::string_view)>& callback) {
   if (!callback) return set_verbose_callback({});
   set_verbose_callback([callback](std::string_view line) {
@@ -34,15 +39,19 @@ void log_to(const std::function<void(std::string_view)>& callback) {
 void bind_settings(nb::module_& module) {
   using Path = std::filesystem::path;
   module.def("version", version);
-  module.def("num_threads", num_threads).def("set_num_threads", set_num_threads);
+  module.def("num_threads", num_threads);
+  add_setter(module, "set_num_threads", set_num_threads, "count");
   module.def("max_cpu_isa", [] { return to_string(max_cpu_isa()); });
   module.def("set_max_cpu_isa", [](std::string_view name) { set_max_cpu_isa(parse_isa(name)); });
-  module.def("cache_capacity", cache_capacity).def("set_cache_capacity", set_cache_capacity);
+  module.def("cache_capacity", cache_capacity);
+  add_setter(module, "set_cache_capacity", set_cache_capacity, "size");
   module.def("cache_directory", [] { return path_or_none(cache_directory()); });
   module.def("set_cache_directory", [](const Path& path) { set_cache_directory(path); });
   module.def("tuning_file", [] { return path_or_none(tuning_file()); });
   module.def("set_tuning_file", [](const Path& path) { set_tuning_file(path); });
-  module.def("verbose", verbose).def("set_verbose", set_verbose);
+  module.def("verbose", verbose).def("perf_map", perf_map);
+  add_setter(module, "set_verbose", set_verbose, "on");
+  add_setter(module, "set_perf_map", set_perf_map, "on");
   module.def("set_verbose_callback", log_to, "callback"_a.none());
   module.def("gpu_count", [] { return Engine::count(Engine::Kind::gpu); });
   const auto release_pool = [](nb::handle device) {

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 import torch
 from support import assert_close, layout, scattered
@@ -273,3 +274,35 @@ def test_out_is_written_in_place_and_read_by_a_sum():
 def test_a_mistake_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call(torch.ones(2, 3))
+
+
+def test_mixed_integers_get_numpys_type_and_lose_nothing():
+    types = [np.dtype(f"{sign}{size}") for sign in "iu" for size in (1, 2, 4, 8)]
+    for a in types:
+        for b in types:
+            parts = [np.array([np.iinfo(each).min, np.iinfo(each).max], each) for each in (a, b)]
+            np.testing.assert_array_equal(pj.concat(parts), np.concatenate(parts), strict=True)
+
+
+def test_a_number_keeps_its_value():
+    assert pj.binary(np.array([True, False]), "mul", 255).tolist() == [255, 0]
+    assert pj.binary(np.array([1], np.uint64), "add", 2**63).tolist() == [2**63 + 1]
+    with pytest.raises(ValueError, match="more than 64 bits"):
+        pj.binary(np.array([1], np.uint64), "add", 2**64)
+
+
+def test_slips_are_named():
+    x = np.ones((2, 3), np.float32)
+    assert pj.reduce(x, "sum", np.array([0, 1])) == 6
+    operation = pj.Reorder(src=pj.describe(x), dst=pj.describe(x))
+    for call, words in [
+        (lambda: pj.reduce(x, "sum", 0.5), "integer"),
+        (lambda: pj.Primitive(operation), "expected a PrimitiveDesc"),
+        (lambda: pj.tune(operation), "expected a PrimitiveDesc"),
+        (lambda: pj.PrimitiveDesc(operation, forward=1), "forward is a int"),
+        (lambda: pj.set_cache_capacity(-1), "size.*integer in range"),
+    ]:
+        with pytest.raises(TypeError, match=words):
+            call()
+    with pytest.raises(ValueError, match="scale is 0"):
+        pj.attention(x, x, x, scale=1e-60)

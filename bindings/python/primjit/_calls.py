@@ -47,7 +47,9 @@ class Call:
         # A number is as precise as the arithmetic that src gets.
         src = self._memories["src"]
         is_wide = src.desc.dtype in ("f64", "s32", "u32", "s64", "u64")
-        code = "f" if not is_wide else "q" if isinstance(value, int) else "d"
+        if is_wide and isinstance(value, int) and not -(2**63) <= value < 2**64:
+            raise InvalidArgumentError(f"{name} is an integer of more than 64 bits; give it as a float")
+        code = "f" if not is_wide else "d" if isinstance(value, float) else "q" if value < 2**63 else "Q"
         memory = memory_of(array.array(code, [value]))
         memory = memory.view(memory.desc.reshape(()))
         return memory if src.device == "cpu" else reorder(memory, device=src.device)

@@ -4,9 +4,11 @@ Tensors may have any strides, and shapes are in logical order: N x C x spatial. 
 that they share.
 """
 
+import array
 import math
+import operator
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 from . import _operations as ops
 from ._attributes import BinaryAlgorithm, eltwise_post_op
@@ -27,18 +29,24 @@ def _at_least(rank: int, call: Call, *names: str) -> None:
 
 
 def _axis(axis: int, rank: int) -> int:
+    axis = operator.index(axis)
     if not -rank <= axis < rank:
         raise InvalidArgumentError(f"axis is {axis}, but there are {rank} dimensions")
     return axis % rank
 
 
 def _promoted(*types: str) -> str:
-    """The narrowest type that is as wide as each, and a float if one is."""
+    """The narrowest type that is as wide as each, and a float if one is. As in NumPy, u64 and a signed type
+    give f64."""
     floats = _FLOATS & set(types)
     kinds = floats or set(types) - {"bool"} or {"bool"}
     if len(kinds) == 1:
         return kinds.pop()
-    return "s64" if not floats else "f64" if "f64" in floats else "f32"
+    if floats:
+        return "f64" if "f64" in floats else "f32"
+    sign = "s" if any(kind[0] == "s" for kind in kinds) else "u"
+    bits = max(8, *(int(kind[1:]) * (1 if kind[0] == sign else 2) for kind in kinds))
+    return f"{sign}{bits}" if bits <= 64 else "f64"
 
 
 def _product_type(call: Call) -> str:
@@ -183,8 +191,8 @@ def attention(
         mask = binary(mask, "select", -math.inf, mask, post_ops=[("min", 0.0)])
     call = Call(options, src=queries, keys=keys, values=values, mask=mask)
     _at_least(2, call, "src", "keys", "values")
-    if scale == 0:
-        raise InvalidArgumentError("scale is 0, expected another number, or None for 1 / sqrt(D)")
+    if scale is not None and array.array("f", [scale])[0] == 0:
+        raise InvalidArgumentError("scale is 0 in f32, expected another number, or None for 1 / sqrt(D)")
     kind: ops.CausalMask = causal if isinstance(causal, str) else "top_left" if causal else "none"
     return call.run(
         lambda dst: ops.Attention(
@@ -269,6 +277,8 @@ def binary(
     types = [a.dtype] if isinstance(right, int | float) else [a.dtype, b.dtype]
     if (isinstance(right, float) or algorithm == "div") and not _FLOATS & set(types):
         types.append("f32")
+    elif types == ["bool"] and not isinstance(right, bool):
+        types.append("s64")
     return call.run(
         lambda dst: ops.Binary(left=a, right=b, condition=where, dst=dst, algorithm=algorithm),
         broadcast(a.shape, b.shape, where.shape if where else ()),
@@ -367,7 +377,9 @@ def reduce(
     """Along the axes, or all of them. `p` and `epsilon` are for the norms."""
     call = Call(options, src=x)
     src = call["src"]
-    listed = range(src.ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
+    listed: Any = range(src.ndim) if axis is None else axis
+    if not isinstance(listed, Sequence) and getattr(listed, "ndim", 0) == 0:
+        listed = [listed]
     axes = {_axis(d, src.ndim) for d in listed}
     wide = "f64" if algorithm not in ("sum", "product") else "u64" if src.dtype == "u64" else "s64"
     shape = [1 if d in axes else size for d, size in enumerate(src.shape)]

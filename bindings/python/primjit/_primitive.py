@@ -55,7 +55,8 @@ class PrimitiveDesc:
             math_mode=math_mode,
             threads=threads,
         )
-        self._choice = _native.describe(operation, attributes, device, forward._choice if forward else None)
+        hint = None if forward is None else _choice_of(forward, "forward")
+        self._choice = _native.describe(operation, attributes, device, hint)
 
     @classmethod
     def _of(cls, choice: _native.Choice) -> "PrimitiveDesc":
@@ -133,12 +134,18 @@ class PrimitiveDesc:
         return {name: desc for name in names if (desc := self.arg_desc(name)) is not None}
 
 
+def _choice_of(desc: PrimitiveDesc, name: str = "desc") -> _native.Choice:
+    if not isinstance(desc, PrimitiveDesc):
+        raise TypeError(f"{name} is a {type(desc).__name__}, expected a PrimitiveDesc")
+    return desc._choice
+
+
 class Primitive:
     """The code of one implementation, generated unless the cache has it. Any threads may call it at once."""
 
     def __init__(self, desc: PrimitiveDesc) -> None:
         self._desc = desc
-        self._code = _native.Code(desc._choice)
+        self._code = _native.Code(_choice_of(desc))
 
     @property
     def desc(self) -> PrimitiveDesc:
@@ -195,7 +202,7 @@ def tune(desc: PrimitiveDesc, path: settings.PathLike | None = None) -> TuneResu
 
     The winner is merged into the tuning file at `path`, which any number of processes may do at once.
     """
-    winner, timings = desc._choice.tune(path)
+    winner, timings = _choice_of(desc).tune(path)
     settings.choices_changed()
     return TuneResult(
         winner=PrimitiveDesc._of(winner),
