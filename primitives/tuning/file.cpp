@@ -20,19 +20,33 @@ constexpr std::string_view format_name = "primjit-tuning";
 constexpr int format_version = 1;
 constexpr std::size_t most_bytes = std::size_t{32} << 20;
 constexpr int deepest = 16;
+constexpr std::size_t most_values = 2'000'000;
 
-// Printing a value recurses.
-bool is_shallow(const Json& value, int room) {
-  if (!value.is_structured()) return true;
-  return room > 0 &&
-         std::ranges::all_of(value, [&](const Json& inner) { return is_shallow(inner, room - 1); });
+// Before a tree is built, which takes up to 80 times the memory of its text, and whose printing recurses.
+void require_bounded(std::string_view text) {
+  int depth = 0;
+  std::size_t values = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    in_string ^= c == '"';
+    if (in_string) {
+      i += c == '\\' ? 1 : 0;
+      continue;
+    }
+    const bool opens = c == '[' || c == '{';
+    depth += opens ? 1 : c == ']' || c == '}' ? -1 : 0;
+    if (depth > deepest) invalid("it nests deeper than the limit of {}", deepest);
+    if ((opens || c == ',') && ++values > most_values)
+      invalid("it has more than the limit of {} values", most_values);
+  }
 }
 
 // From the leaves up, since the destructor of a value that has children allocates, and so may end the
 // process.
-void dismantle(Json& value, int room = deepest) {
-  if (!value.is_structured() || room == 0) return;
-  for (Json& inner : value) dismantle(inner, room - 1);
+void dismantle(Json& value) {
+  if (!value.is_structured()) return;
+  for (Json& inner : value) dismantle(inner);
   value.clear();
 }
 
@@ -75,6 +89,7 @@ struct Contents {
     // The parser would take one for the end of the text.
     if (text.find('\0') != std::string::npos)
       invalid("it is damaged, binary or UTF-16; expected JSON in UTF-8");
+    require_bounded(text);
     try {
       // Unlike Json::parse, this builds the value in our tree, but it stops at the value's end.
       std::istringstream stream(std::move(text));
@@ -84,7 +99,6 @@ struct Contents {
       const std::string_view message = error.what();
       invalid("it is damaged, or not JSON: {:.200}", message.substr(message.find(' ') + 1));
     }
-    if (!is_shallow(whole, deepest)) invalid("it nests deeper than the limit of {}", deepest);
     if (!whole.is_object() || !whole.contains("format") ||
         printed(whole["format"]) != fmt::format("\"{}\"", format_name))
       invalid("it is no tuning file, whose \"format\" is \"{}\"", format_name);
@@ -128,7 +142,8 @@ struct Contents {
     const char* separator = "";
     for (const Json& each : whole["entries"])
       lines += fmt::format("{}\n    {}", std::exchange(separator, ","), printed(each));
-    return lines + "\n  ]\n}\n";
+    require_bounded(lines += "\n  ]\n}\n");
+    return lines;
   }
 
   Tree tree;
