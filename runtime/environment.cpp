@@ -55,7 +55,7 @@ bool switch_from_environment(const char* name) {
   const std::string value = lower_case(variable(name));
   if (value.empty() || value == "0" || value == "none") return false;
   if (value == "1" || value == "2" || value == "all") return true;
-  invalid("{} is \"{:.64}\", expected 0 or 1", name, variable(name));
+  invalid("{} is \"{:.64}\", expected 0 or none, or else 1, 2 or all", name, variable(name));
 }
 
 std::optional<int> num_threads_from_environment() {

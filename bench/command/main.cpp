@@ -57,7 +57,7 @@ int run_command(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return exit_bad_input;
   }
-  load_tuning_file();
+  load_settings();
   Output().write(describe_machine());
   return exit_success;
 }

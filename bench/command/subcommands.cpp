@@ -32,9 +32,9 @@ Input input_of(const CLI::App& subcommand, Flags& flags) {
 
 /// Applies the settings, and returns the engine.
 Engine start(const Flags& flags, std::set<std::string> inputs) {
-  if (const std::string tuning = load_tuning_file(); !tuning.empty()) inputs.insert(tuning);
-  require_separate_files(flags, inputs);
   if (flags.threads != 0) set_num_threads(flags.threads);
+  if (const std::string tuning = load_settings(); !tuning.empty()) inputs.insert(tuning);
+  require_separate_files(flags, inputs);
   return engine_of(flags);
 }
 
@@ -83,7 +83,16 @@ template <class Read> auto as_input(const Read& read) {
 
 }  // namespace
 
-std::string load_tuning_file() { return as_input(tuning_file); }
+std::string load_settings() {
+  return as_input([] {
+    num_threads();
+    max_cpu_isa();
+    cache_capacity();
+    verbose();
+    perf_map();
+    return tuning_file();
+  });
+}
 
 int run_bench(const CLI::App& subcommand, Flags& flags) {
   const auto [problems, files] = input_of(subcommand, flags);

@@ -7,8 +7,9 @@
 
 namespace primjit::bench {
 
-/// The path in PRIMJIT_TUNING_FILE, or none. Throws InputError if the file is missing or damaged.
-std::string load_tuning_file();
+/// Reads the environment, and returns the path in PRIMJIT_TUNING_FILE, or none. Throws InputError for a bad
+/// value, and if that file is missing or damaged.
+std::string load_settings();
 
 // Each takes its parsed command line and returns the exit status.
 int run_bench(const CLI::App& subcommand, Flags& flags);

@@ -13,10 +13,16 @@ namespace {
 
 bool is_shape(const Token& token) { return !token.text.starts_with('-'); }
 
+/// The entries after the first of a chain, or else of a list of tensors.
+std::size_t further_parts(std::string_view text) {
+  return std::ranges::count(text, text.find('+') != std::string_view::npos ? '+' : ':');
+}
+
 /// An option in force.
 struct Setting {
   const Token* token = nullptr;
   std::vector<std::string_view> values = {};
+  std::size_t parts = 0;  ///< The most further parts of a value.
 };
 
 /// The driver and options in force. Options are keyed by their position in option_specs().
@@ -28,20 +34,24 @@ class State {
       select(*driver);
     } else if (token.text == "--reset") {
       settings_.clear();
-      if (!token.file || matcher_is_from_file_) matcher_ = nullptr;
+      of_files_ = nullptr;
+      if (!token.file) of_command_line_ = nullptr;
     } else if (key_of(token) == "--match") {
       require_value(token);
-      matcher_ = matcher_of(token);
-      matcher_is_from_file_ = static_cast<bool>(token.file);
+      (token.file ? of_files_ : of_command_line_) = matcher_of(token);
     } else {
       const std::size_t position = find_option(key_of(token));
       require_value(token);
-      const Setting& setting = settings_[position] = {&token, split(value_of(token), ',')};
+      Setting& setting = settings_[position] = {&token, split(value_of(token), ',')};
+      for (const std::string_view value : setting.values)
+        setting.parts = std::max(setting.parts, further_parts(value));
       if (driver_ != nullptr) check(position, setting);
     }
   }
 
-  bool accepts(const Problem& problem) const { return !matcher_ || matcher_(problem); }
+  bool accepts(const Problem& problem) const {
+    return (!of_command_line_ || of_command_line_(problem)) && (!of_files_ || of_files_(problem));
+  }
 
   /// How many problems a shape makes. It stops counting above max_problems.
   std::size_t combinations() const {
@@ -49,6 +59,13 @@ class State {
     for (const auto& [position, setting] : settings_) {
       if (applies(position)) count = std::min(count * setting.values.size(), max_problems + 1);
     }
+    return count;
+  }
+
+  /// At least the further sources and post-ops of each of a shape's problems.
+  std::size_t parts(const Token& shape) const {
+    std::size_t count = further_parts(std::string_view(shape.text).substr(0, shape.text.find('"')));
+    for (const auto& [position, setting] : settings_) count += applies(position) ? setting.parts : 0;
     return count;
   }
 
@@ -125,8 +142,8 @@ class State {
 
   const Driver* driver_ = nullptr;
   std::map<std::size_t, Setting> settings_;
-  Matcher matcher_;
-  bool matcher_is_from_file_ = false;
+  Matcher of_command_line_;
+  Matcher of_files_;
 };
 
 /// Calls visit(shape, state) for each shape.
@@ -143,9 +160,13 @@ template <class Visit> void for_each_shape(std::span<const Token> tokens, const 
 std::vector<Problem> read_problems(std::span<const Token> tokens) {
   // Counting first refuses too many problems before any is built.
   std::size_t total = 0;
-  for_each_shape(tokens, [&](const Token& /*shape*/, const State& state) {
+  std::size_t parts = 0;
+  for_each_shape(tokens, [&](const Token& shape, const State& state) {
     total += state.combinations();
     if (total > max_problems) reject("more than the limit of {} problems", max_problems);
+    parts += state.combinations() * state.parts(shape);
+    if (parts > max_parts)
+      reject("the problems have more than the limit of {} sources and post-ops in all", max_parts);
   });
   // A file may end in options for the file that includes it, but on the command line that is a slip.
   if (total > 0 && !tokens.back().file && !is_shape(tokens.back()) && tokens.back().text != "--reset") {

@@ -54,7 +54,6 @@ bool can_run(const Case& each) {
 }
 
 std::vector<Case> read_cases(const std::string& path, const std::string& filter) {
-  // The filter is not passed as --match, which a file may replace.
   const Matcher accepts = matcher_of({.text = "--filter=" + filter});
   std::vector<Case> cases;
   for (Problem& problem : read_problems(read_tokens({"--batch=" + path}))) {

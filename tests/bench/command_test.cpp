@@ -9,8 +9,16 @@ TEST_F(Command, InfoShowsTheSettingsInForce) {
   EXPECT_EQ(run("info", "PRIMJIT_NUM_THREADS=37 PRIMJIT_MAX_CPU_ISA=baseline"), 0);
   for (const char* part : {"cpu", " 37\n", "using baseline", "back end x64"})
     EXPECT_TRUE(contains(out, part));
-  EXPECT_EQ(run("info", "PRIMJIT_NUM_THREADS=many"), 1);
-  EXPECT_TRUE(contains(err, "PRIMJIT_NUM_THREADS"));
+}
+
+TEST_F(Command, ABadVariableIsBadInput) {
+  for (const std::string name : {"NUM_THREADS", "MAX_CPU_ISA", "CACHE_BYTES", "VERBOSE", "PERF_MAP"}) {
+    for (const char* arguments : {"info", "bench --softmax 2x3 4x5"}) {
+      EXPECT_EQ(run(arguments, "PRIMJIT_" + name + "=many"), 2) << name;
+      EXPECT_TRUE(contains(err, name));
+      EXPECT_EQ(err.find(name), err.rfind(name));
+    }
+  }
 }
 
 TEST_F(Command, InfoSaysWhyTheCacheDirectoryIsNotUsed) {

@@ -214,6 +214,15 @@ TEST(BatchFile, ResetsItsOwnMatchButNotThatOfTheCommandLine) {
   EXPECT_EQ(texts("--match=3x" + batch), Lines{"--reorder --reset 3x4"});
   EXPECT_EQ(read("--match=3x --reset" + batch).size(), 2);
   EXPECT_EQ(read("--batch=" + folder.write("match", "--match=3x") + batch).size(), 2);
+  const std::string own =
+      " --batch=" + folder.write("own", "--reorder --match=x4 1x4 3x2 3x4 --reset 1x2 3x5");
+  EXPECT_EQ(texts("--match=3x" + own), (Lines{"--reorder --reset 3x4", "--reorder --reset 3x5"}));
+}
+
+TEST(ProblemText, NoPatternTakesExponentialTime) {
+  EXPECT_EQ(read("--match=(.*)*foo --softmax --alg=LOGSOFTMAX --dir=FWD_I 2x3").size(), 0);
+  expect_refused("--match=(x?){99999} --softmax 2x3", "too long");
+  expect_refused("--match=(x)\\1 --softmax 2x3", "back-reference");
 }
 
 TEST(BatchFile, RefusesWhatIsNotText) {
@@ -239,6 +248,8 @@ TEST(BatchFile, RefusesWhatExceedsALimit) {
   expect_refused(batch("long", std::string(max_token_bytes + 1, '1')), "4096 bytes");
   expect_refused(batch("wordy", repeated("1 ", max_tokens + 1)), "1000000 words");
   const std::string list = repeated("ab,", 99) + "ab";
+  expect_refused("--concat --stag=" + list + " --dtag=" + list + " 1x1" + repeated(":1x1", 255),
+                 "sources and post-ops");
   expect_refused("--matmul --stag=" + list + " --wtag=" + list + " --dtag=" + list + " 1x1:1x1",
                  "100000 problems");
   expect_refused("--reorder --attr-post-ops=" + repeated("relu+", max_post_ops) + "relu 1", "limit of 32");
