@@ -8,7 +8,7 @@ foreach(release ${releases})
     target_link_libraries(frozen_${release}_${language} PRIVATE primjit::primjit)
     add_test(NAME frozen.${release}.${language} COMMAND frozen_${release}_${language})
   endforeach()
-  add_test(NAME frozen.${release}.binary COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/surface.py
+  add_test(NAME frozen.${release}.binary COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/surface.py
                                                  $<TARGET_FILE:primjit> ${CMAKE_CXX_COMPILER} ${folder}/surface.txt)
   if(PRIMJIT_BUILD_COMMAND)
     add_test(NAME frozen.${release}.command COMMAND bash ${folder}/commands.sh $<TARGET_FILE:primjit_cli>)

@@ -1,6 +1,6 @@
 """Usage: surface.py LIBRARY CXX [LIST]
 
-Lists what a compiled program depends on: symbols, sizes, offsets, enumerators and macros.
+Lists what a program depends on: symbols, sizes, offsets, enumerators, macros and declarations.
 With a LIST from an earlier release, it fails for each line of that which no longer holds.
 """
 
@@ -10,6 +10,8 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+
+from declarations import declarations
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 SOURCE = "#include <primjit/primjit.h>\n#include <primjit/primjit.hpp>\n"
@@ -83,9 +85,9 @@ def layouts(compiler):
 
 def macros(compiler):
     for name, value in re.findall(
-        r"#define (PRIMJIT_(?:ARG|MEMORY)\S*) (.*)", output(*compiler, "-E", "-dM")
+        r"#define (PRIMJIT_(?:ARG|MEMORY|MAX)\S*) (.*)", output(*compiler, "-E", "-dM")
     ):
-        yield f"macro {name} {value}"
+        yield f"macro {name}" if "_MAX_" in name else f"macro {name} {value}"  # Limits may rise.
 
 
 def facts(line):
@@ -96,7 +98,8 @@ def facts(line):
 
 if __name__ == "__main__":
     cxx = [sys.argv[2], "-xc++", "-std=c++20", f"-I{INCLUDE}", "-"]
-    lines = sorted({*symbols(sys.argv[1]), *layouts(cxx), *macros(cxx)})
+    declared = {f"source {each}" for each in declarations(output(*cxx, "-E"))}
+    lines = sorted({*symbols(sys.argv[1]), *layouts(cxx), *macros(cxx), *declared})
     if len(sys.argv) == 3:
         print("\n".join(lines))
     else:

@@ -1,6 +1,7 @@
 """What was written against a release. Run by itself, this prints the list for a new one."""
 
 import inspect
+import re
 import typing
 from pathlib import Path
 
@@ -15,10 +16,15 @@ RELEASES = sorted((Path(__file__).parents[1] / "frozen").glob("[0-9]*"))
 
 def parameters(function):
     """Those that a caller may give by position have their number."""
-    try:
-        every = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):  # A native one.
+    native = getattr(function.__init__ if inspect.isclass(function) else function, "__nb_signature__", None)
+    if native:
+        text, _, defaults = native[0]
+        for position, name in enumerate(re.findall(r"(\w+): ", text)):
+            default = re.search(rf"\b{name}: [^=:]*= \\=?(\d+)", text)
+            place = name if re.search(rf"\*, .*\b{name}: ", text) else f"{position}:{name}"
+            yield f"{place}={defaults[int(default[1])]!r}" if default else place
         return
+    every = inspect.signature(function).parameters.values()
     for position, each in enumerate(every):
         name = each.name if each.kind >= each.KEYWORD_ONLY else f"{position}:{each.name}"
         is_plain = isinstance(each.default, int | float | str | tuple | None)
@@ -35,14 +41,20 @@ def surface():
             elif typing.is_typeddict(value):
                 yield whole, list(value.__annotations__)
             elif inspect.isclass(value) and value.__module__.startswith("primjit"):
-                yield whole, list(parameters(value)) if "__init__" in vars(value) else []
+                bases = [f"is:{base.__name__}" for base in value.__mro__[1:-1] if base.__name__[0] != "_"]
+                yield whole, [*bases, *(parameters(value) if "__init__" in vars(value) else [])]
                 for member, attribute in vars(value).items():
                     if not member.startswith("_") and inspect.isroutine(attribute):
                         yield f"{whole}.{member}", list(parameters(attribute))
                     elif not member.startswith("_") and inspect.isdatadescriptor(attribute):
                         yield f"{whole}.{member}", []
             else:
-                yield whole, list(parameters(value)) if inspect.isfunction(value) else []
+                yield (
+                    whole,
+                    list(parameters(value))
+                    if inspect.isfunction(value) or hasattr(value, "__nb_signature__")
+                    else [],
+                )
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)

@@ -8,7 +8,6 @@ cd "$work"
 "$primjit" info
 PRIMJIT_VERBOSE=1 "$primjit" bench --check --impl=all --threads=1 --engine=cpu --format=csv --output=rows.csv \
   --report=rows.html --softmax 2x3 2>calls.log
-for field in problem name count impl time_us estimate_us create_us cache_hit gflops gb_per_s ok; do head -n 1 rows.csv | tr -d '\r' | tr , '\n' | grep -x "$field"; done
 "$primjit" replay calls.log --check --format=json --emit-batch=calls.txt | grep '"impl"'
 "$primjit" dump --output=kernels --batch=calls.txt
 "$primjit" explain --arch=sm_90a --matmul 64x64:64x64 | grep nvptx:
@@ -16,13 +15,23 @@ status=0
 "$primjit" bench --softmax 2y3 || status=$?
 ((status == 2))
 
-# The batch file has all its problems.
-(($("$primjit" explain --batch="$stored/batch.txt" | grep -c '^--') == 143))
+has_fields() { for field in "${@:2}"; do head -n 1 "$1" | tr -d '\r' | tr , '\n' | grep -x "$field"; done; }
+has_fields rows.csv problem name count impl time_us estimate_us create_us cache_hit gflops gb_per_s ok
+"$primjit" explain --format=csv --softmax 2x3 >explained.csv
+has_fields explained.csv problem name impl declined estimate_us bound shares_us threads scratch_bytes layouts tiling \
+  place tuning
+"$primjit" dump --format=csv --output=kernels --softmax 2x3 >dumped.csv
+has_fields dumped.csv problem name impl file code_bytes
 
-# Each entry is found by its problem, on any machine, and outlives a merge.
-grep -o '"problem":"[^"]*' "$stored/tuning.json" | cut -d'"' -f4 >tuned.txt
-(($(PRIMJIT_TUNING_FILE=$stored/tuning.json "$primjit" explain --threads=5 --batch=tuned.txt |
-  grep -c 'is passed over: it is for') == $(wc -l <tuned.txt)))
+# The entries outlive a merge.
 cp "$stored/tuning.json" .
 "$primjit" tune --output=tuning.json --threads=5 --softmax 2x3
-while read -r problem; do grep -F -e "$problem" tuning.json; done <tuned.txt
+(($(grep -c '"problem"' tuning.json) == $(grep -c '"problem"' "$stored/tuning.json") + 1))
+
+# Each problem of the batch file has an entry, with a hash of its tensors. On this device, it follows that.
+here() { grep '"threads":5' tuning.json | grep -o "\"$1\":\"[^\"]*\""; }
+sed -E "s|\"device\":\"[^\"]*\"|$(here device)|; s|\"isa\":\"[^\"]*\"|$(here isa)|; s|\"threads\":2|\"threads\":1|
+  s|\"impl\":\"[^\"]*\"|\"impl\":\"ref:interpreter\"|" "$stored/tuning.json" >local.json
+echo "--batch=\"$stored/batch.txt\"" >nested.txt
+PRIMJIT_TUNING_FILE=local.json "$primjit" explain --threads=1 --batch=nested.txt >followed.txt
+(($(grep -c '^--' followed.txt) == 154 && $(grep -c '^\* ref:interpreter' followed.txt) == 154))
