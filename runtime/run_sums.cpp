@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t task_bytes = 64 << 10;
 
 // Each byte of a row has sums of its own, in 16 bits for as long as they fit, which compilers vectorise.
-[[gnu::target_clones("avx2", "default")]] void sum_run(std::int8_t* run, int64_t rows) {
+[[gnu::always_inline]] inline void sum_run(std::int8_t* run, int64_t rows) {
   std::array<std::uint32_t, 2 * panel_outputs> result{};
   std::array<std::uint8_t, panel_row_bytes> greatest{};
   for (int64_t first = 0; first < rows; first += 255) {
@@ -38,6 +38,9 @@ constexpr int64_t task_bytes = 64 << 10;
   for (int i = 0; i < panel_row_bytes; ++i) result[panel_outputs + i / 4] |= greatest[i] > 128 ? 1U << 31 : 0;
   std::memcpy(run + rows * panel_row_bytes, result.data(), sizeof result);
 }
+
+// Not target_clones, whose resolver runs before ThreadSanitizer is ready.
+[[gnu::target("avx2")]] void sum_run_with_avx2(std::int8_t* run, int64_t rows) { sum_run(run, rows); }
 
 void fold_run(const MemoryDesc& desc, std::int8_t* first_run, int64_t offset) {
   const int64_t inputs = desc.dims()[desc.layout().block_dims[1]];
@@ -95,7 +98,8 @@ void write_run_sums(const MemoryDesc& desc, void* handle, Executor* executor) {
   const bool folds = folded_words(desc) > 0;
   parallel_for(executor, num_threads(), ceil_div(runs, per_task), [&](int64_t task, int) {
     for (int64_t run = task * per_task; run < std::min((task + 1) * per_task, runs); ++run) {
-      sum_run(first_run + run * stride, rows);
+      cpu_info().isa >= Isa::avx2 ? sum_run_with_avx2(first_run + run * stride, rows)
+                                  : sum_run(first_run + run * stride, rows);
       if (folds) fold_run(desc, first_run, run * stride);
     }
   });
