@@ -40,6 +40,15 @@ add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1
 set_tests_properties(constant_hash PROPERTIES ENVIRONMENT "PRIMJIT_TEST_CONSTANT_HASH=1;PRIMJIT_TEST_PROBLEMS=5"
                                               TIMEOUT 600)
 
+add_test(NAME constant_hash.whole CONFIGURATIONS full COMMAND primjit_tests --gtest_brief=1
+         --gtest_filter=-*LargeNumberOfShapes*)
+set_tests_properties(constant_hash.whole PROPERTIES ENVIRONMENT PRIMJIT_TEST_CONSTANT_HASH=1 TIMEOUT 3600)
+
+# The hard cases on LLVM's code for a CPU without AVX2.
+add_test(NAME baseline COMMAND primjit_tests --gtest_brief=1
+         --gtest_filter=*.Small*/baseline:*Nan*/baseline:*Drift/baseline:-Winograd*:Words*)
+set_tests_properties(baseline PROPERTIES ENVIRONMENT PRIMJIT_TEST_BASELINE=1 TIMEOUT 600)
+
 add_test(NAME c_api_on_stand_in COMMAND primjit_tests --gtest_brief=1 --gtest_filter=CGpu.*:CRuntime.*:Engine.*:Storage.*)
 set_tests_properties(c_api_on_stand_in PROPERTIES
                      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:primjit_stand_in>)

@@ -2,6 +2,7 @@
 #include <xmmintrin.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <primjit/unstable.hpp>
 #include <thread>
 
@@ -253,6 +254,32 @@ TEST_P(ExecutionTest, LargeWorkIgnoresAndKeepsTheCallersFloatMode) {
           EXPECT_EQ(afterwards | status_flags, mode | status_flags);
           EXPECT_TRUE(call[Arg::dst].read() == expected) << "mode " << mode << ", route " << route;
         }
+      }
+    });
+  }
+}
+
+TEST_P(ExecutionTest, TheRoundingModeAtCreationAndInTheX87UnitMakesNoDifference) {
+  set_cache_capacity(0);
+  const MemoryDesc x = tensor({9, 31});
+  for (Problem problem : {Problem{matmul(3, 35, 7)},
+                          {Softmax{x, x}},
+                          {Reduction{x, tensor({9, 1}), ReductionAlgorithm::mean}}}) {
+    problem.data = Data::full;
+    problem.attributes.post_ops = {eltwise(EltwiseAlgorithm::gelu_tanh)};
+    const Inputs inputs = make_inputs(problem);
+    for_each_impl(problem, [&](const Primitive& usual) {
+      const Values expected = Call(usual.desc(), inputs).run(usual);
+      for (const int mode : {FE_UPWARD, FE_TOWARDZERO}) {
+        Call call(usual.desc(), inputs);
+        std::fesetround(mode);
+        PrimitiveDesc desc = describe(problem);
+        desc.select_impl(usual.desc().impl_info_str());
+        Primitive(desc).execute(stream, call.args());
+        const int afterwards = std::fegetround();
+        std::fesetround(FE_TONEAREST);
+        EXPECT_EQ(afterwards, mode);
+        EXPECT_TRUE(call[Arg::dst].read() == expected) << "mode " << mode;
       }
     });
   }

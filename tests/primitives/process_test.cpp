@@ -25,6 +25,13 @@ bool solves(const Problem& problem) { return Solved(problem).faults(Primitive(de
 TEST_F(PrimitiveProcess, ForkedChildGoesOnWorking) {
   if (!threads_after_fork) GTEST_SKIP() << "ThreadSanitizer allows no new threads after fork";
   ASSERT_TRUE(solves(layer));
+  const Solved solved(layer);
+  for (const PrimitiveDesc& desc : candidates(describe(layer))) {
+    if (!is_judged_by_reference(desc, layer)) continue;
+    const Primitive primitive(desc);
+    EXPECT_EQ(solved.faults(primitive), "");
+    EXPECT_TRUE(holds_in_child([&] { return solved.faults(primitive).empty(); })) << desc.impl_info_str();
+  }
   EXPECT_TRUE(holds_in_child([] { return solves(layer) && solves({matmul(91, 200, 93)}); }));
   EXPECT_TRUE(solves({matmul(92, 200, 94)}));
   EXPECT_TRUE(solves(layer));

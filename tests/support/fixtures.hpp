@@ -61,8 +61,7 @@ class SettingsTest : public testing::Test {
 // Runs once for each instruction set, and is skipped for one that the CPU lacks. The runs share out the
 // candidates: AVX2 takes all, and any other leaves out the interpreter and those that name AVX2.
 //
-// A test whose name starts with Small is cheap enough for an emulator; one with Large in it is not run
-// again under the constant hash.
+// A test whose name starts with Small is cheap enough for an emulator.
 class IsaTest : public SettingsTest, public testing::WithParamInterface<Isa> {
  protected:
   void SetUp() override;
