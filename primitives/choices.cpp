@@ -193,9 +193,12 @@ void Choices::add(Offers offers, List& list) const {
   }
 }
 
+// Not by std::call_once, which with some runtimes hangs once its function has thrown.
 const Choices::List& Choices::later() const {
+  if (has_later_) return later_;
   const ForkGuard guard;
-  std::call_once(has_later_, [this] {
+  const std::scoped_lock lock(finding_later_);
+  if (!has_later_) {
     const DefaultFloatMode mode;
     List list{.declined = first_.declined};
     Offers offers = ranked_offers(*this, target);
@@ -203,7 +206,8 @@ const Choices::List& Choices::later() const {
                   [&](const Step& step) { return step.name == first_.candidates[0].step.name; });
     add(std::move(offers), list);
     later_ = std::move(list);
-  });
+    has_later_ = true;
+  }
   return later_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <primjit/primitive_desc.hpp>
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -56,7 +57,8 @@ struct Choices {
 
   List first_;
   bool is_complete_ = true;
-  mutable std::once_flag has_later_;
+  mutable std::mutex finding_later_;
+  mutable std::atomic<bool> has_later_ = false;
   mutable List later_;
 };
 
