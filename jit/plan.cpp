@@ -115,8 +115,18 @@ std::pair<std::int64_t, std::int64_t> Stage::range_of(const Index& index) const 
 bool Stage::is_contraction() const {
   if (folds.size() != 1 || stores.size() != 1 || is_elementwise(stores[0])) return false;
   const auto& [combiner, term] = folds[0];
+  // Scales may be a factor, as in a reduction. Kernels take no factor in groups along the sum.
+  const auto is_in_groups = [&](const Index& index) {
+    return index.divisor > 1 && std::ranges::any_of(index.terms, [&](const Index::Term& each) {
+             return axes[each.axis].reduction;
+           });
+  };
+  const auto steps_evenly = [&](int which) {
+    return std::ranges::none_of(loads[factor(which)].indices, is_in_groups);
+  };
   return combiner == Combiner::sum && term->op == Op::mul && is_dequantized(*this, term->operands[0]) &&
-         is_dequantized(*this, term->operands[1]) && factor(0) != factor(1);
+         is_dequantized(*this, term->operands[1]) && factor(0) != factor(1) && steps_evenly(0) &&
+         steps_evenly(1);
 }
 
 int Stage::factor(int which) const { return first_load(folds[0].term->operands[which]); }

@@ -153,7 +153,12 @@ void Staging::convert_factor(int which, const Nearness& nearness) {
     Access access = stage.loads[static_cast<std::size_t>(x->immediate)];
     for (std::size_t dim = 0; dim < access.indices.size(); ++dim) {
       Index& index = access.indices[dim];
-      if (x->immediate == own || index != Index()) index = copy.original.indices[dim] / index.divisor;
+      // A factor that is itself in groups keeps one element for each in its copy.
+      if (x->immediate == own) {
+        index = copy.original.indices[dim];
+      } else if (index != Index()) {
+        index = copy.original.indices[dim] / index.divisor;
+      }
     }
     return plan.load(copy.stage, access, f32);
   });

@@ -43,6 +43,16 @@ TEST_P(EveryPrimitiveTest, TakesEveryKindOfPostOpAndAStoreMode) {
   }
 }
 
+TEST_P(EveryPrimitiveTest, SourceMayHaveScalesInGroups) {
+  for (const char* tag : {"abx", "axb"}) {
+    for (const Operation& operation : operations_on({2, 6, 4, 7}, tagged(tag))) {
+      const std::size_t rank = describe({operation}).src_desc().rank();
+      for (const DataType type : {f32, bf16})
+        check({operation, {.scales = {{Arg::src, (1 << rank) - 1, Dims::filled(rank, 3), type}}}});
+    }
+  }
+}
+
 TEST_P(EveryPrimitiveTest, ReachesElementsBeyondFourGibibytes) {
   const auto far_apart = [](const Dims& dims) {
     const std::int64_t row = (1LL << 30) + 3;

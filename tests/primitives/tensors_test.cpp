@@ -119,6 +119,16 @@ TEST_P(TensorsTest, ReducesAlongEverySetOfDimensions) {
   }
 }
 
+// Such a sum is one of products, whose second factor is the scales.
+TEST_P(TensorsTest, SumsASourceWhoseScalesAreInGroups) {
+  for (const DataType type : {f32, bf16, f16}) {
+    for (const Dims& dst : {Dims{1, 20}, Dims{6, 1}}) {
+      for (const Dims& groups : {Dims{1, 3}, Dims{2, 1}, Dims{2, 4}})
+        check({Reduction{{{6, 20}, s16}, tensor(dst)}, {.scales = {{Arg::src, 0b11, groups, type}}}});
+    }
+  }
+}
+
 TEST_P(TensorsTest, IntegerReductionsAreExact) {
   using enum ReductionAlgorithm;
   check_reduction(sum, s32, {0x1p31L - 1, 0x1p31L - 1, -0x1p31L, -5}, {0x1p31L - 7});
