@@ -229,7 +229,7 @@ TEST_F(Tuning, ADamagedFileIsAnErrorAndStaysAsItIs) {
       {"{}", "no tuning file"},
       {"[1]", "no tuning file"},
       {std::string(100'000, '[') + std::string(100'000, ']'), "nests deeper"},
-      {std::string(30'000'000, '['), "nests deeper"},
+      {std::string(31 << 20, '['), "nests deeper"},
       {fmt::format("[{}]", fmt::join(std::vector<int>(2'000'001), ",")), "limit of 2000000 values"},
       {R"(["\"[[[[[[[[[[[[[[[[[[[["])", "no tuning file"},
       {std::string((32 << 20) + 1, ' '), "limit of 32 MiB"},
