@@ -154,12 +154,16 @@ Code::Code(std::span<const std::uint8_t> bytes, std::size_t entry)
       end_(bytes.size()),
       pages_(arenas().write(bytes, size_ / page_size)) {}
 
-std::uint8_t* Code::sealed_pages() const {
+void require_sealed_code() {
   if (owes_seal != nullptr) {
     *owes_seal = true;
   } else {
     seal();
   }
+}
+
+std::uint8_t* Code::sealed_pages() const {
+  require_sealed_code();
   return pages_;
 }
 

@@ -37,6 +37,10 @@ class Code {
 // Puts off sealing until `make` has made all its code, so that neighbouring pages share a system call.
 void seal_together(const std::function<void()>& make);
 
+// For entries that were got earlier, by a seal_together that may have failed or not yet returned. Seals all
+// code, now or at the end of this thread's seal_together.
+void require_sealed_code();
+
 // Why this process may not execute generated code; empty if it may.
 std::string executable_memory_denial();
 
