@@ -35,7 +35,7 @@ void SharedMemory::reset() {
   fenced.assign(agents_.count(), 0);
 }
 
-inline void SharedMemory::check_interval(Word address, unsigned bytes) const {
+inline void SharedMemory::check_range(Word address, unsigned bytes) const {
   if (address < shared_base || address - shared_base + bytes > data_.size()) {
     fail(Status::illegal_address, "out of bounds: {} bytes at offset {} of {} bytes of shared memory", +bytes,
          static_cast<std::int64_t>(address - shared_base), data_.size());
@@ -107,7 +107,7 @@ void SharedMemory::record_write(const Stamp& stamp, Word address, unsigned bytes
 }
 
 const std::uint8_t* SharedMemory::read(const Access& access, Word address, unsigned bytes) {
-  check_interval(address, bytes);
+  check_range(address, bytes);
   const bool by_thread = agents_.is_thread(access.agent);
   const unsigned slot = by_thread ? access.agent / warp_size : access.agent - agents_.warp(0);
   const Mask lane = by_thread ? Mask{1} << access.agent % warp_size : 0;
@@ -129,7 +129,7 @@ const std::uint8_t* SharedMemory::read(const Access& access, Word address, unsig
 }
 
 void SharedMemory::write(const Access& access, Word address, const void* data, unsigned bytes) {
-  check_interval(address, bytes);
+  check_range(address, bytes);
   std::uint8_t* target = &data_[address - shared_base];
   // Threads that store the same value need no order among themselves.
   const bool same = std::memcmp(target, data, bytes) == 0;
@@ -143,7 +143,7 @@ void SharedMemory::write(const Access& access, Word address, const void* data, u
 }
 
 std::uint8_t* SharedMemory::update_atomically(const Access& access, Word address, unsigned bytes) {
-  check_interval(address, bytes);
+  check_range(address, bytes);
   for_each_cell(address, bytes, [&](std::size_t cell) {
     if (!cells_[cell].atomic) check_write(access, cells_[cell], address);
     check_reads(access, cell, address);
@@ -153,7 +153,7 @@ std::uint8_t* SharedMemory::update_atomically(const Access& access, Word address
 }
 
 void SharedMemory::begin_copy(const Access& access, Word address, unsigned bytes) {
-  check_interval(address, bytes);
+  check_range(address, bytes);
   for_each_cell(address, bytes, [&](std::size_t cell) {
     check_write(access, cells_[cell], address);
     check_reads(access, cell, address);

@@ -81,7 +81,7 @@ class SharedMemory {
   };
 
   template <class Visit> void for_each_cell(Word address, unsigned bytes, const Visit& visit);
-  void check_interval(Word address, unsigned bytes) const;
+  void check_range(Word address, unsigned bytes) const;
   void split(unsigned chunk, unsigned bytes);
   bool follows(const Access& access, unsigned agent, std::uint32_t time) const;
   void check_write(const Access& access, const Cell& cell, Word address) const;
