@@ -13,6 +13,7 @@ import primjit as pj
 
 STAND_IN = os.environ.get("PRIMJIT_TEST_STAND_IN")
 needs_stand_in = pytest.mark.skipif(not STAND_IN, reason="PRIMJIT_TEST_STAND_IN does not name its folder")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")
 
 PRODUCT = """
 import numpy as np, primjit as pj
@@ -61,8 +62,47 @@ def test_nvrtc_is_found_in_a_wheel_beside_ours(tmp_path):
     assert str(wheel) in run_python("-c", PRODUCT, loader=[loader, "--inhibit-cache"], **blocked)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")
+def written_late(values):
+    """A tensor that has the values only once the current stream has waited for some 50 ms."""
+    source = values.cuda()
+    tensor = torch.zeros_like(source)
+    torch.cuda._sleep(100_000_000)
+    return tensor.copy_(source)
+
+
+@needs_gpu
 def test_pytorchs_tensors_run_on_its_current_stream():
+    a, b = torch.randn(300, 200), torch.randn(200, 100)
+    weights = b.cuda()
+    pj.matmul(a.cuda(), weights, post_ops="relu")  # Loading a kernel would wait for the device.
     with torch.cuda.stream(torch.cuda.Stream()):
-        a, b = torch.randn(300, 200, device="cuda"), torch.randn(200, 100, device="cuda")
-        assert_close(pj.matmul(a, b, post_ops="relu").cpu(), (a.cpu() @ b.cpu()).relu())
+        assert_close(pj.matmul(written_late(a), weights, post_ops="relu").cpu(), (a @ b).relu())
+
+
+@needs_gpu
+def test_a_memory_is_exported_after_any_streams_work():
+    values = torch.randn(64, 33)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        memory = pj.as_memory(written_late(values))
+    assert torch.equal(torch.from_dlpack(memory).cpu(), values)
+
+
+@needs_gpu
+@pytest.mark.parametrize("device", [(1, 0), (2, 0)])
+def test_dlpack_copies_to_either_device(device):
+    values = torch.randn(5, 7).cuda().T
+    copy = torch.from_dlpack(pj.as_memory(values).__dlpack__(dl_device=device, copy=True))
+    assert copy.is_cuda == (device[0] == 2) and copy.data_ptr() != values.data_ptr()
+    assert torch.equal(copy.cpu(), values.cpu())
+
+
+@needs_gpu
+def test_pytorchs_graph_captures_a_call():
+    a, b = torch.zeros(96, 64, device="cuda"), torch.randn(64, 80, device="cuda")
+    pj.matmul(a, b)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = pj.matmul(a, b)
+    a.normal_()
+    graph.replay()
+    assert_close(result.cpu(), a.cpu() @ b.cpu())
