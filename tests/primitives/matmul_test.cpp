@@ -239,7 +239,7 @@ TEST_P(MatmulTest, RefusesToWriteOverAFactorButNotOverAPostOpsOperand) {
   const Primitive primitive(PrimitiveDesc(Matmul{.src = square, .weights = square, .dst = square},
                                           {.post_ops = {binary(BinaryAlgorithm::add, square)}}, cpu));
   const auto run_into = [&](const Memory& dst) {
-    primitive.execute(stream, {{Arg::src, x}, {Arg::weights, x}, {post_op_arg(0), y}, {Arg::dst, dst}});
+    primitive.execute(Stream(cpu), {{Arg::src, x}, {Arg::weights, x}, {post_op_arg(0), y}, {Arg::dst, dst}});
   };
   EXPECT_TRUE(refuses([&] { run_into(x); }, {"dst", "data handle of src"}));
   run_into(y);
