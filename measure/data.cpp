@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 #include <utility>
+#include <vector>
 
 namespace primjit::measure {
 namespace {
@@ -124,6 +125,25 @@ class Values {
   bool whole_;
 };
 
+/// Drawing takes far longer than copying, so a large tensor repeats its values. The period is a prime, which
+/// no stride shares.
+template <class T> class Cycle {
+ public:
+  Cycle(Values& values, const MemoryDesc& desc)
+      : drawn_(std::min<std::size_t>(desc.element_count(), 1'000'003)) {
+    std::generate(drawn_.begin(), drawn_.end(), [&] { return static_cast<T>(values.next()); });
+  }
+
+  T next() {
+    if (position_ == drawn_.size()) position_ = 0;
+    return drawn_[position_++];
+  }
+
+ private:
+  std::vector<T> drawn_;
+  std::size_t position_ = 0;
+};
+
 /// Calls store(offset) for each element of an unblocked layout, in row-major order.
 template <class Store>
 void for_each_offset(const MemoryDesc& desc, const Store& store, std::size_t dim, std::int64_t offset) {
@@ -138,16 +158,18 @@ void for_each_offset(const MemoryDesc& desc, const Store& store, std::size_t dim
 
 template <class T> void fill_as(const Memory& memory, Values& values) {
   auto* data = static_cast<T*>(memory.data_handle());
-  const auto store = [&](std::int64_t offset) { data[offset] = static_cast<T>(values.next()); };
+  Cycle<T> cycle(values, memory.desc());
+  const auto store = [&](std::int64_t offset) { data[offset] = cycle.next(); };
   for_each_offset(memory.desc(), store, 0, memory.desc().layout().offset);
 }
 
 void fill_nibbles(const Memory& memory, Values& values) {
   auto* data = memory.map<std::uint8_t>();
   std::fill_n(data, memory.desc().size_bytes(), 0);
+  Cycle<int> cycle(values, memory.desc());
   const auto store = [&](std::int64_t offset) {
     const int shift = 4 * static_cast<int>(offset % 2);
-    const int nibble = static_cast<int>(values.next()) & 15;
+    const int nibble = cycle.next() & 15;
     data[offset / 2] = static_cast<std::uint8_t>((data[offset / 2] & ~(15 << shift)) | nibble << shift);
   };
   for_each_offset(memory.desc(), store, 0, memory.desc().layout().offset);
