@@ -47,7 +47,7 @@ template <class Op> Definition define_for(const Engine& engine, const Op& op, co
 
 Definition checked_definition(const Operation& operation, const Attributes& attributes,
                               const Engine& engine) {
-  const auto define = [&] {
+  return naming(operation, [&] {
     if (attributes.post_ops.size() > max_post_ops) {
       invalid("there are {} post-ops, but the limit is {}", attributes.post_ops.size(), max_post_ops);
     }
@@ -56,8 +56,7 @@ Definition checked_definition(const Operation& operation, const Attributes& attr
               static_cast<int>(attributes.scratchpad));
     }
     return std::visit([&](const auto& op) { return define_for(engine, op, attributes); }, operation);
-  };
-  return in_context(define, "{}", to_string(static_cast<PrimitiveKind>(operation.index())));
+  });
 }
 
 // Those of an operation that has an algorithm of its own.

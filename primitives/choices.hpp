@@ -10,8 +10,14 @@
 #include "primitives/definition.hpp"
 #include "primitives/drivers/driver.hpp"
 #include "primitives/tuning/tuning.hpp"
+#include "runtime/fail.hpp"
 
 namespace primjit::detail {
+
+// Runs `act`, whose errors then start with the operation's name.
+template <class Act> auto naming(const Operation& operation, const Act& act) {
+  return in_context(act, "{}", to_string(static_cast<PrimitiveKind>(operation.index())));
+}
 
 struct Candidate {
   Step step;

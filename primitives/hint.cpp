@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "primitives/choices.hpp"
 #include "primitives/pass.hpp"
 #include "runtime/fail.hpp"
 
@@ -104,10 +105,6 @@ template <Layer Op> void complete(Op& op, const Op& forward) {
     default_to(op.diff_dst, op.dst);
     op.dst = forward.dst;
   }
-}
-
-template <class Act> void naming(const Operation& operation, const Act& act) {
-  in_context(act, "{}", to_string(static_cast<PrimitiveKind>(operation.index())));
 }
 
 Operation completed(Operation operation, const Engine& engine, const PrimitiveDesc& forward) {

@@ -102,8 +102,9 @@ template <class... Traits> nb::object array_of(nb::handle self) {
 }
 
 void wait_for(const Engine& engine) {
+  if (engine.kind() == Engine::Kind::cpu) return;
   const nb::gil_scoped_release release;
-  if (engine.kind() == Engine::Kind::gpu) unstable::wait_for_gpu(engine);
+  unstable::wait_for_gpu(engine);
 }
 
 // Row-major.

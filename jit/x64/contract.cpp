@@ -86,7 +86,8 @@ class ContractGenerator {
         const int64_t offset = result.bytes_of(result.rows.at(cell.row) + result.columns.at(cell.column));
         if (result.bytes_of(cell.column) % cache_line != 0 || std::abs(offset - last) < cache_line) continue;
         // A CPU with AVX2 that does not announce it, as Haswell, takes it for a no-op.
-        e_.prefetchw(e_.at(reg::pointer, last = offset));
+        e_.prefetchw(e_.at(reg::pointer, offset));
+        last = offset;
       }
     }
     pointers_.point_at(reg::left, 1);

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "jit/elementary.hpp"
-#include "jit/executable_memory.hpp"
 #include "primitives/process_cache.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
@@ -61,15 +60,13 @@ template <class Write, class... Rest>
 Block cached_block(char kind, const Frames& frames, std::int64_t key_count, const Write& write,
                    const Rest&... rest) {
   const Key key('a', kind, frames, key_count, rest...);
-  Block found = cached<Driver>(CacheLevel::kernels, key.bytes(), [&] {
+  return cached<Driver>(CacheLevel::kernels, key.bytes(), [&] {
     Writer writer(frames, key_count);
     write(writer);
     const Block block = writer.driver();
     // Its kernels are shared by many blocks, and are charged for in entries of their own.
     return Cache::Built{block, writer.bytes()};
   });
-  require_sealed_code();
-  return found;
 }
 
 // The indices of a block of heads x queries x columns, and those of the same place in rows of scratch.

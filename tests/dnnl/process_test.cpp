@@ -1,6 +1,5 @@
 // What the host's process may do to the drop-in.
 
-#include <malloc.h>
 #include <xmmintrin.h>
 
 #include <algorithm>
@@ -59,21 +58,11 @@ TEST(Process, LargeNumberOfShapesTakesBoundedMemory) {
   constexpr std::size_t capacity = primitives << 16;
   const int usual = get_primitive_cache_capacity();
   set_primitive_cache_capacity(primitives);
-  const auto make = [](int first, int end) {
-    for (int i = first; i < end; ++i) {
-      const memory::dim m = 1 + i % 5;
-      const memory::dim k = 1 + i / 5 % 100;
-      const memory::dim n = 1 + i / 500;
-      const matmul code({cpu(), plain({m, k}), any({k, n}), plain({m, n})});
-    }
-    return std::pair(read_mappings(), mallinfo2().uordblks);
-  };
-  const auto [early, early_heap] = make(0, 10'000);
-  const auto [late, late_heap] = make(10'000, 100'000);
+  primjit::test::expect_memory_to_level_off(
+      100'000, capacity, [](memory::dim m, memory::dim k, memory::dim n) {
+        const matmul code({cpu(), plain({m, k}), any({k, n}), plain({m, n})});
+      });
   set_primitive_cache_capacity(usual);
-  EXPECT_LE(late_heap, early_heap + capacity);
-  EXPECT_LE(late.executable_bytes, early.executable_bytes + 2 * capacity);
-  EXPECT_LE(late.count, early.count + static_cast<int>(2 * capacity / 4096));
 }
 
 }  // namespace

@@ -8,6 +8,9 @@
 #include <thread>
 #include <vector>
 
+#include "primitives/drivers/driver.hpp"
+#include "primitives/process_cache.hpp"
+
 namespace primjit::detail {
 namespace {
 
@@ -44,6 +47,31 @@ TEST(ExecutableMemory, AnotherThreadMayRunCodeThatAwaitsItsSeal) {
     }
   });
   for (int i = 0; i < 40; ++i) EXPECT_EQ(entries[i](), i);
+}
+
+TEST(ExecutableMemory, ACachedDriverRunsWhileItsBuilderHasYetToSeal) {
+  struct Caller : Driver {
+    void run(const Frame& frame) const override { *static_cast<int*>(frame.slots[0]) = entry(); }
+    std::size_t bytes() const override { return code->size(); }
+
+    std::unique_ptr<Code> code = returning(42);
+    Function entry = code->entry<Function>();
+  };
+  int builds = 0;
+  const auto driver = [&] {
+    return cached<Driver>(CacheLevel::kernels, "a driver that returns 42", [&] {
+      ++builds;
+      return Cache::Built{std::shared_ptr<const Driver>(std::make_shared<Caller>()), 1};
+    });
+  };
+  int result = 0;
+  void* slot = &result;
+  seal_together([&] {
+    driver();
+    std::thread([&] { driver()->run({.slots = &slot}); }).join();
+  });
+  EXPECT_EQ(builds, 1);
+  EXPECT_EQ(result, 42);
 }
 
 TEST(ExecutableMemory, HoldsCodeLargerThanAnArena) {

@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -126,31 +125,20 @@ TEST_F(PrimitiveProcess, NoPageIsWritableAndExecutable) {
 }
 
 // After the first tenth of so many distinct shapes, the rest take no more memory than the cache may hold.
-void expect_memory_to_level_off(int shapes, std::size_t capacity) {
+void expect_bounded_memory(int shapes, std::size_t capacity) {
   set_cache_capacity(capacity);
-  const auto make = [&](int first, int end) {
-    for (int i = first; i < end; ++i) {
-      const Primitive primitive({matmul(1 + i % 5, 1 + i / 5 % 100, 1 + i / 500), Engine::cpu()});
-    }
+  expect_memory_to_level_off(shapes, capacity, [&](int m, int k, int n) {
+    const Primitive primitive({matmul(m, k, n), Engine::cpu()});
     const CacheStats stats = cache_stats();
-    EXPECT_LE(stats.descriptors.bytes + stats.primitives.bytes + stats.kernels.bytes, capacity);
-    return std::pair(read_mappings(), mallinfo2().uordblks);
-  };
-  const auto [early, early_heap] = make(0, shapes / 10);
-  const auto [late, late_heap] = make(shapes / 10, shapes);
-  EXPECT_LE(late_heap, early_heap + capacity);
-  EXPECT_LE(late.executable_bytes, early.executable_bytes + 2 * capacity);
-  // At worst each page of code that the cache holds lies between two free ones.
-  EXPECT_LE(late.count, early.count + static_cast<int>(2 * capacity / 4096));
+    ASSERT_LE(stats.descriptors.bytes + stats.primitives.bytes + stats.kernels.bytes, capacity);
+  });
 }
 
-TEST_F(PrimitiveProcess, LargeNumberOfShapesTakesBoundedMemory) {
-  expect_memory_to_level_off(100'000, 2 << 20);
-}
+TEST_F(PrimitiveProcess, LargeNumberOfShapesTakesBoundedMemory) { expect_bounded_memory(100'000, 2 << 20); }
 
 TEST_F(PrimitiveProcess, LargeNumberOfShapesTakesBoundedMemoryWithoutTheX64Generators) {
   set_max_cpu_isa(Isa::baseline);
-  expect_memory_to_level_off(500, 256 << 10);
+  expect_bounded_memory(500, 256 << 10);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -48,6 +50,20 @@ inline Mappings read_mappings() {
     mappings.executable_bytes += end - start;
   }
   return mappings;
+}
+
+// make(m, k, n) makes a product of that size. The last nine tenths of the shapes may add little to the first.
+template <class Make> void expect_memory_to_level_off(int shapes, std::size_t capacity, const Make& make) {
+  const auto use_after = [&](int first, int end) {
+    for (int i = first; i < end; ++i) make(1 + i % 5, 1 + i / 5 % 100, 1 + i / 500);
+    return std::pair(read_mappings(), mallinfo2().uordblks);
+  };
+  const auto [early, early_heap] = use_after(0, shapes / 10);
+  const auto [late, late_heap] = use_after(shapes / 10, shapes);
+  EXPECT_LE(late_heap, early_heap + capacity);
+  EXPECT_LE(late.executable_bytes, early.executable_bytes + 2 * capacity);
+  // At worst each page of code that the cache holds lies between two free ones.
+  EXPECT_LE(late.count, early.count + static_cast<int>(2 * capacity / 4096));
 }
 
 }  // namespace primjit::test
