@@ -129,6 +129,14 @@ Expr flushed_exp(const Expr& x) {
   return select(bounded < -80, 0, shifted_exp(bounded, 0));
 }
 
+// Both parts have one sign, so that infinities come through.
+Reciprocal reciprocal_of(const Expr& divisor) {
+  const Expr reciprocal = 1 / divisor;
+  const Expr high = reciprocal * (1 - 0x1p-22);
+  const Expr low = fma(-high, divisor, 1) * reciprocal;
+  return {high, select(equal(low, low), low, reciprocal)};
+}
+
 Expr saturate(const Expr& x, DataType storage) {
   if (storage == bf16) return select(equal(x, x), x, not_a_number);
   if (has_infinity(storage)) return x;

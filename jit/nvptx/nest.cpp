@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "jit/elementary.hpp"
 #include "jit/split.hpp"
 
 namespace primjit::detail::nvptx {
@@ -34,6 +35,17 @@ Stage without_empty_parts(const Plan& plan, Stage stage) {
   });
   for (Axis& axis : stage.axes) axis.extent = axis.reduction && !walks ? 1 : axis.extent;
   return pruned(std::move(stage));
+}
+
+// Where a divisor is one number for all elements, as dst's scale usually is.
+Program with_reciprocals(const Program& program, const Stage& stage) {
+  return flatten(rebuild(program, [&](const Expr& x) {
+    if (x->op != Op::div || x->type != f32 || x->operands[1]->op != Op::load) return x;
+    const std::vector<Index>& at = stage.loads[number_of(x->operands[1]->immediate)].indices;
+    if (std::ranges::count(at, Index()) < std::ssize(at)) return x;
+    const auto [high, low] = reciprocal_of(x->operands[1]);
+    return fma(x->operands[0], high, x->operands[0] * low);
+  }));
 }
 
 // The greatest common divisor of `start` and of all that adds to an affine form, but for one axis.
@@ -132,6 +144,8 @@ Nest lower(const Plan& plan, const Stage& whole) {
   for (const Store& store : stage.stores) {
     Program value = flatten(store.value);
     forms::copy_directly(value, nest.loads);
+    if (stage.is_contraction() && bits_of(plan.tensors[store.access.tensor].desc.type()) <= 8)
+      value = with_reciprocals(value, stage);
     nest.stores.push_back(
         {forms::view_of(plan, stage, store.access), std::move(value), stage.is_elementwise(store)});
   }

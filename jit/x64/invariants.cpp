@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/elementary.hpp"
+
 #include "jit/x64/evaluator.hpp"
 #include "runtime/arithmetic.hpp"
 
@@ -22,14 +24,9 @@ Expr Invariants::keep(const Expr& value) {
   return {Op::kept, f32, {}, static_cast<double>(offset)};
 }
 
-// The divider would be the limit of a quantised layer. A reciprocal in two parts is good to 45 bits, so a
-// quotient that f32 holds, such as a tie between two integers, is exact. Both parts have one sign, so that
-// infinities come through.
 Expr Invariants::divide(const Expr& x, const Expr& divisor) {
-  const Expr reciprocal = 1 / divisor;
-  const Expr high = reciprocal * (1 - 0x1p-22);
-  const Expr low = fma(-high, divisor, 1) * reciprocal;
-  return fma(x, keep(high), x * keep(select(equal(low, low), low, reciprocal)));
+  const auto [high, low] = reciprocal_of(divisor);
+  return fma(x, keep(high), x * keep(low));
 }
 
 Program Invariants::hoist(const Program& program, const std::function<bool(int)>& varies) {
