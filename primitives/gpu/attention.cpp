@@ -18,6 +18,7 @@ using nvptx::Heads;
 using nvptx::HeadTiling;
 
 constexpr int most_stages = 2;
+constexpr double most_loss = 4;  // Of the first candidate, against the split.
 constexpr int64_t least_split_keys = 4 * HeadTiling::keys;
 constexpr int64_t most_tasks = 1 << 30;
 
@@ -82,7 +83,7 @@ class FusedAttention {
     return HeadTiling{}.blocks(heads_) >= most_tasks ? "the problem is too large for one launch" : "";
   }
 
-  // The single kernels go first, even where a split's estimate is lower.
+  // A single kernel goes first, as it needs no scratch memory, unless it leaves most of the device idle.
   std::vector<Step> steps() const {
     std::vector<Step> all{step_of(staged(64))};
     if (const HeadTiling tall = staged(128); suits_tall_tiles() && fits(tall, 1))
@@ -94,7 +95,9 @@ class FusedAttention {
         std::min(2 * target_.multiprocessors / split.blocks(heads_), heads_.seen_keys() / least_split_keys);
     if (split.splits < 2 || heads_.value_size >= most_tasks / (heads_.count() * heads_.rows())) return all;
     split.splits = ceil_div(heads_.seen_keys(), split.stretch(heads_));
-    all.push_back(step_of(split));
+    Step both = step_of(split);
+    const bool goes_first = both.rank * most_loss < all[0].rank;
+    all.insert(goes_first ? all.begin() : all.end(), std::move(both));
     return all;
   }
 
