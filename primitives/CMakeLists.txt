@@ -11,7 +11,7 @@ primjit_add_part(primjit_primitives
   drivers/nest.cpp drivers/obstacle.cpp drivers/parts.cpp drivers/product.cpp drivers/recorded.cpp
   drivers/attention.cpp drivers/attention_blocks.cpp drivers/turns.cpp drivers/winograd.cpp drivers/winograd_offers.cpp
   drivers/rows.cpp drivers/schedule.cpp drivers/sequence.cpp drivers/staging.cpp drivers/words.cpp
-  gpu/attention.cpp gpu/execution.cpp gpu/launch.cpp gpu/offers.cpp gpu/products.cpp gpu/rows.cpp
+  gpu/attention.cpp gpu/execution.cpp gpu/launch.cpp gpu/offers.cpp gpu/product_cost.cpp gpu/products.cpp gpu/rows.cpp
   inspect/explain.cpp inspect/kernels.cpp inspect/problem_text.cpp inspect/spelling.cpp inspect/verbose.cpp
   tuning/file.cpp tuning/tune.cpp tuning/tuning.cpp)
 target_link_libraries(primjit_primitives PRIVATE nlohmann_json::nlohmann_json)

@@ -149,8 +149,7 @@ std::string Printer::text_of(const Instruction& step, const std::vector<std::str
       const View& view = nest_.loads[number()];
       // Reading some other element costs less than a branch, which also keeps loads from overlapping.
       std::string place = offset(view, lanes.axis);
-      if (!view.bounds.empty() || !required_.empty())
-        place = fmt::format("op::select<Index>(exists, {}, {})", place, view.origin);
+      if (!view.bounds.empty()) place = fmt::format("op::select<Index>(exists, {}, {})", place, view.origin);
       return as_own_type(fmt::format("read({}, {})", pointer(view), place));
     }
     default: break;
@@ -162,25 +161,11 @@ std::string Printer::text_of(const Instruction& step, const std::vector<std::str
                      fmt::join(operands, ", "));
 }
 
-void Printer::evaluate(const Program& program, const Lanes& lanes, const Held& held, const Use& use) {
-  Held vectors = held;
-  std::vector<std::string> conditions;
-  if (!required_.empty()) conditions.push_back(required_);
-  for (const int load : loads_in(program)) {
-    const View& view = nest_.loads[load];
-    if (!view.bounds.empty()) conditions.push_back(exists(view, lanes.axis));
-    if (held.contains(load) || piece_of(view, lanes) == 0 || !required_.empty() ||
-        (lanes.count == 1 && !view.bounds.empty()))
-      continue;
-    line("const auto {} = {};", vectors[load] = fmt::format("x{}", load), vector(load, lanes));
-  }
-  line("#pragma unroll");
-  line("for (int v = 0; v < {}; ++v) {{", lanes.count);
-  if (!conditions.empty()) line("const bool exists = {};", fmt::join(conditions, " & "));
+std::vector<std::string> Printer::print_steps(const Program& program, const Lanes& lanes, const Held& held) {
   const Program expanded = expand_elementary(program);
   std::vector<std::string> values;
   for (const Instruction& step : expanded) {
-    std::string text = text_of(step, values, lanes, vectors);
+    std::string text = text_of(step, values, lanes, held);
     if (step.op != Op::constant) {
       line("const {} e{} = {};", name_of(step.type), values.size(), text);
       text = fmt::format("e{}", values.size());
@@ -190,7 +175,23 @@ void Printer::evaluate(const Program& program, const Lanes& lanes, const Held& h
   std::vector<std::string> last{values.back()};
   for (int i = 0; i < operand_count(expanded.back().op); ++i)
     last.push_back(values[expanded.back().operands[i]]);
-  use(last, conditions.empty() ? "" : "if (exists) ");
+  return last;
+}
+
+void Printer::evaluate(const Program& program, const Lanes& lanes, const Held& held, const Use& use) {
+  Held vectors = held;
+  std::vector<std::string> conditions;
+  for (const int load : loads_in(program)) {
+    const View& view = nest_.loads[load];
+    if (!view.bounds.empty()) conditions.push_back(exists(view, lanes.axis));
+    if (held.contains(load) || piece_of(view, lanes) == 0 || (lanes.count == 1 && !view.bounds.empty()))
+      continue;
+    line("const auto {} = {};", vectors[load] = fmt::format("x{}", load), vector(load, lanes));
+  }
+  line("#pragma unroll");
+  line("for (int v = 0; v < {}; ++v) {{", lanes.count);
+  if (!conditions.empty()) line("const bool exists = {};", fmt::join(conditions, " & "));
+  use(print_steps(program, lanes, vectors), conditions.empty() ? "" : "if (exists) ");
   line("}}");
 }
 
@@ -204,6 +205,47 @@ void Printer::compute(std::string_view name, DataType type, const Program& progr
   });
   line("{} = convert<{}>(values);", name, stored_name_of(type));
   line("}}");
+}
+
+void Printer::fetch(DataType type, const Program& program, const Lanes& lanes, std::string_view condition,
+                    std::string_view values) {
+  const std::vector<int> loads = loads_in(program);
+  const View& own = nest_.loads[loads[0]];
+  // The others are its scale and zero point. Lanes share an access only if they exist together.
+  const bool are_together = piece_of(own, lanes) > 0;
+  const auto count_of = [&](int load) {
+    return are_together && lanes.count > 1 && is_shared(nest_.loads[load], lanes) ? 1 : lanes.count;
+  };
+  const auto piece = [&](int load) {
+    return are_together ? std::max(piece_of(nest_.loads[load], lanes), 1) : 1;
+  };
+  Held held;
+  line("struct {{");
+  for (const int load : loads) {
+    line("Raw<{}, {}, {}> {};", stored_name_of(nest_.loads[load].type), count_of(load), piece(load),
+         held[load] = fmt::format("x{}", load));
+  }
+  line("INLINE Vec<{}, {}> values() const {{", stored_name_of(type), lanes.count);
+  if (values.empty()) {
+    line("Vec<{}, {}> y;", name_of(program.back().type), lanes.count);
+    line("#pragma unroll");
+    line("for (int v = 0; v < {}; ++v) {{", lanes.count);
+    line("y[v] = {};", print_steps(program, lanes, held)[0]);
+    line("}}");
+    line("return convert<{}>(y);", stored_name_of(type));
+  } else {
+    line("return {};", values);
+  }
+  line("}}");
+  line("}} fetched;");
+  for (const int load : loads) {
+    const View& view = nest_.loads[load];
+    line("#pragma unroll");
+    line("for (int v = 0; v < {}; v += {}) fetched.x{}.fetch(v, {} & {} & {}, {}, {});", count_of(load),
+         piece(load), load, condition, exists(own, lanes.axis),
+         load == loads[0] ? "true" : exists(view, lanes.axis), pointer(view),
+         piece(load) > 1 ? offset(view) + " + v" : offset(view, lanes.axis));
+  }
 }
 
 // All values are computed first, since a store may replace what they load.

@@ -43,13 +43,15 @@ class Printer {
   // All lanes of a load for which piece_of is not 0. What does not exist is 0.
   std::string vector(int load, const Lanes& lanes) const;
 
-  // Makes every load from here on exist only where this holds too; an empty one ends that.
-  void require(std::string condition) { required_ = std::move(condition); }
   void evaluate(const Program& program, const Lanes& lanes, const Held& held, const Use& use);
   // Declares a Vec of this name and of `type` with the program's values, which are 0 where a load does not
   // exist.
   void compute(std::string_view name, DataType type, const Program& program, const Lanes& lanes,
                const Held& held = {});
+  // Declares a struct `fetched` with a Raw for each load. All are 0 unless `condition` holds and each exists.
+  // Its member values() gives a Vec of `type`: the expression `values`, or else the program's.
+  void fetch(DataType type, const Program& program, const Lanes& lanes, std::string_view condition,
+             std::string_view values = {});
   void write(const View& view, std::string_view name, const Lanes& lanes);
   void store(std::span<const Nest::Store> stores, const Lanes& lanes, const Held& held = {});
 
@@ -59,6 +61,8 @@ class Printer {
 
  private:
   void add_line(std::string_view text);
+  // Within a loop over the lanes. Returns the values that a Use takes.
+  std::vector<std::string> print_steps(const Program& program, const Lanes& lanes, const Held& held);
   std::string text_of(const Affine& affine, int along) const;
   std::string text_of(const Form& form, int along) const;
   std::string text_of(const Instruction& step, const std::vector<std::string>& values, const Lanes& lanes,
@@ -67,7 +71,6 @@ class Printer {
   const Nest& nest_;
   std::map<Axes, std::string> counts_;  // What counts the points of the axes, from `positions`.
   std::string body_;
-  std::string required_;
   int depth_ = 1;
 };
 

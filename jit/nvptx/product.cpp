@@ -59,16 +59,45 @@ std::optional<Product> with_group_scale(const Nest& nest, Product product) {
 }
 
 int Tiling::shared_bytes(DataType total) const {
+  if (is_thin()) return teams * size[0] * (size[1] + 4) * static_cast<int>(size_of(total));
   const int tiles = stages * (size[0] + size[1]) * 128;
-  const int slabs = warps[0] * warps[1] * 16 * 40 * static_cast<int>(size_of(total));
-  // There the slabs lie beside the tiles, with the barriers and room to align them all.
-  return units == Units::wgmma ? tiles + slabs + 128 + 1024 : std::max(tiles, slabs);
+  const int slabs = warps[0] * warps[1] * teams * 16 * 40 * static_cast<int>(size_of(total));
+  if (units != Units::wgmma) return std::max(tiles, slabs);
+  // The slabs lie beside the tiles, with the barriers, any scales, and room to align them all.
+  const int scales = decodes_in_producer() ? stages * size[1] * 16 : 0;
+  return tiles + slabs + 256 + scales + 1024;
 }
 
 double Tiling::task_count(const Nest& nest, const Product& product) const {
   double count = nest.points(product.batch) * static_cast<double>(splits);
   for (const int which : {0, 1}) count *= std::ceil(nest.points(product.factors[which].rows) / size[which]);
   return count;
+}
+
+double Tiling::partial_bytes(const Nest& nest, const Product& product) const {
+  return nest.points(product.factors[0].rows) * nest.points(product.factors[1].rows) *
+         nest.points(product.batch) * static_cast<double>(splits * size_of(nest.folds[0].term.back().type));
+}
+
+Lanes lanes_of(const Product& product, const Tiling& tiling, int which) {
+  const Filling& filling = tiling.fillings[which];
+  return {filling.width == 1 ? -1 : innermost(filling.along_k ? product.depth : product.factors[which].rows),
+          filling.width};
+}
+
+bool is_decoded(const Nest& nest, const Product& product, const Tiling& tiling, int which) {
+  const Product::Factor& factor = product.factors[which];
+  const Lanes lanes = lanes_of(product, tiling, which);
+  const auto is_narrow = [&](int load) {
+    const DataType type = nest.loads[load].type;
+    return type == s4 || type == u4 || type == s8 || type == u8;
+  };
+  if (bits_of(tiling.elements[which]) != 16 || !is_narrow(factor.load) ||
+      piece_of(nest.loads[factor.load], lanes) < 2)
+    return false;
+  const int zero_point = factor.zero_point();
+  return factor.is_plain() ||
+         (zero_point >= 0 && is_narrow(zero_point) && is_shared(nest.loads[zero_point], lanes));
 }
 
 std::optional<cuda::TiledArray> array_of(const Nest& nest, const Product& product, int which, bool along_k,
@@ -111,6 +140,7 @@ Filling filling_of(const Nest& nest, const Product& product, const Tiling& tilin
   const View& view = nest.loads[factor.load];
   const DataType element = tiling.elements[which];
   const int chunk = per_access(element);
+  if (tiling.is_thin()) return {Filling::Way::compute, true, product.scale ? product.scale->terms / 4 : 16};
   const int nearest = nest.nearest_axis(view);
   const bool lies_along_rows = nearest >= 0 && nearest == innermost(factor.rows);
   // The tensor cores turn only elements of 16 bits.

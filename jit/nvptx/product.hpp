@@ -18,6 +18,12 @@ struct Product {
     Axes rows = {};  // The parallel axes along which only it moves.
 
     bool is_plain() const { return value.size() == 1; }
+    // The load of its zero point, if it has one and no scale; else -1.
+    int zero_point() const {
+      return value.size() == 3 && value[2].op == Op::sub
+                 ? static_cast<int>(value[value[2].operands[1]].immediate)
+                 : -1;
+    }
   };
 
   // A factor's scale that multiplies sums of `terms` terms, rather than each term.
@@ -31,7 +37,7 @@ struct Product {
   std::array<Factor, 2> factors = {};
   Axes batch = {};
   Axes depth = {};
-  std::optional<GroupScale> scale = {};  // Only for mma, on elements of 16 bits.
+  std::optional<GroupScale> scale = {};  // Only for tensor cores, on elements of 16 bits.
 };
 
 // Takes the nest of a contraction.
@@ -43,7 +49,8 @@ std::optional<Product> with_group_scale(const Nest& nest, Product product);
 
 enum class Units { fma, mma, wgmma };
 
-// How a factor's tile gets into shared memory. tiles.cuh explains each way.
+// How a factor's tile gets into shared memory, or in a thin product into registers. tiles.cuh explains each
+// way.
 struct Filling {
   enum class Way { copy, compute, across, box };
 
@@ -57,24 +64,40 @@ struct Filling {
 // The longest chain in which tensor cores add up floats. warps.cuh has the same number.
 inline constexpr int64_t longest_chain = 16384;
 
+// So many warps of a thin product fit on a multiprocessor, with 128 registers a thread.
+inline constexpr int thin_warps = 16;
+
 struct Tiling {
   Units units = Units::fma;
-  std::array<int, 2> size = {};           // Of a block's tile: rows and columns.
-  std::array<int, 2> warps = {};          // That multiply, in both directions.
+  std::array<int, 2> size = {};   // Of a block's tile: rows and columns.
+  std::array<int, 2> warps = {};  // That multiply, in both directions.
+  // So many groups of those warps have a whole tile each. With wgmma they take tasks in turn, so that one
+  // finishes while the other multiplies. With mma they are single warps, which share a task's sum.
+  int teams = 1;
   std::array<DataType, 2> elements = {};  // In shared memory.
   std::array<Filling, 2> fillings = {};
   int stages = 2;
   int64_t splits = 1;  // Of the sum. None may be empty.
 
   int depth() const { return 128 / static_cast<int>(size_of(elements[0])); }
-  int threads() const { return 32 * warps[0] * warps[1] + (units == Units::wgmma ? 128 : 0); }
+  int threads() const { return 32 * warps[0] * warps[1] * teams + (units == Units::wgmma ? 128 : 0); }
+  bool decodes_in_producer() const { return units == Units::wgmma && !fillings[1].is_async(); }
+  bool is_thin() const { return units == Units::mma && teams > 1; }
   int shared_bytes(DataType total) const;
   double task_count(const Nest& nest, const Product& product) const;
+  // Of the totals of all splits.
+  double partial_bytes(const Nest& nest, const Product& product) const;
 };
 
 // The fastest way for factor `which`. Reads the tiling's units, size and elements.
 Filling filling_of(const Nest& nest, const Product& product, const Tiling& tiling, int which,
                    bool has_async_copies);
+
+// Of one load of a factor.
+Lanes lanes_of(const Product& product, const Tiling& tiling, int which);
+
+// Whether the factor is of integers that `decode` in factors.cuh takes, two at a time.
+bool is_decoded(const Nest& nest, const Product& product, const Tiling& tiling, int which);
 
 // The factor as an array for TMA, if it is one.
 std::optional<cuda::TiledArray> array_of(const Nest& nest, const Product& product, int which, bool along_k,

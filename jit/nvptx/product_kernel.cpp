@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "jit/elementary.hpp"
 #include "jit/nvptx/libraries.hpp"
 #include "jit/nvptx/printer.hpp"
 #include "jit/nvptx/product.hpp"
@@ -16,6 +17,14 @@ constexpr std::string_view warpgroups_library =
 #include "device/warpgroups.cuh.inc"
     ;
 
+constexpr std::string_view factors_library =
+#include "device/factors.cuh.inc"
+    ;
+constexpr std::string_view thin_library =
+#include "device/thin.cuh.inc"
+    ;
+
+constexpr std::size_t most_unrolled_steps = 32;
 constexpr std::array way_names{"copy", "compute", "across", "box"};
 
 // The accumulators of an asm statement, which are its first operands.
@@ -50,18 +59,22 @@ class ProductPrinter {
     if (product_.scale) print_scale();
     print_finish();
     const bool persists = tiling_.units == Units::wgmma;
-    if (persists) {
-      out_.line("multiply_by_warpgroups<P>(get_a, get_b, finish);");
-    } else {
-      out_.line("multiply_by_warps<P, {}<P>>(get_a, get_b, finish{});",
-                tiling_.units == Units::mma ? "TensorCores" : "OrdinaryUnits",
-                product_.scale ? ", get_scale" : "");
-    }
+    const std::string call = persists ? "multiply_by_warpgroups<P>"
+                             : tiling_.is_thin()
+                                 ? "multiply_thin<P>"
+                                 : fmt::format("multiply_by_warps<P, {}<P>>",
+                                               tiling_.units == Units::mma ? "TensorCores" : "OrdinaryUnits");
+    out_.line("{}(get_a, get_b, finish{});", call, product_.scale ? ", get_scale" : "");
     const auto tasks = static_cast<int64_t>(tiling_.task_count(nest_, product_));
     kernel_.blocks = persists ? std::min<int64_t>(tasks, multiprocessors) : tasks;
     kernel_.threads = tiling_.threads();
     kernel_.shared_bytes = tiling_.shared_bytes(total_);
-    out_.finish(kernel_, {tiles_library, persists ? warpgroups_library : warps_library}, parameters(), 1);
+    out_.finish(kernel_,
+                {factors_library, tiles_library,
+                 persists            ? warpgroups_library
+                 : tiling_.is_thin() ? thin_library
+                                     : warps_library},
+                parameters(), tiling_.is_thin() ? thin_warps / tiling_.teams : 1);
     return std::move(kernel_);
   }
 
@@ -76,19 +89,22 @@ class ProductPrinter {
                              name_of(tiling_.elements[which]), tiling_.size[which], along_k,
                              way_names.at(static_cast<std::size_t>(way)), width);
     }
-    if (const auto& scale = product_.scale) {
-      factors += fmt::format("  static constexpr int scaled_factor = {}, scaled_terms = {};\n", scale->factor,
-                             scale->terms);
-    }
+    const auto& scale = product_.scale;
+    // Copies of a short epilogue overlap one slab's loads with another's stores.
+    const bool unrolls = tiling_.units == Units::wgmma &&
+                         expand_elementary(nest_.stores[0].value).size() <= most_unrolled_steps;
     return fmt::format(R"(struct P {{
 {}  using Total = {};
   static constexpr Index batches = {}, m = {}, n = {}, k = {}, splits = {};
-  static constexpr int warps_down = {}, warps_along = {}, stages = {}, lanes = {};
+  static constexpr int warps_down = {}, warps_along = {}, teams = {}, stages = {}, lanes = {};
+  static constexpr int scaled_factor = {}, scaled_terms = {};
+  static constexpr bool unrolls = {};
 {}}};
 )",
                        factors, name_of(total_), count(product_.batch), count(product_.factors[0].rows),
                        count(product_.factors[1].rows), count(product_.depth), tiling_.splits,
-                       tiling_.warps[0], tiling_.warps[1], tiling_.stages, lanes_.count,
+                       tiling_.warps[0], tiling_.warps[1], tiling_.teams, tiling_.stages, lanes_.count,
+                       scale ? scale->factor : -1, scale ? scale->terms : tiling_.depth(), unrolls,
                        instruction_of(tiling_, total_));
   }
 
@@ -114,6 +130,19 @@ class ProductPrinter {
     return fmt::format("(row < {}) & (k < {})", count(factor.rows), count(product_.depth));
   }
 
+  // An expression for a fetched factor's values that does not take them apart, if there is one.
+  std::string in_whole_words(int which) const {
+    const Product::Factor& factor = product_.factors[which];
+    const DataType element = tiling_.elements[which];
+    const Lanes lanes = lanes_of(product_, tiling_, which);
+    const View& view = nest_.loads[factor.load];
+    if (factor.is_plain() && view.type == element && size_of(element, piece_of(view, lanes)) >= 4)
+      return fmt::format("bit_cast<Vec<{}, {}>>(x{})", name_of(element), lanes.count, factor.load);
+    if (!is_decoded(nest_, product_, tiling_, which)) return {};
+    return fmt::format("decode<{}>(x{}{})", name_of(element), factor.load,
+                       factor.is_plain() ? "" : fmt::format(", x{}[0]", factor.zero_point()));
+  }
+
   void print_factor(int which) {
     const auto& [way, along_k, width] = tiling_.fillings[which];
     if (way == Filling::Way::box) return print_box(which);
@@ -126,28 +155,21 @@ class ProductPrinter {
       out_.line("return Source{{{} + op::select<Index>(exists, {}, {}), exists}};", out_.pointer(view),
                 out_.offset(view), view.origin / width * width);
     } else {
-      if (width == 1 && !view.bounds.empty()) {
-        out_.require(in_range);
-      } else {
-        out_.line("if (!({})) return Vec<{}, {}>{{}};", in_range, name_of(tiling_.elements[which]), width);
-      }
       Program value = factor.value;
       // A value that the element holds exactly need not go through the type of the sum.
       if (factor.is_plain() && (view.type == tiling_.elements[which] || total_ == s32))
         value[0].type = tiling_.elements[which];
-      out_.compute("factor", tiling_.elements[which], value,
-                   {width == 1 ? -1 : (along_k ? product_.depth : factor.rows)[0], width});
-      out_.require({});
-      out_.line("return factor;");
+      out_.fetch(tiling_.elements[which], value, lanes_of(product_, tiling_, which), in_range,
+                 in_whole_words(which));
+      out_.line("return fetched;");
     }
     out_.line("}};");
   }
 
   void print_scale() {
-    out_.require(open_getter("scale", product_.factors[product_.scale->factor]));
-    out_.compute("scale", total_, product_.scale->value, {});
-    out_.require({});
-    out_.line("return scale[0];");
+    const std::string in_range = open_getter("scale", product_.factors[product_.scale->factor]);
+    out_.fetch(total_, product_.scale->value, {}, in_range);
+    out_.line("return fetched;");
     out_.line("}};");
   }
 
@@ -201,14 +223,15 @@ std::string instruction_of(const Tiling& tiling, DataType total) {
           ? ""
           : fmt::format(", 1, 1, {:d}, {:d}", !tiling.fillings[0].along_k, !tiling.fillings[1].along_k);
   return fmt::format(
-      R"(  INLINE static void instruction(Total* d, u64 a, u64 b) {{
-    asm volatile("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, %{}, %{}, 1{};"
+      R"(  INLINE static void instruction(Total* d, u64 a, u64 b, bool adds) {{
+    asm volatile("{{ .reg .pred p; setp.ne.u32 p, %{}, 0; "
+        "wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, %{}, %{}, p{}; }}"
         : {}
-        : "l"(a), "l"(b));
+        : "l"(a), "l"(b), "r"(u32{{adds}}));
   }}
 )",
-      tiling.size[1], depth, name_of(total), name(0), name(1), d.registers, count, count + 1, signs_and_turns,
-      d.constraints);
+      count + 2, tiling.size[1], depth, name_of(total), name(0), name(1), d.registers, count, count + 1,
+      signs_and_turns, d.constraints);
 }
 
 Kernel print(const Nest& nest, const Product& product, const Tiling& tiling, int multiprocessors) {

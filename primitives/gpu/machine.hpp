@@ -3,15 +3,17 @@
 #include "jit/nvptx/nest.hpp"
 #include "primitives/drivers/cost.hpp"
 
-// A roofline model of a GPU, from data sheets. It only has to order the candidates. Rates are for one
-// multiprocessor in one cycle.
+// A roofline model of a GPU, fitted to an H100; what depends on the version is from data sheets. It only has
+// to order the candidates. Rates are for one multiprocessor in one cycle.
 namespace primjit::detail::gpu::machine {
 
 inline constexpr double cycles_per_second = 1.7e9;
-inline constexpr double launch_cycles = 4000;
+inline constexpr double launch_cycles = 5000;
 inline constexpr double load_latency = 600;
-inline constexpr double memory_bytes = 12;  // Its share, while all of them read.
-inline constexpr double l2_bytes = 40;
+inline constexpr double memory_latency = 1450;  // Of a load that misses L2, while others do too.
+inline constexpr double memory_bytes = 13.6;    // Its share, while all of them read.
+inline constexpr double l2_bytes = 44;
+inline constexpr double store_bytes = 16;  // While all of them finish a tile.
 inline constexpr double shared_bytes = 128;
 inline constexpr double instructions = 100;  // Of single threads.
 inline constexpr int resident_threads = 1024;

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "jit/split.hpp"
+#include "jit/zero_points.hpp"
 
 namespace primjit::detail::gpu {
 namespace {
@@ -17,19 +19,46 @@ void append(Offers& offers, Offers more) {
   std::ranges::move(more.declined, std::back_inserter(offers.declined));
 }
 
+// A step of `rows` for each of the stages, or why there is none for one of them.
+Offers in_rows(const Plan& plan, std::span<const Stage> stages, const Target& target) {
+  Offers all;
+  for (const Stage& stage : stages) {
+    Offers own = offer_rows(nvptx::lower(plan, stage), target);
+    if (own.steps.empty()) return own;
+    all.steps.push_back(std::move(own.steps[0]));
+  }
+  return all;
+}
+
 // Each fold by itself, and in chunks.
 void offer_split(const Plan& plan, const Stage& stage, const Target& target, Offers& offers) {
   Plan split{.tensors = plan.tensors};
   append_split(split, stage);
   if (split.stages.size() < 2) return;
   const std::string name = target.name("rows") + ":split";
-  std::vector<Step> steps;
-  for (const Stage& part : split.stages) {
-    Offers own = offer_rows(nvptx::lower(split, part), target);
-    if (own.steps.empty()) return offers.declined.push_back({name, own.declined[0].reason});
-    steps.push_back(std::move(own.steps[0]));
+  Offers parts = in_rows(split, split.stages, target);
+  if (parts.steps.empty()) return offers.declined.push_back({name, parts.declined[0].reason});
+  offers.steps.push_back(in_sequence(name, std::move(parts.steps), split, plan.tensors.size()));
+}
+
+bool is_on_tensor_cores(const Step& step) { return step.rounding == Rounding::cut_sums; }
+
+// Tensor cores take bytes as they are stored. Where zero points keep the `products` from them, what those add
+// is worked out beforehand.
+void offer_compensated(const Plan& plan, const Stage& stage, const Target& target, Offers& products) {
+  Plan parts{.tensors = plan.tensors};
+  if (std::ranges::any_of(products.steps, is_on_tensor_cores) || !append_compensated(parts, stage)) return;
+  const Offers sums = in_rows(parts, std::span(parts.stages).first(parts.stages.size() - 1), target);
+  if (sums.steps.empty()) return;
+  Offers stored = offer_products(nvptx::lower(parts, parts.stages.back()), target);
+  products.declined = std::move(stored.declined);
+  for (const Step& product : stored.steps) {
+    if (!is_on_tensor_cores(product)) continue;
+    std::vector<Step> steps = sums.steps;
+    steps.push_back(product);
+    products.steps.push_back(
+        in_sequence(product.name + ":compensated", std::move(steps), parts, plan.tensors.size()));
   }
-  offers.steps.push_back(in_sequence(name, std::move(steps), split, plan.tensors.size()));
 }
 
 }  // namespace
@@ -48,7 +77,11 @@ Offers offers_for(const Plan& plan, const Stage& stage, const Target& target) {
   const nvptx::Nest nest = nvptx::lower(plan, stage);
   Offers offers = offer_rows(nest, target);
   const bool is_product = stage.is_contraction() && !nest.folds.empty();
-  if (is_product) append(offers, offer_products(nest, target));
+  if (is_product) {
+    Offers products = offer_products(nest, target);
+    offer_compensated(plan, stage, target, products);
+    append(offers, std::move(products));
+  }
   if (stage.points(true) > least_split_points && stage.points(false) <= 16 * stage.points(true))
     offer_split(plan, stage, target, offers);
   std::ranges::stable_sort(offers.steps, {}, &Step::rank);

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "jit/nvptx/product.hpp"
-#include "primitives/gpu/machine.hpp"
 #include "primitives/gpu/offers.hpp"
+#include "primitives/gpu/product_cost.hpp"
 
 namespace primjit::detail::gpu {
 namespace {
@@ -17,11 +17,15 @@ using namespace nvptx;
 // Each family's largest first. The last is offered for any problem.
 constexpr auto tilings = std::to_array<Tiling>({
     {.units = Units::wgmma, .size = {128, 256}, .warps = {8, 1}, .stages = 4},
+    {.units = Units::wgmma, .size = {256, 128}, .warps = {8, 1}, .stages = 4},
     {.units = Units::wgmma, .size = {128, 128}, .warps = {8, 1}, .stages = 6},
+    {.units = Units::wgmma, .size = {128, 128}, .warps = {4, 1}, .teams = 2, .stages = 6},
+    {.units = Units::wgmma, .size = {128, 64}, .warps = {4, 1}, .teams = 2, .stages = 8},
     {.units = Units::wgmma, .size = {128, 64}, .warps = {8, 1}, .stages = 8},
     {.units = Units::wgmma, .size = {64, 128}, .warps = {4, 1}, .stages = 8},
     {.units = Units::mma, .size = {128, 256}, .warps = {2, 4}, .stages = 3},
     {.units = Units::mma, .size = {128, 128}, .warps = {2, 4}, .stages = 3},
+    {.units = Units::mma, .size = {256, 64}, .warps = {8, 1}, .stages = 3},
     {.units = Units::mma, .size = {128, 32}, .warps = {4, 1}, .stages = 3},
     {.units = Units::mma, .size = {16, 128}, .warps = {1, 4}, .stages = 4},
     {.units = Units::mma, .size = {64, 64}, .warps = {2, 2}, .stages = 4},
@@ -33,6 +37,7 @@ constexpr auto tilings = std::to_array<Tiling>({
 constexpr std::array unit_names{"fma", "mma", "wgmma"};
 
 constexpr int64_t least_split_steps = 4;
+constexpr int most_thin_rows = 64;
 // A block adds up the totals of its chains in one more chain, which must stay short too.
 constexpr double most_terms_of_one_kernel = 8 * longest_chain;
 
@@ -44,9 +49,8 @@ bool is_exact_in(DataType element, const Nest& nest, const Product::Factor& fact
   long double low = lowest(stored);
   long double high = highest(stored);
   if (!factor.is_plain()) {
-    const Instruction& last = factor.value.back();
-    if (factor.value.size() != 3 || last.op != Op::sub) return false;
-    const DataType zero_point = nest.loads[static_cast<int>(factor.value[last.operands[1]].immediate)].type;
+    if (factor.zero_point() < 0) return false;
+    const DataType zero_point = nest.loads[factor.zero_point()].type;
     if (has_infinity(zero_point)) return false;
     low -= highest(zero_point);
     high -= lowest(zero_point);
@@ -77,6 +81,7 @@ class Products {
         const std::string reason = offer(name, tilings[i], elements);
         if (is_last && offers_.steps.size() == before) obstacle = reason;
       }
+      if (units == Units::mma && obstacle.empty()) offer_thin(name, elements);
       if (!obstacle.empty()) offers_.declined.push_back({name, std::move(obstacle)});
     }
     return std::move(offers_);
@@ -131,67 +136,23 @@ class Products {
 
   // Not if it is mostly empty, nor if it is thin and the problem is not.
   bool suits(const Tiling& tiling) const {
+    if (tiling.teams > 1 && tiling.task_count(*nest_, product_) <= target_.multiprocessors) return false;
     return std::ranges::all_of(std::array{0, 1}, [&](int which) {
       const int size = tiling.size[which];
       return size <= 32 ? extent(which) <= 2 * size : size < 2 * extent(which) || size == 64;
     });
   }
 
-  double multiply_adds_per_cycle(const Tiling& tiling) const {
-    const bool is_large = machine::is_large(version_);
-    if (tiling.units == Units::fma)
-      return 0.7 * (total_ == f64 ? (is_large ? 48 : 2) : total_ == s32 || version_ <= 80 ? 64 : 128);
-    const double in_16_bits = tiling.units == Units::wgmma ? 1900 : machine::mma_multiply_adds(version_);
-    return in_16_bits * 2 / machine::bytes_of(tiling.elements[0]);
-  }
-
-  Cost cost_of(const Tiling& tiling) const {
-    const double area = tiling.size[0] * tiling.size[1];
-    const double lines = tiling.size[0] + tiling.size[1];
-    double filling = 0;
-    for (const int which : {0, 1}) {
-      const Filling& way = tiling.fillings[which];
-      const double each = way.way == Filling::Way::box ? 0
-                          : way.is_async()
-                              ? 8.0 / way.width
-                              : 8.0 / way.width + machine::instruction_count(product_.factors[which].value);
-      filling += each * tiling.size[which] * tiling.depth() / machine::instructions;
-    }
-    const double scalings = product_.scale ? area * tiling.depth() / product_.scale->terms : 0;
-    const double multiplying =
-        area * tiling.depth() / multiply_adds_per_cycle(tiling) + scalings / machine::instructions;
-    const Cost step = std::max(
-        {machine::cost(Limit::arithmetic,
-                       tiling.units == Units::wgmma ? std::max(multiplying, filling) : multiplying + filling),
-         machine::cost(Limit::l2, lines * 128 / machine::l2_bytes),
-         machine::cost(Limit::overhead, machine::load_latency / tiling.stages)});
-    const double steps =
-        std::ceil(nest_->points(product_.depth) / tiling.depth() / static_cast<double>(tiling.splits));
-    const double finishing =
-        area * (4 + machine::instruction_count(nest_->stores[0].value)) / machine::instructions;
-    const double waves = std::ceil(tiling.task_count(*nest_, product_) / target_.multiprocessors);
-    const Cost busy = (step * steps + machine::cost(Limit::arithmetic, finishing) +
-                       machine::cost(Limit::overhead, machine::load_latency)) *
-                      waves;
-    // The lesser still counts a little, which tells apart the tilings that all wait for the memory.
-    const Cost cost = overlapped(busy, machine::memory_cost(*nest_, target_.multiprocessors), 1.0 / 8);
-    if (tiling.splits == 1) return cost + machine::launches(1);
-    return cost + machine::launches(2) +
-           machine::cost(Limit::memory,
-                         2 * partial_bytes(tiling) / (machine::memory_bytes * target_.multiprocessors));
-  }
-
-  double partial_bytes(const Tiling& tiling) const {
-    return extent(0) * extent(1) * nest_->points(product_.batch) * static_cast<double>(tiling.splits) *
-           machine::bytes_of(total_);
-  }
+  Cost cost_of(const Tiling& tiling) const { return estimate(*nest_, product_, tiling, target_); }
 
   void choose_splits(Tiling& tiling) const {
     const double terms = nest_->points(product_.depth);
     const auto steps = static_cast<int64_t>(std::ceil(terms / tiling.depth()));
     const auto even = [steps](int64_t splits) { return even_size(steps, splits); };
     // A long sum of floats is split, which keeps it accurate.
-    tiling.splits = even(total_ == f32 ? static_cast<int64_t>(std::ceil(terms / longest_chain)) : 1);
+    tiling.splits = even(total_ == f32 ? static_cast<int64_t>(std::ceil(
+                                             terms / longest_chain / (tiling.is_thin() ? tiling.teams : 1)))
+                                       : 1);
     Tiling trial = tiling;
     for (int64_t splits = tiling.splits + 1;
          splits <= std::min<int64_t>(steps / least_split_steps, 2 * target_.multiprocessors);
@@ -201,47 +162,95 @@ class Products {
     }
   }
 
+  std::string obstacle_to(const Tiling& tiling) const {
+    const auto is_whole = [&](int which) {
+      return tiling.fillings[which].width == per_access(tiling.elements[which]);
+    };
+    const auto streams = [&](int which) { return tiling.fillings[which].is_async() && is_whole(which); };
+    // A thread with 128 accumulators has no registers for more than a few addresses.
+    const bool is_full =
+        tiling.size[0] * tiling.size[1] / (32 * tiling.warps[0] * tiling.warps[1]) * bits_of(total_) / 32 >=
+        128;
+    if (tiling.decodes_in_producer() && streams(0) && is_whole(1) &&
+        is_decoded(*nest_, product_, tiling, 1)) {
+      const bool is_simple =
+          !product_.scale && product_.factors[1].is_plain() && tiling.fillings[0].way == Filling::Way::box;
+      return tiling.teams == 1 && tiling.size[1] == 128 && (is_simple || !is_full)
+                 ? ""
+                 : "has too few registers to decode";
+    }
+    if (!(streams(0) && streams(1)) && (tiling.units == Units::wgmma || is_full))
+      return "needs factors of the multiplied type, or narrow weights, that lie in aligned runs of 16 bytes";
+    if (tiling.units == Units::wgmma && tiling.size[0] > 128) return "is only for narrow weights";
+    return bits_of(tiling.elements[0]) >= 32 && is_full ? "has too few registers for such wide factors" : "";
+  }
+
   // Adds its steps, or returns why not.
   std::string offer(const std::string& family, Tiling tiling, const std::array<DataType, 2>& elements) {
     tiling.elements = elements;
     for (const int which : {0, 1})
       tiling.fillings[which] = filling_of(*nest_, product_, tiling, which, version_ >= 80);
-    const bool streams = std::ranges::all_of(std::array{0, 1}, [&](int which) {
-      return tiling.fillings[which].is_async() && tiling.fillings[which].width == per_access(elements[which]);
-    });
-    // A thread with 128 accumulators has no registers for more than a few addresses.
-    const int accumulators =
-        tiling.size[0] * tiling.size[1] / (32 * tiling.warps[0] * tiling.warps[1]) * bits_of(total_) / 32;
-    if (!streams && (tiling.units == Units::wgmma || accumulators >= 128))
-      return "needs factors of the multiplied type that lie in aligned runs of 16 bytes";
-    if (bits_of(elements[0]) >= 32 && accumulators >= 128)
-      return "has too few registers for such wide factors";
+    if (std::string obstacle = obstacle_to(tiling); !obstacle.empty()) return obstacle;
     if (!tiling.fillings[0].is_async() && !tiling.fillings[1].is_async()) tiling.stages = 2;
     while (tiling.stages > 2 && tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
       --tiling.stages;
     if (tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
       return "needs more shared memory than the device has";
+    return add_steps(family, tiling);
+  }
+
+  // For few rows, if both factors lie along the sum in whole quarters of a run.
+  void offer_thin(const std::string& family, const std::array<DataType, 2>& elements) {
+    if (extent(0) > most_thin_rows || bits_of(elements[0]) != 16 || product_.depth.empty() ||
+        (product_.scale && product_.scale->factor == 0))
+      return;
+    const int rows = extent(0) <= 8 ? 8 : extent(0) <= 16 ? 16 : 32;
+    Tiling tiling{.units = Units::mma, .size = {rows, 32}, .warps = {1, 1}, .teams = 4, .elements = elements};
+    for (const int which : {0, 1}) {
+      const Lanes lanes{product_.depth[0],
+                        (tiling.fillings[which] = filling_of(*nest_, product_, tiling, which, true)).width};
+      if (nest_->extent(lanes.axis) % lanes.count != 0 ||
+          piece_of(nest_->loads[product_.factors[which].load], lanes) < 4)
+        return;
+    }
+    // As many as fit on the device at once. None may have too long a chain.
+    const double room = thin_warps * target_.multiprocessors / tiling.task_count(*nest_, product_);
+    const double terms = nest_->points(product_.depth);
+    while (tiling.teams < thin_warps &&
+           (2 * tiling.teams <= std::min(room, terms / 128) || terms > tiling.teams * longest_chain))
+      tiling.teams *= 2;
+    add_steps(family, tiling);
+  }
+
+  std::string add_steps(const std::string& family, Tiling tiling) {
     if (nest_->points(product_.depth) > 0x1p36) return "the sum has more than 2^36 terms";
     const Tiling whole = tiling;
     choose_splits(tiling);
-    if (tiling.splits > 1 && prefers_one_kernel(*nest_)) add_step(family, whole);
+    // Only the warps' own kernels start a new chain in a long sum.
+    const bool may_be_whole =
+        tiling.units != Units::wgmma || product_.scale || nest_->points(product_.depth) <= longest_chain;
+    if (tiling.splits > 1 && may_be_whole && prefers_one_kernel(*nest_)) add_step(family, whole);
     return add_step(family, tiling);
   }
 
   std::string add_step(const std::string& family, const Tiling& tiling) {
-    if (tiling.task_count(*nest_, product_) >= 0x1p30 || partial_bytes(tiling) > 0x1p56)
+    if (tiling.task_count(*nest_, product_) >= 0x1p30 || tiling.partial_bytes(*nest_, product_) > 0x1p56)
       return "the problem is too large for one launch";
 
-    std::string name = fmt::format("{}:{}x{}", family, tiling.size[0], tiling.size[1]);
+    std::string name = fmt::format("{}:{}x{}{}", family, tiling.size[0], tiling.size[1],
+                                   tiling.is_thin()   ? ":thin"
+                                   : tiling.teams > 1 ? ":pingpong"
+                                                      : "");
     const auto printer = [&](std::shared_ptr<const Nest> nest) {
       return [nest = std::move(nest), product = product_, tiling,
               count = target_.architecture.multiprocessors] { return print(*nest, product, tiling, count); };
     };
     const Cost cost = cost_of(tiling);
-    const std::string words =
-        fmt::format("product: {:.0f} tiles of {} x {}, each for {} threads, in {} stages of {} terms",
-                    tiling.task_count(*nest_, product_), tiling.size[0], tiling.size[1], tiling.threads(),
-                    tiling.stages, tiling.depth());
+    const std::string words = fmt::format(
+        "product: {:.0f} tiles of {} x {}, each for {} threads, {}", tiling.task_count(*nest_, product_),
+        tiling.size[0], tiling.size[1], tiling.threads(),
+        tiling.is_thin() ? "whose warps share the sum"
+                         : fmt::format("in {} stages of {} terms", tiling.stages, tiling.depth()));
     const Rounding rounding = tiling.units == Units::fma ? Rounding::as_defined : Rounding::cut_sums;
     if (tiling.splits == 1) {
       offers_.steps.emplace_back(launching(std::move(name), cost, words, target_, printer(nest_))).rounding =
@@ -259,7 +268,7 @@ class Products {
     step.cost = cost;
     step.rounding = rounding;
     step.rank = cost.seconds();
-    step.scratch_bytes = static_cast<int64_t>(partial_bytes(tiling));
+    step.scratch_bytes = static_cast<int64_t>(tiling.partial_bytes(*nest_, product_));
     offers_.steps.push_back(std::move(step));
     return {};
   }

@@ -118,7 +118,8 @@ Cost cost_of(const Nest& nest, const Rows& rows, const Target& target, int turne
   for (const Nest::Store& store : nest.stores) add(store.value, &store.view, store.elementwise);
 
   const double busy = std::min<double>(std::ceil(rows.row_count(nest) / rows.teams), target.multiprocessors);
-  const double waits = passes * std::ceil(rows.point_count(nest) / rows.members / 4) * machine::load_latency;
+  const double waits =
+      passes * std::ceil(rows.point_count(nest) / rows.members / 4) * machine::memory_latency;
   return machine::launches(1) +
          std::max({machine::memory_cost(nest, target.multiprocessors),
                    machine::cost(Limit::l2, bytes / machine::l2_bytes / busy),

@@ -93,7 +93,9 @@ TEST(Architectures, TheLargestTilesFitTheirRegisters) {
 
 TEST(Architectures, DecodingKernelsFitTheirRegisters) {
   for (const Problem& problem : {narrow_product(u4, 4096, 4096, 32), narrow_product(s8, 4096, 28672, 0)})
-    EXPECT_EQ(build(problem, "sm_90a", ":mma:"), std::set<std::string>{"mma"});
+    EXPECT_EQ(build(problem, "sm_90a", "mma:"), (std::set<std::string>{"mma", "wgmma"}));
+  for (const int rows : {1, 16, 32})
+    EXPECT_EQ(build(narrow_product(u4, rows, 4096, 128), "sm_90a", ":thin"), std::set<std::string>{"mma"});
 }
 
 TEST(Architectures, LargeSetOfTunedKernelsHasNoSpills) {
@@ -123,6 +125,13 @@ TEST(Architectures, AttentionIsFirstOfAllOneKernelOnTensorCores) {
         EXPECT_NE(kernels[0].ptx.find(instruction), std::string::npos);
     }
   }
+}
+
+TEST(Architectures, AttentionIsSplitWhereOneKernelWouldLeaveTheDeviceIdle) {
+  const Attention op = attention(
+      {.heads = {1, 32}, .queries = 1, .keys = 32768, .key_size = 128, .shared_heads = {1, 8}, .type = bf16});
+  EXPECT_EQ(PrimitiveDesc(op, {}, unstable::gpu_target("sm_90a")).impl_info_str(),
+            "nvptx:fused:sm_90a:64x64:split");
 }
 
 TEST(Architectures, LargeSetOfAttentionKernelsHasNoSpills) {

@@ -12,6 +12,7 @@ TEST_P(KernelTest, EveryTileHasTailsOnEverySide) {
              {"wgmma:128x256", "wgmma:128x128", "wgmma:128x64", "wgmma:64x128", "mma:128x128", "mma:64x64",
               "fma:128x128", "fma:64x64"});
   check_with({in_types(matmul(9, 72, 136, {.weights = "ba"}), f16, f16, f16)}, {"mma:16x128", "fma:16x128"});
+  check_with({in_types(matmul(9, 80, 70, {.weights = "ba"}), f16, f16, f16)}, {"mma:16x32:thin"});
   check_with({in_types(matmul(150, 72, 24, {.weights = "ba"}), f16, f16, f16)}, {"mma:128x32", "fma:128x32"});
 }
 
@@ -61,6 +62,13 @@ TEST_P(KernelTest, BlocksGoOnToFurtherTilesAndBatches) {
                        .dst = {{2, 3, 136, 72}, bf16, "acbd"}};
   check_with({batched}, {"wgmma:128x128"});
   check_with({in_types(matmul(2200, 16, 136), f16, f16, f16)}, {"wgmma:64x128"});
+}
+
+// Each block has three tasks or more, so that a team comes to its second turn.
+TEST_P(KernelTest, TeamsTakeTasksInTurn) {
+  const int tasks = 3 * gpu_info(engine.index()).multiprocessors + 1;
+  check_with({in_types(matmul(tasks * 128 - 7, 136, 24), bf16, bf16, bf16)}, {"wgmma:128x64:pingpong"});
+  check_with({in_types(matmul(tasks * 128 - 7, 72, 72), bf16, bf16, bf16)}, {"wgmma:128x128:pingpong"});
 }
 
 TEST_P(KernelTest, ConvolutionIsAnImplicitProduct) {

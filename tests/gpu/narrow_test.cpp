@@ -66,8 +66,70 @@ TEST_P(NarrowTest, EveryLayerSumsBytesExactly) {
   for (const Layer& layer : layers(s8, s8, s32)) {
     const Attributes shifted{
         .zero_points = {{Arg::src}, {Arg::weights, layer.channel_mask, {}, s8}, {Arg::dst}}};
-    check_with({layer.operation, shifted, Data::full}, {"fma"});
+    check_with({layer.operation, shifted, Data::full}, {"fma", "mma:64x64:compensated"});
   }
+}
+
+// Padding stands for 0 and not for the zero point, so the borders have compensations of their own.
+TEST_P(NarrowTest, ZeroPointsOfEitherFactorAreCompensated) {
+  const Convolution op = in_types(
+      convolution(
+          {.src = {2, 16, 6, 5}, .outputs = 24, .kernel = {3, 3}, .strides = {1, 2}, .padding = {2, 1}}),
+      u8, s8, s32);
+  for (const Quantization& each :
+       {Quantization{Arg::src}, Quantization{Arg::src, 1}, Quantization{Arg::weights, 1}})
+    check_with({op, {.zero_points = {each}}, Data::full},
+               {"wgmma:64x128:compensated", "mma:64x64:compensated"});
+  const PrimitiveDesc large(in_types(matmul(4096, 4096, 4096), u8, s8, s32), {.zero_points = {{Arg::src}}},
+                            unstable::gpu_target("sm_90a"));
+  EXPECT_TRUE(large.impl_info_str().starts_with("nvptx:wgmma")) << large.impl_info_str();
+}
+
+// With a row of the identity as src, dst has each weight less each zero point.
+TEST_P(NarrowTest, EveryIntegerIsDecodedExactly) {
+  for (const DataType src : {f16, bf16}) {
+    for (const auto& [weights, zero_points] :
+         {std::pair(s4, undef), {u4, s4}, {u4, u8}, {s8, undef}, {u8, undef}, {u8, u8}, {s8, s8}}) {
+      Problem problem{in_types(matmul(16, 16, 32, {.weights = "ba"}), src, weights, f32)};
+      const auto nth = [](DataType type, int i) { return lowest(type) + i % (1 << bits_of(type)); };
+      for (int i = 0; i < 16 * 16; ++i) problem.values[Arg::src].push_back(i % 17 == 0 ? 1 : 0);
+      for (int i = 0; i < 16 * 32; ++i) problem.values[Arg::weights].push_back(nth(weights, i + i / 256 * 7));
+      if (zero_points != undef) {
+        problem.attributes.zero_points = {columns(0, zero_points)};
+        for (int i = 0; i < 32; ++i)
+          problem.values[zero_points_arg(Arg::weights)].push_back(nth(zero_points, i * 255 / 31));
+      }
+      check_with(problem, {"mma:16x32:thin"});
+    }
+  }
+}
+
+TEST_P(NarrowTest, FewRowsShareTheSumAmongWarps) {
+  for (const auto& [rows, depth, group, name] : {std::tuple(1, 1040, 0, "mma:8x32:thin"),
+                                                 {11, 2080, 32, "mma:16x32:thin"},
+                                                 {37, 592, 16, "mma:32x32:thin"},
+                                                 {8, 1024, 128, "mma:8x32:thin"}}) {
+    check_decoding(
+        {in_types(matmul(rows, depth, 41, {.weights = "ba"}), bf16, u4, f32),
+         {.post_ops = {sum()}, .scales = {columns(group, f16)}, .zero_points = {columns(group, u4)}},
+         Data::full},
+        {name});
+  }
+}
+
+TEST_P(NarrowTest, AProducerDecodesForWgmma) {
+  check_decoding({in_types(matmul(264, 200, 136, {.weights = "ba"}), f16, s8, f32),
+                  {.scales = {columns(0, f32)}},
+                  Data::full},
+                 {"wgmma:256x128", "wgmma:128x128", "wgmma:64x128"});
+  check_decoding({in_types(matmul(72, 608, 136, {.weights = "ba"}), bf16, s4, f32),
+                  {.scales = {columns(32, bf16)}, .zero_points = {columns(32, s4)}},
+                  Data::full},
+                 {"wgmma:128x128"});
+  check_decoding({in_types(matmul(72, 336, 136, {.weights = "ab"}), bf16, u4, f32),
+                  {.scales = {columns(128, f32)}},
+                  Data::full},
+                 {"wgmma:128x128"});
 }
 
 TEST_P(NarrowTest, EveryLayerScalesBytesAndFusesPostOps) {
@@ -172,7 +234,7 @@ TEST_P(NarrowTest, LayersOfAModelAreOneKernelForAnyNumberOfRows) {
     const PrimitiveDesc desc(in_types(matmul(rows, depth, 4096), bf16, weights, bf16),
                              {.scales = {columns(group, f16)}}, unstable::gpu_target("sm_90a"));
     expect_decoding_in_place(desc);
-    EXPECT_TRUE(desc.impl_info_str().starts_with("nvptx:mma") ||
+    EXPECT_TRUE(desc.impl_info_str().find("mma:") != std::string::npos ||
                 (rows <= 4 && desc.impl_info_str().starts_with("nvptx:rows")))
         << desc.impl_info_str();
   }

@@ -101,6 +101,11 @@ TEST_F(PlantedFault, StageReleasedWhileWgmmaReadsIt) {
 TEST_F(PlantedFault, BarrierThatWaitsForOneTooMany) {
   expect_caught(product, wgmma, "init(P::warps_down)", "init(P::warps_down + 1)", "^fault: .*deadlock");
 }
+TEST_F(PlantedFault, TotalsReadBeforeAllWarpsHaveWrittenThem) {
+  const Problem thin{
+      Matmul{.src = {{7, 1024}, bf16}, .weights = {{1024, 40}, bf16, "ba"}, .dst = {{7, 40}, f32}}};
+  expect_caught(thin, "nvptx:mma:sm_90a:8x32:thin", "__syncthreads();", "", "^fault: .*race");
+}
 TEST_F(PlantedFault, WrongTailOfTheRows) {
   expect_caught(product, mma, "(row < 70)", "(row <= 70)", "^fault: .*bounds");
 }

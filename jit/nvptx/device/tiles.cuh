@@ -5,10 +5,17 @@ inline u32 shared_address(const void* pointer) { return __cvta_generic_to_shared
 
 enum class Fill {
   copy,     // By cp.async. get(batch, row, k) gives the Source of `Width` elements.
-  compute,  // Through registers. get(batch, row, k) gives them as a Vec.
+  compute,  // Through registers. get(batch, row, k) loads them, and its result has their values().
   across,   // Likewise, with neighbouring threads in neighbouring rows.
   box,      // By TMA. get(to, barrier, batch, row, k) starts the copy of a box.
 };
+
+// Stands for the function that loads a scale, in a product without groups.
+struct NoScale {
+  bool operator()(Index batch, Index row, Index k) const { return false; }
+};
+
+template <class Get> using ResultOf = decltype((*static_cast<const Get*>(nullptr))(0, 0, 0));
 
 struct Source {
   const void* address;
@@ -33,6 +40,7 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
   static constexpr int rows = Rows;
   static constexpr bool along_k = AlongK;
   static constexpr Fill fill = How;
+  static constexpr int width = Width;
   static constexpr int depth = 128 / sizeof(T);
   static constexpr int chunk = 16 / sizeof(T);
   static constexpr int bytes = Rows * 128;
@@ -48,11 +56,14 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
     return tile + offset(row + further % period, k) + further / period * period * 128;
   }
 
-  // One thread's share of filling a tile. Between start and finish, what it computes waits in registers.
-  template <int Threads> struct Filler {
+  // One thread's share of filling a tile. Between start and finish, what it loads waits in registers.
+  template <int Threads, class Get> struct Filler {
+    using Fetched = ResultOf<Get>;
     static constexpr int piece = How == Fill::copy ? Width : chunk;
     static constexpr int pieces = Rows * depth / piece;
     static constexpr int count = (pieces + Threads - 1) / Threads;
+    // Single elements take a register each, which is too many to hold until finish.
+    static constexpr bool packs_at_once = count * (chunk / Width) * sizeof(Fetched) > 4 * 32;
 
     // Calls visit(i, row, k) for each of its pieces.
     template <class Visit> INLINE static void for_each_piece(const Visit& visit) {
@@ -70,7 +81,6 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
       }
     }
 
-    template <class Get>
     INLINE void start(const Get& get, char* tile, Index batch, Index first_row, Index first_k) {
       for_each_piece([&](int i, int row, int k) INLINE {
         if constexpr (How == Fill::copy) {
@@ -78,26 +88,33 @@ template <class T, int Rows, bool AlongK, Fill How, int Width> struct Factor {
           const Source from = get(batch, first_row + row, first_k + k);
           copy_async<size>(shared_address(tile) + offset(row, k), from.address, from.exists ? size : 0);
         } else {
-          Vec<T, chunk> x;
 #pragma unroll
           for (int first = 0; first < chunk; first += Width) {
-            const Vec<T, Width> some =
+            fetched[i][first / Width] =
                 get(batch, first_row + row + (AlongK ? 0 : first), first_k + k + (AlongK ? first : 0));
-#pragma unroll
-            for (int v = 0; v < Width; ++v) x[first + v] = some[v];
           }
-          held[i] = bit_cast<uint4>(x);
+          if constexpr (packs_at_once) packed[i] = pack(i);
         }
       });
     }
 
     INLINE void finish(char* tile) const {
-      if constexpr (How != Fill::copy)
-        for_each_piece([&](int i, int row, int k)
-                           INLINE { *reinterpret_cast<uint4*>(tile + offset(row, k)) = held[i]; });
+      if constexpr (How != Fill::copy) {
+        for_each_piece([&](int i, int row, int k) INLINE {
+          *reinterpret_cast<uint4*>(tile + offset(row, k)) = packs_at_once ? packed[i] : pack(i);
+        });
+      }
     }
 
-    uint4 held[count];
+    INLINE uint4 pack(int i) const {
+      Vec<Vec<T, Width>, chunk / Width> x;
+#pragma unroll
+      for (int part = 0; part < chunk / Width; ++part) x[part] = fetched[i][part].values();
+      return bit_cast<uint4>(x);
+    }
+
+    Fetched fetched[count][piece / Width];
+    uint4 packed[count];
   };
 };
 
@@ -141,31 +158,43 @@ struct CoreLayout {
   static int column(int lane, int e) { return e / 4 * 8 + lane % 4 * 2 + e % 2; }
 };
 
+// Stores one of the slabs from `First` to before `End`. Branches pick it, since an index would move the
+// accumulators to memory.
+template <class Layout, int First, int End, class T>
+INLINE inline void store_slab(const T* totals, int which, T* slab) {
+  if constexpr (End - First > 1) {
+    constexpr int middle = (First + End) / 2;
+    if (which < middle) {
+      store_slab<Layout, First, middle>(totals, which, slab);
+    } else {
+      store_slab<Layout, middle, End>(totals, which, slab);
+    }
+  } else {
+    const int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int e = 0; e < 16; e += Layout::run) {
+      Vec<T, Layout::run> x;
+#pragma unroll
+      for (int v = 0; v < Layout::run; ++v) x[v] = totals[First * 16 + e + v];
+      store<Layout::run>(slab, Layout::row(lane, e) * slab_pitch + Layout::column(lane, e), x);
+    }
+    asm volatile("// slab %0" ::"r"(First));  // Keeps the compiler from merging the branches.
+  }
+}
+
 // Passes the slabs through shared memory, so that finish(batch, split, m, n, totals) gets neighbouring
-// columns whatever the layout. It returns a function that stores its results. The loop over the slabs stays
-// rolled, which keeps one copy of a long epilogue.
-template <class P, class Layout, int Down, int Along, class T, class Finish>
+// columns whatever the layout. It returns a function that stores its results. Unless P::unrolls, the loop
+// over the slabs keeps one copy of the epilogue.
+template <class P, class Layout, int Down, int Along, int RowsApart = 16, class T, class Finish>
 INLINE inline void write_out(const T (&totals)[Down * Along * 16], T* slab, const Task<P>& task, int top,
                              int left, const Finish& finish) {
   const int lane = threadIdx.x % 32;
-#pragma unroll 1
+#pragma unroll(P::unrolls ? Down* Along : 1)
   for (int which = 0; which < Down * Along; ++which) {
-    const Index m = task.m + top + which / Along * 16;
+    const Index m = task.m + top + which / Along * RowsApart;
     const Index n = task.n + left + which % Along * 32;
     if (m >= P::m || n >= P::n) continue;
-#pragma unroll
-    for (int each = 0; each < Down * Along; ++each) {
-      if (each != which) continue;
-#pragma unroll
-      for (int e = 0; e < 16; e += Layout::run) {
-        Vec<T, Layout::run> x;
-#pragma unroll
-        for (int v = 0; v < Layout::run; ++v) x[v] = totals[each * 16 + e + v];
-        store<Layout::run>(slab, Layout::row(lane, e) * slab_pitch + Layout::column(lane, e), x);
-      }
-      // Keeps the cases apart. Merged, they would index the accumulators, and so move them to memory.
-      asm volatile("// slab %0" ::"r"(each));
-    }
+    store_slab<Layout, 0, Down * Along>(totals, which, slab);
     __syncwarp();
     constexpr int piece = P::lanes * sizeof(T) < 16 ? P::lanes : 16 / sizeof(T);
     constexpr int rows_at_once = P::lanes;

@@ -1,5 +1,6 @@
-// Products on sm_90a. One warpgroup fills tiles while the others multiply them with wgmma, 64 rows each. A
-// block stays on its multiprocessor for task after task, so the next one's tiles arrive during an epilogue.
+// Products on sm_90a. One warpgroup fills tiles while the others multiply them with wgmma, in one team
+// or two. A block stays on its multiprocessor for task after task, so the next one's tiles arrive during an
+// epilogue. With two teams, they are also multiplied during it.
 
 struct alignas(64) TensorMap {
   u64 opaque[16];
@@ -41,6 +42,25 @@ struct Barrier {
   }
 };
 
+template <class P> constexpr bool copies = P::A::fill == Fill::copy || P::B::fill == Fill::copy;
+// Only the second factor can be decoded, and have a scale for each run of the sum.
+template <class P> constexpr bool decodes = P::B::fill == Fill::compute;
+template <class P> constexpr int scaled_runs = P::A::depth / P::scaled_terms;
+template <class P>
+constexpr int box_bytes =
+    (P::A::fill == Fill::box ? P::A::bytes : 0) + (P::B::fill == Fill::box ? P::B::bytes : 0);
+
+// A block of 384 threads starts with 168 registers for each. With 128 accumulators, the consumers need some
+// of the producer's.
+template <class P>
+constexpr bool trades_registers =
+    P::warps_down * P::teams == 8 && P::A::rows * P::B::rows == 128 * 32 * P::warps_down;
+template <class P>
+constexpr int producer_registers = !trades_registers<P> ? 168
+                                   : decodes<P>         ? 104
+                                   : copies<P>          ? 88
+                                                        : 40;
+
 // A thread's position in the ring of stages.
 template <class P> struct Ring {
   static constexpr int stage_bytes = P::A::bytes + P::B::bytes;
@@ -53,7 +73,18 @@ template <class P> struct Ring {
   char* tile_b() const { return tile_a() + P::A::bytes; }
   Barrier full() const { return {shared_address(tiles) + P::stages * stage_bytes + stage * 16}; }
   Barrier empty() const { return {full().address + 8}; }
-  char* slabs() const { return tiles + P::stages * stage_bytes + 128; }
+  Barrier turn_of(int team) const {
+    return {shared_address(tiles) + P::stages * stage_bytes + 128 + team * 8};
+  }
+  char* slabs() const { return tiles + P::stages * stage_bytes + 256; }
+  f32* scales() const {
+    char* first = slabs() + P::warps_down * P::teams * slab_bytes<f32>;
+    return reinterpret_cast<f32*>(first) + stage * scaled_runs<P> * P::B::rows;
+  }
+  void skip(int steps) {
+    parity ^= (stage + steps) / P::stages % 2;
+    stage = (stage + steps) % P::stages;
+  }
   void advance() {
     if (++stage < P::stages) return;
     stage = 0;
@@ -61,15 +92,10 @@ template <class P> struct Ring {
   }
 };
 
-template <class P> constexpr bool copies = P::A::fill == Fill::copy || P::B::fill == Fill::copy;
-template <class P>
-constexpr int box_bytes =
-    (P::A::fill == Fill::box ? P::A::bytes : 0) + (P::B::fill == Fill::box ? P::B::bytes : 0);
-
 template <class F, class Get>
 INLINE inline void fill_tile(const Get& get, char* tile, Barrier full, Index batch, Index row, Index k) {
   if constexpr (F::fill == Fill::copy) {
-    typename F::template Filler<128>().start(get, tile, batch, row, k);
+    typename F::template Filler<128, Get>().start(get, tile, batch, row, k);
   } else if (threadIdx.x == 0) {
 #pragma unroll
     for (int first = 0; first < F::rows; first += F::along_k ? F::rows : F::depth)
@@ -77,19 +103,75 @@ INLINE inline void fill_tile(const Get& get, char* tile, Barrier full, Index bat
   }
 }
 
-template <class P, class GetA, class GetB>
-INLINE inline void produce(Ring<P> ring, const GetA& get_a, const GetB& get_b) {
+// A producer's share of a tile that is decoded, and of its scales.
+template <class P, class Get, class GetScale> struct Decoding {
+  static constexpr bool is_scaled = !is<GetScale, NoScale>;
+
+  INLINE void start(const Get& get, const GetScale& get_scale, const Task<P>& task, Index k) {
+    filler.start(get, nullptr, task.batch, task.n, k);
+#pragma unroll
+    for (int run = 0; run < scaled_runs<P>; ++run)
+      scales[run] = get_scale(task.batch, task.n + threadIdx.x % P::B::rows, k + run * P::scaled_terms);
+  }
+
+  INLINE void finish(const Ring<P>& ring) const {
+    filler.finish(ring.tile_b());
+    if constexpr (is_scaled) {
+#pragma unroll
+      for (int run = 0; run < scaled_runs<P>; ++run) {
+        if (threadIdx.x < P::B::rows) ring.scales()[run * P::B::rows + threadIdx.x] = scales[run].values()[0];
+      }
+    }
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) ring.full().arrive();
+  }
+
+  using Filler = typename P::B::template Filler<128, Get>;
+  Filler filler;
+  ResultOf<GetScale> scales[scaled_runs<P>];
+  static constexpr int registers = (sizeof filler.fetched + (is_scaled ? sizeof scales : 0)) / 4;
+};
+
+// How many steps' loads are in flight together, so that the producer waits for memory once for all of them.
+template <class P, class Get, class GetScale> constexpr int steps_at_once() {
+  if constexpr (decodes<P>) {
+    const int room = (producer_registers<P> - (copies<P> ? 88 : 56)) / Decoding<P, Get, GetScale>::registers;
+    return room < 1 ? 1 : room > 4 ? 4 : room;
+  }
+  return 1;
+}
+
+template <class P, class GetA, class GetB, class GetScale>
+INLINE inline void produce(Ring<P> ring, const GetA& get_a, const GetB& get_b, const GetScale& get_scale) {
+  constexpr int at_once = steps_at_once<P, GetB, GetScale>();
 #pragma unroll 1
   for (Index number = blockIdx.x; number < Task<P>::count; number += gridDim.x) {
     const Task<P> task(number);
 #pragma unroll 1
-    for (int step = 0; step < task.steps; ++step, ring.advance()) {
-      const Index k = task.k + static_cast<Index>(step) * P::A::depth;
-      ring.empty().wait(ring.parity ^ 1);
-      if (box_bytes<P> > 0 && threadIdx.x == 0) ring.full().arrive_and_expect(box_bytes<P>);
-      fill_tile<typename P::A>(get_a, ring.tile_a(), ring.full(), task.batch, task.m, k);
-      fill_tile<typename P::B>(get_b, ring.tile_b(), ring.full(), task.batch, task.n, k);
-      if constexpr (copies<P>) ring.full().arrive_after_copies();
+    for (int first = 0; first < task.steps; first += at_once) {
+      const auto k = [&](int i) { return task.k + static_cast<Index>(first + i) * P::A::depth; };
+      const auto fill = [&](int i, const auto& fill_b) INLINE {
+        ring.empty().wait(ring.parity ^ 1);
+        if (box_bytes<P> > 0 && threadIdx.x == 0) ring.full().arrive_and_expect(box_bytes<P>);
+        fill_tile<typename P::A>(get_a, ring.tile_a(), ring.full(), task.batch, task.m, k(i));
+        fill_b();
+        if constexpr (copies<P>) ring.full().arrive_after_copies();
+        ring.advance();
+      };
+      if constexpr (decodes<P>) {
+        Decoding<P, GetB, GetScale> steps[at_once];
+#pragma unroll
+        for (int i = 0; i < at_once; ++i) steps[i].start(get_b, get_scale, task, k(i));
+#pragma unroll
+        for (int i = 0; i < at_once; ++i) {
+          if (first + i < task.steps) fill(i, [&]() INLINE { steps[i].finish(ring); });
+        }
+      } else {
+        fill(0, [&]() INLINE {
+          fill_tile<typename P::B>(get_b, ring.tile_b(), ring.full(), task.batch, task.n, k(0));
+        });
+      }
     }
   }
   if constexpr (copies<P>) asm volatile("cp.async.wait_all;" ::: "memory");
@@ -116,54 +198,101 @@ template <class T, int Count> INLINE inline void pin(T (&totals)[Count]) {
   }
 }
 
-// P::instruction multiplies 64 rows by all columns over 32 bytes of the sum.
-template <class P, class Finish> INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
+// Starts the products of a stage's terms from `first` on, for a warp's rows. P::instruction multiplies 64
+// rows by all columns over 32 bytes of the sum.
+template <class P, int Terms, class T, int Count>
+INLINE inline void start_products(const Ring<P>& ring, int top, int first, bool from_zero, T (&sums)[Count]) {
+  using A = typename P::A;
+  using B = typename P::B;
+  constexpr int down = 2 * Count / B::rows;
+  __syncwarp();
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+  for (int k = first; k < first + Terms; k += 2 * A::chunk) {
+#pragma unroll
+    for (int d = 0; d < down; ++d) {
+      P::instruction(sums + d * B::rows / 2,
+                     descriptor<A>(ring.tile_a(), d * P::warps_down * 16 + top / 64 * 64, k),
+                     descriptor<B>(ring.tile_b(), 0, k), !from_zero || k > first);
+    }
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Each run of a stage is summed from zero, and then multiplied by its columns' scales.
+template <class P, int Count>
+INLINE inline void add_scaled_runs(const Ring<P>& ring, int top, f32 (&sums)[Count], f32 (&totals)[Count]) {
+#pragma unroll
+  for (int run = 0; run < scaled_runs<P>; ++run) {
+    pin(sums);
+    start_products<P, P::scaled_terms>(ring, top, run * P::scaled_terms, true, sums);
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    pin(sums);
+    const f32* scales = ring.scales() + run * P::B::rows + CoreLayout::column(threadIdx.x % 32, 0);
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      totals[i] = op::fma(sums[i], load<2, 2>(scales, i / 4 * 8)[i % 2], totals[i]);
+  }
+}
+
+template <class P, bool IsScaled, class Finish>
+INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
   using A = typename P::A;
   using B = typename P::B;
   using T = typename P::Total;
+  constexpr int rows_at_once = P::warps_down * 16, down = A::rows / rows_at_once;
   const bool signals = threadIdx.x % 32 == 0;
+  const int team = P::teams == 1 ? 0 : warp / P::warps_down, top = warp % P::warps_down * 16;
 #pragma unroll 1
-  for (Index number = blockIdx.x; number < Task<P>::count; number += gridDim.x) {
+  for (Index number = blockIdx.x, turn = 0; number < Task<P>::count; number += gridDim.x, ++turn) {
     const Task<P> task(number);
-    T totals[B::rows / 2] = {};
+    if (modulo(turn, P::teams) != team) {
+      ring.skip(task.steps);
+      continue;
+    }
+    T totals[down * B::rows / 2] = {};
     pin(totals);
+    // A stage's barrier tells apart only two rounds of the ring, so a team may not look at it earlier.
+    if constexpr (P::teams > 1) ring.turn_of(team).wait(modulo(quotient(turn + 1, 2) + 1, 2));
     Barrier before{};
+    T sums[down * B::rows / 2] = {};
 #pragma unroll 1
     for (int step = 0; step < task.steps; ++step, ring.advance()) {
       ring.full().wait(ring.parity);
       // wgmma reads through another proxy than the one that cp.async writes through.
       if constexpr (copies<P>) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-      __syncwarp();
-      asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-#pragma unroll
-      for (int k = 0; k < A::depth; k += 2 * A::chunk)
-        P::instruction(totals, descriptor<A>(ring.tile_a(), warp / 4 * 64, k),
-                       descriptor<B>(ring.tile_b(), 0, k));
-      asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-      asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-      if (step > 0 && signals) before.arrive();
-      before = ring.empty();
+      if constexpr (IsScaled) {
+        add_scaled_runs(ring, top, sums, totals);
+        __syncwarp();
+        if (signals) ring.empty().arrive();
+      } else {
+        start_products<P, A::depth>(ring, top, 0, false, totals);
+        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+        if (step > 0 && signals) before.arrive();
+        before = ring.empty();
+      }
     }
-    __syncwarp();
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    pin(totals);
-    if (signals) before.arrive();
-    write_out<P, CoreLayout, 1, B::rows / 32>(
-        totals, reinterpret_cast<T*>(ring.slabs() + warp * slab_bytes<T>), task, warp * 16, 0, finish);
+    if (P::teams > 1 && signals) ring.turn_of(1 - team).arrive();
+    if constexpr (!IsScaled) {
+      __syncwarp();
+      asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+      pin(totals);
+      if (signals) before.arrive();
+    }
+    write_out<P, CoreLayout, down, B::rows / 32, rows_at_once>(
+        totals, reinterpret_cast<T*>(ring.slabs() + warp * slab_bytes<T>), task, top, 0, finish);
   }
 }
 
-template <class P, class GetA, class GetB, class Finish>
-INLINE inline void multiply_by_warpgroups(const GetA& get_a, const GetB& get_b, const Finish& finish) {
-  // With 128 accumulators each, two consumers need registers of the producer's. Together they keep the 168
-  // for each of 384 threads that the block starts with.
-  constexpr bool trades_registers = P::warps_down == 8 && P::B::rows == 256;
-  constexpr int producer_registers = copies<P> ? 88 : 40;
+template <class P, class GetA, class GetB, class Finish, class GetScale = NoScale>
+INLINE inline void multiply_by_warpgroups(const GetA& get_a, const GetB& get_b, const Finish& finish,
+                                          const GetScale& get_scale = {}) {
   extern __shared__ __align__(128) char shared[];
   const Ring<P> ring{shared + (0 - shared_address(shared)) % 1024};  // The swizzle follows the address.
   if (threadIdx.x == 0) {
+    for (int team = 0; team < 2 && P::teams > 1; ++team) ring.turn_of(team).init(P::warps_down);
     for (Ring<P> each = ring; each.parity == 0; each.advance()) {
-      each.full().init((copies<P> ? 128 : 0) + (box_bytes<P> > 0 ? 1 : 0));
+      each.full().init((copies<P> ? 128 : 0) + (decodes<P> ? 4 : 0) + (box_bytes<P> > 0 ? 1 : 0));
       each.empty().init(P::warps_down);
     }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -173,12 +302,12 @@ INLINE inline void multiply_by_warpgroups(const GetA& get_a, const GetB& get_b, 
   // The shuffle tells the compiler that a warp does not diverge here.
   const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
   if (warp < 4) {
-    if constexpr (trades_registers)
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(producer_registers));
-    if (copies<P> || threadIdx.x == 0) produce(ring, get_a, get_b);
+    if constexpr (trades_registers<P>)
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(producer_registers<P>));
+    if (copies<P> || decodes<P> || threadIdx.x == 0) produce(ring, get_a, get_b, get_scale);
   } else {
-    if constexpr (trades_registers)
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((3 * 168 - producer_registers) / 2));
-    consume(ring, warp - 4, finish);
+    if constexpr (trades_registers<P>)
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((3 * 168 - producer_registers<P>) / 2));
+    consume<P, !is<GetScale, NoScale>>(ring, warp - 4, finish);
   }
 }

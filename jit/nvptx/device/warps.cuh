@@ -117,9 +117,9 @@ template <class P> struct TensorCores : CoreLayout {
 #pragma unroll 1
     for (int k = 0; k < P::A::depth; k += P::scaled_terms) {
       // A thread has 2 rows and 8 columns of each slab.
-      T scales[down_rows ? Down * 2 : Along * 8];
+      decltype(scale(0, 0)) scales[down_rows ? Down * 2 : Along * 8];
 #pragma unroll
-      for (int i = 0; i < sizeof scales / sizeof(T); ++i)
+      for (int i = 0; i < sizeof scales / sizeof scales[0]; ++i)
         scales[i] =
             scale(down_rows ? top + row(lane, 0) + i * 8 : left + column(lane, 0) + i / 2 * 8 + i % 2, k);
       T sums[Down * Along * 16] = {};
@@ -127,7 +127,7 @@ template <class P> struct TensorCores : CoreLayout {
 #pragma unroll
       for (int i = 0; i < Down * Along * 16; ++i) {
         const int which = down_rows ? i / 16 / Along * 2 + i / 2 % 2 : i / 4 % (Along * 4) * 2 + i % 2;
-        totals[i] = op::fma(sums[i], scales[which], totals[i]);
+        totals[i] = op::fma(sums[i], scales[which].values()[0], totals[i]);
       }
     }
   }
@@ -135,9 +135,9 @@ template <class P> struct TensorCores : CoreLayout {
 
 // The tiles of P::stages stretches of the sum are in shared memory or on their way there. With
 // get_scale(batch, row, k), one factor has scales for groups along the sum.
-template <class P, class Units, class GetA, class GetB, class Finish, class GetScale = bool>
+template <class P, class Units, class GetA, class GetB, class Finish, class GetScale = NoScale>
 INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const Finish& finish,
-                                     const GetScale& get_scale = false) {
+                                     const GetScale& get_scale = {}) {
   using A = typename P::A;
   using B = typename P::B;
   using T = typename P::Total;
@@ -153,8 +153,8 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
   const int left = warp % P::warps_along * along * 32;
   const auto tile_of = [](u32 step) { return shared + step % P::stages * (A::bytes + B::bytes); };
 
-  typename A::template Filler<threads> a{};
-  typename B::template Filler<threads> b{};
+  typename A::template Filler<threads, GetA> a{};
+  typename B::template Filler<threads, GetB> b{};
   const auto start = [&](int step) INLINE {
     // A step past the last reads nothing, which in a long sum costs less than a branch between the loads and
     // the products.
@@ -177,7 +177,7 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
   }
   // A long chain of f32 would drift, so it starts from zero again every 512 terms. Tensor cores add up many
   // terms at once, so their chains may be longer. Scaled groups start from zero anyway.
-  constexpr bool is_scaled = !is<GetScale, bool>;
+  constexpr bool is_scaled = !is<GetScale, NoScale>;
   constexpr int stretch = (is<Units, OrdinaryUnits<P>> ? 512 : 16384) / A::depth;
   constexpr bool is_blocked = !is_scaled && is<T, f32> && Task<P>::split_tiles > stretch;
   T totals[down * along * 16] = {};
