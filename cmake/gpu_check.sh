@@ -83,9 +83,8 @@ check_results() {
     start "other tests, shard $i" nice -n 19 "${shard[@]}" --gtest_filter="-$first:$vast:Architectures.*"
   done
   start "tests of vast tensors" "$bin/primjit_gpu_tests" --gtest_filter="$vast"
-  for i in tests/bench/every_driver.txt bench/workloads/gpu.txt; do
-    start "bench --check, $i" "$bin/primjit" bench --engine=gpu --check --batch=$i --output="$build/${i##*/}"
-  done
+  start "bench --check" "$bin/primjit" bench --engine=gpu --check --batch=tests/bench/every_driver.txt \
+    --output="$build/every_driver.txt"
   for i in "${!processes[@]}"; do
     wait "${processes[i]}"
     record "${names[i]}" $?

@@ -134,7 +134,7 @@ Reciprocal reciprocal_of(const Expr& divisor) {
   const Expr reciprocal = 1 / divisor;
   const Expr high = reciprocal * (1 - 0x1p-22);
   const Expr low = fma(-high, divisor, 1) * reciprocal;
-  return {high, select(equal(low, low), low, reciprocal)};
+  return {high, select(abs(low) < infinity, low, reciprocal)};
 }
 
 Expr saturate(const Expr& x, DataType storage) {

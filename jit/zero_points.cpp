@@ -15,7 +15,8 @@ bool uses(const Stage& stage, const Expr& x, int axis) {
   return std::ranges::any_of(loads_in(flatten(x)), [&](int load) { return stage.loads[load].uses(axis); });
 }
 
-// A 0 that exists where the factor does, and depends only on the axes that decide that.
+// A 0 with a load that leaves its tensor where the factor does, so that a term which has it is left out
+// there. It depends only on the axes that decide that.
 Expr presence_of(const Plan& plan, Stage& stage, int which) {
   Access access = stage.loads[stage.factor(which)];
   for (std::size_t d = 0; d < access.indices.size(); ++d) {

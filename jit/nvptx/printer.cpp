@@ -210,8 +210,9 @@ void Printer::compute(std::string_view name, DataType type, const Program& progr
 void Printer::fetch(DataType type, const Program& program, const Lanes& lanes, std::string_view condition,
                     std::string_view values) {
   const std::vector<int> loads = loads_in(program);
+  // The first load is a factor's own, and the others are its scale and zero point.
   const View& own = nest_.loads[loads[0]];
-  // The others are its scale and zero point. Lanes share an access only if they exist together.
+  // Lanes share an access only if they exist together.
   const bool are_together = piece_of(own, lanes) > 0;
   const auto count_of = [&](int load) {
     return are_together && lanes.count > 1 && is_shared(nest_.loads[load], lanes) ? 1 : lanes.count;

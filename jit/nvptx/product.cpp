@@ -140,7 +140,9 @@ Filling filling_of(const Nest& nest, const Product& product, const Tiling& tilin
   const View& view = nest.loads[factor.load];
   const DataType element = tiling.elements[which];
   const int chunk = per_access(element);
-  if (tiling.is_thin()) return {Filling::Way::compute, true, product.scale ? product.scale->terms / 4 : 16};
+  // Each thread of a quad has a quarter of a run.
+  if (tiling.is_thin())
+    return {Filling::Way::compute, true, (product.scale ? product.scale->terms : tiling.depth()) / 4};
   const int nearest = nest.nearest_axis(view);
   const bool lies_along_rows = nearest >= 0 && nearest == innermost(factor.rows);
   // The tensor cores turn only elements of 16 bits.

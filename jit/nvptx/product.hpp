@@ -61,7 +61,7 @@ struct Filling {
   bool is_async() const { return way == Way::copy || way == Way::box; }
 };
 
-// The longest chain in which tensor cores add up floats. warps.cuh has the same number.
+// The longest chain in which tensor cores add up floats.
 inline constexpr int64_t longest_chain = 16384;
 
 // So many warps of a thin product fit on a multiprocessor, with 128 registers a thread.
@@ -82,6 +82,7 @@ struct Tiling {
   int depth() const { return 128 / static_cast<int>(size_of(elements[0])); }
   int threads() const { return 32 * warps[0] * warps[1] * teams + (units == Units::wgmma ? 128 : 0); }
   bool decodes_in_producer() const { return units == Units::wgmma && !fillings[1].is_async(); }
+  bool takes_turns() const { return units == Units::wgmma && teams > 1; }
   bool is_thin() const { return units == Units::mma && teams > 1; }
   int shared_bytes(DataType total) const;
   double task_count(const Nest& nest, const Product& product) const;

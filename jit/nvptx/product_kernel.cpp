@@ -97,15 +97,15 @@ class ProductPrinter {
 {}  using Total = {};
   static constexpr Index batches = {}, m = {}, n = {}, k = {}, splits = {};
   static constexpr int warps_down = {}, warps_along = {}, teams = {}, stages = {}, lanes = {};
-  static constexpr int scaled_factor = {}, scaled_terms = {};
+  static constexpr int scaled_factor = {}, scaled_terms = {}, shared_bytes = {}, longest_chain = {};
   static constexpr bool unrolls = {};
 {}}};
 )",
                        factors, name_of(total_), count(product_.batch), count(product_.factors[0].rows),
                        count(product_.factors[1].rows), count(product_.depth), tiling_.splits,
                        tiling_.warps[0], tiling_.warps[1], tiling_.teams, tiling_.stages, lanes_.count,
-                       scale ? scale->factor : -1, scale ? scale->terms : tiling_.depth(), unrolls,
-                       instruction_of(tiling_, total_));
+                       scale ? scale->factor : -1, scale ? scale->terms : tiling_.depth(),
+                       tiling_.shared_bytes(total_), longest_chain, unrolls, instruction_of(tiling_, total_));
   }
 
   void print_box(int which) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "jit/elementary.hpp"
-
 #include "jit/x64/evaluator.hpp"
 #include "runtime/arithmetic.hpp"
 

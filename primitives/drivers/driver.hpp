@@ -58,7 +58,7 @@ class Driver {
 enum class Rounding {
   as_defined,
   cut_sums,   // Tensor cores cut their partial sums off.
-  elsewhere,  // Another algorithm rounds other values.
+  elsewhere,  // Another algorithm, or a math mode, rounds other values.
 };
 
 // A decided way to run some stages, whose code does not exist yet.

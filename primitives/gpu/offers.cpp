@@ -41,7 +41,7 @@ void offer_split(const Plan& plan, const Stage& stage, const Target& target, Off
   offers.steps.push_back(in_sequence(name, std::move(parts.steps), split, plan.tensors.size()));
 }
 
-bool is_on_tensor_cores(const Step& step) { return step.rounding == Rounding::cut_sums; }
+bool is_on_tensor_cores(const Step& step) { return step.rounding != Rounding::as_defined; }
 
 // Tensor cores take bytes as they are stored. Where zero points keep the `products` from them, what those add
 // is worked out beforehand.

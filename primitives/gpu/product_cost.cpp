@@ -27,12 +27,12 @@ class Estimate {
   Cost whole() const {
     const double steps =
         std::ceil(nest_.points(product_.depth) / tiling_.depth() / static_cast<double>(tiling_.splits));
-    const Cost sum = step() * steps;
+    // The warps of a thin product take as long if some have nothing to do.
+    const Cost sum = step() * (tiling_.is_thin() ? std::max(steps, 2.0 * tiling_.teams) : steps);
     const Cost end = finishing();
     // A team has half of the warps, so it takes twice as long to finish.
-    const Cost busy = tiling_.units == Units::wgmma && tiling_.teams > 1
-                          ? std::max(sum, sum * 0.5 + end) * waves_ + end
-                          : (sum + end) * waves_;
+    const Cost busy =
+        tiling_.takes_turns() ? std::max(sum, sum * 0.5 + end) * waves_ + end : (sum + end) * waves_;
     // The lesser still counts a little, which tells apart the tilings that all wait for the memory.
     const Cost cost = overlapped(busy, machine::memory_cost(nest_, target_.multiprocessors), 1.0 / 8);
     if (tiling_.splits == 1) return cost + machine::launches(1);
@@ -86,6 +86,7 @@ class Estimate {
     if (product_.scale) cycles += terms / product_.scale->terms / machine::instructions;
     const double blocks = tiling_.threads() <= 128 ? std::min(waves_, most_small_blocks) : 1;
     if (tiling_.units == Units::wgmma) {
+      // A scheduler has one warp of the producer, which waits for its own results half of the time.
       cycles = std::max(cycles, tiling_.decodes_in_producer() ? 2 * filling : filling);
     } else {
       cycles += filling + (tiling_.is_thin() ? 0 : barrier_cycles / blocks);

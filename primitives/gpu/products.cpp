@@ -81,7 +81,10 @@ class Products {
         const std::string reason = offer(name, tilings[i], elements);
         if (is_last && offers_.steps.size() == before) obstacle = reason;
       }
-      if (units == Units::mma && obstacle.empty()) offer_thin(name, elements);
+      if (units == Units::mma && obstacle.empty() && extent(0) <= most_thin_rows) {
+        if (std::string reason = offer_thin(name, elements); !reason.empty())
+          offers_.declined.push_back({name + ":thin", std::move(reason)});
+      }
       if (!obstacle.empty()) offers_.declined.push_back({name, std::move(obstacle)});
     }
     return std::move(offers_);
@@ -118,7 +121,8 @@ class Products {
       for (const int which : {0, 1}) {
         elements[which] = stored(which) == u8 ? u8 : s8;
         if (!is_exact_in(elements[which], *nest_, product_.factors[which]))
-          return "needs integers that fit a byte, less any zero point of its type";
+          return "needs zero points that do not vary along the sum, or of a type whose differences fit a "
+                 "byte";
       }
       return {};
     }
@@ -134,9 +138,9 @@ class Products {
     return "would round the factors, which needs the math mode tf32 or bf16";
   }
 
-  // Not if it is mostly empty, nor if it is thin and the problem is not.
+  // Not if it is mostly empty, nor if it is narrow and the problem is not, nor if a team would have no task.
   bool suits(const Tiling& tiling) const {
-    if (tiling.teams > 1 && tiling.task_count(*nest_, product_) <= target_.multiprocessors) return false;
+    if (tiling.takes_turns() && tiling.task_count(*nest_, product_) <= target_.multiprocessors) return false;
     return std::ranges::all_of(std::array{0, 1}, [&](int which) {
       const int size = tiling.size[which];
       return size <= 32 ? extent(which) <= 2 * size : size < 2 * extent(which) || size == 64;
@@ -162,7 +166,8 @@ class Products {
     }
   }
 
-  std::string obstacle_to(const Tiling& tiling) const {
+  // Why its threads cannot bring the factors in.
+  std::string filling_obstacle(const Tiling& tiling) const {
     const auto is_whole = [&](int which) {
       return tiling.fillings[which].width == per_access(tiling.elements[which]);
     };
@@ -171,18 +176,27 @@ class Products {
     const bool is_full =
         tiling.size[0] * tiling.size[1] / (32 * tiling.warps[0] * tiling.warps[1]) * bits_of(total_) / 32 >=
         128;
-    if (tiling.decodes_in_producer() && streams(0) && is_whole(1) &&
-        is_decoded(*nest_, product_, tiling, 1)) {
+    const bool both_stream = streams(0) && streams(1);
+    bool fits = !is_full || (both_stream && bits_of(tiling.elements[0]) < 32);
+    if (tiling.units == Units::wgmma && both_stream) {
+      fits = tiling.size[0] <= 128;  // A taller tile only makes decoding rarer.
+    } else if (tiling.units == Units::wgmma) {
+      if (!streams(0))
+        return fmt::format(
+            "needs the factor of dst's rows to be {} with no zero point or groups, in aligned runs of 16 "
+            "bytes",
+            to_string(tiling.elements[0]));
+      if (bits_of(tiling.elements[1]) != 16 || !is_whole(1) || !is_decoded(*nest_, product_, tiling, 1)) {
+        return fmt::format(
+            "needs the factor of dst's columns to be {} in aligned runs of 16 bytes, or to decode to f16 or "
+            "bf16 in runs of 8 with one zero point",
+            to_string(tiling.elements[1]));
+      }
       const bool is_simple =
           !product_.scale && product_.factors[1].is_plain() && tiling.fillings[0].way == Filling::Way::box;
-      return tiling.teams == 1 && tiling.size[1] == 128 && (is_simple || !is_full)
-                 ? ""
-                 : "has too few registers to decode";
+      fits = !tiling.takes_turns() && tiling.size[1] == 128 && (is_simple || !is_full);
     }
-    if (!(streams(0) && streams(1)) && (tiling.units == Units::wgmma || is_full))
-      return "needs factors of the multiplied type, or narrow weights, that lie in aligned runs of 16 bytes";
-    if (tiling.units == Units::wgmma && tiling.size[0] > 128) return "is only for narrow weights";
-    return bits_of(tiling.elements[0]) >= 32 && is_full ? "has too few registers for such wide factors" : "";
+    return fits ? "" : "has too few registers for these factors";
   }
 
   // Adds its steps, or returns why not.
@@ -190,7 +204,7 @@ class Products {
     tiling.elements = elements;
     for (const int which : {0, 1})
       tiling.fillings[which] = filling_of(*nest_, product_, tiling, which, version_ >= 80);
-    if (std::string obstacle = obstacle_to(tiling); !obstacle.empty()) return obstacle;
+    if (std::string obstacle = filling_obstacle(tiling); !obstacle.empty()) return obstacle;
     if (!tiling.fillings[0].is_async() && !tiling.fillings[1].is_async()) tiling.stages = 2;
     while (tiling.stages > 2 && tiling.shared_bytes(total_) > target_.architecture.shared_bytes)
       --tiling.stages;
@@ -199,19 +213,17 @@ class Products {
     return add_steps(family, tiling);
   }
 
-  // For few rows, if both factors lie along the sum in whole quarters of a run.
-  void offer_thin(const std::string& family, const std::array<DataType, 2>& elements) {
-    if (extent(0) > most_thin_rows || bits_of(elements[0]) != 16 || product_.depth.empty() ||
-        (product_.scale && product_.scale->factor == 0))
-      return;
+  std::string offer_thin(const std::string& family, const std::array<DataType, 2>& elements) {
+    if (bits_of(elements[0]) != 16) return "multiplies only f16 and bf16";
+    if (product_.scale && product_.scale->factor == 0) return "takes groups of scales only for dst's columns";
     const int rows = extent(0) <= 8 ? 8 : extent(0) <= 16 ? 16 : 32;
     Tiling tiling{.units = Units::mma, .size = {rows, 32}, .warps = {1, 1}, .teams = 4, .elements = elements};
     for (const int which : {0, 1}) {
-      const Lanes lanes{product_.depth[0],
-                        (tiling.fillings[which] = filling_of(*nest_, product_, tiling, which, true)).width};
+      tiling.fillings[which] = filling_of(*nest_, product_, tiling, which, true);
+      const Lanes lanes = lanes_of(product_, tiling, which);
       if (nest_->extent(lanes.axis) % lanes.count != 0 ||
           piece_of(nest_->loads[product_.factors[which].load], lanes) < 4)
-        return;
+        return fmt::format("needs both factors to lie along the sum, in aligned runs of {}", lanes.count);
     }
     // As many as fit on the device at once. None may have too long a chain.
     const double room = thin_warps * target_.multiprocessors / tiling.task_count(*nest_, product_);
@@ -219,16 +231,16 @@ class Products {
     while (tiling.teams < thin_warps &&
            (2 * tiling.teams <= std::min(room, terms / 128) || terms > tiling.teams * longest_chain))
       tiling.teams *= 2;
-    add_steps(family, tiling);
+    return add_steps(family, tiling);
   }
 
   std::string add_steps(const std::string& family, Tiling tiling) {
     if (nest_->points(product_.depth) > 0x1p36) return "the sum has more than 2^36 terms";
     const Tiling whole = tiling;
     choose_splits(tiling);
-    // Only the warps' own kernels start a new chain in a long sum.
-    const bool may_be_whole =
-        tiling.units != Units::wgmma || product_.scale || nest_->points(product_.depth) <= longest_chain;
+    // A sum of several chains needs a second set of accumulators, for which wgmma's tallest tile has no room.
+    const bool may_be_whole = tiling.units != Units::wgmma || tiling.size[0] <= 128 ||
+                              nest_->points(product_.depth) <= longest_chain;
     if (tiling.splits > 1 && may_be_whole && prefers_one_kernel(*nest_)) add_step(family, whole);
     return add_step(family, tiling);
   }
@@ -238,9 +250,9 @@ class Products {
       return "the problem is too large for one launch";
 
     std::string name = fmt::format("{}:{}x{}{}", family, tiling.size[0], tiling.size[1],
-                                   tiling.is_thin()   ? ":thin"
-                                   : tiling.teams > 1 ? ":pingpong"
-                                                      : "");
+                                   tiling.is_thin()       ? ":thin"
+                                   : tiling.takes_turns() ? ":pingpong"
+                                                          : "");
     const auto printer = [&](std::shared_ptr<const Nest> nest) {
       return [nest = std::move(nest), product = product_, tiling,
               count = target_.architecture.multiprocessors] { return print(*nest, product, tiling, count); };
@@ -251,7 +263,10 @@ class Products {
         tiling.size[0], tiling.size[1], tiling.threads(),
         tiling.is_thin() ? "whose warps share the sum"
                          : fmt::format("in {} stages of {} terms", tiling.stages, tiling.depth()));
-    const Rounding rounding = tiling.units == Units::fma ? Rounding::as_defined : Rounding::cut_sums;
+    const Rounding rounding = tiling.units == Units::fma ? Rounding::as_defined
+                              : total_ == f32 && exact_factors(tiling.elements[0], product_) < 2
+                                  ? Rounding::elsewhere
+                                  : Rounding::cut_sums;
     if (tiling.splits == 1) {
       offers_.steps.emplace_back(launching(std::move(name), cost, words, target_, printer(nest_))).rounding =
           rounding;

@@ -25,8 +25,12 @@ std::vector<unstable::Explanation::Share> shares_of(const Cost& cost) {
 
 // For one that stands behind a longer estimate.
 std::string reason_to_be_later(const Choices& choices, const Impl& impl, const Impl& earlier) {
+  if (impl.name.find(":fused:") != std::string::npos && impl.name.ends_with(":split"))
+    return "after the single kernels, which need no scratch memory";
   if (earlier.name.find(":fused:") != std::string::npos)
     return "after the fused one, which keeps no scores in memory";
+  if (choices.engine.kind() == Engine::Kind::gpu)
+    return "later than its estimate, since narrow weights go first in one kernel without scratch memory";
   if (impl.name.starts_with("llvm:"))
     return "later than its estimate, since it takes milliseconds to compile and so must gain a factor of 2";
   if (choices.target.deterministic)

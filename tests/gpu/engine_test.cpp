@@ -229,6 +229,15 @@ TEST_F(GpuEngine, ChecksAndTimesWhatItRuns) {
   EXPECT_GT(unstable::time_on_gpu(stream, primitive.bind(stream, call.args())), 0);
 }
 
+TEST_F(GpuEngine, ACheckAllowsWhatTheMathModeRounds) {
+  const Problem problem{matmul(3, 96, 7), {.math_mode = MathMode::tf32}, Data::full};
+  for (const PrimitiveDesc& desc : candidates(describe(problem))) {
+    const Call call(desc, make_inputs(problem));
+    const unstable::CheckReport report = unstable::execute_and_check(Primitive(desc), stream, call.args());
+    EXPECT_TRUE(report.compared == 3 * 7 && report.wrong == 0) << desc.impl_info_str() << report.first_wrong;
+  }
+}
+
 TEST_F(GpuEngine, WeightsLeftToItLieAlongTheSum) {
   EXPECT_EQ(describe({matmul(4, 40, 50)}).weights_desc(), tensor({40, 50}, "ba"));
   EXPECT_EQ(describe({convolution({.src = {1, 8, 5, 5}, .outputs = 20, .kernel = {3, 3}})}).weights_desc(),

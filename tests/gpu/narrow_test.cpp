@@ -223,6 +223,8 @@ TEST_P(NarrowTest, LongSumsAreRightWholeAndSplit) {
     check_decoding({in_types(matmul(2, 16500, 3), bf16, s4, f32), {.scales = {columns(group, f32)}}},
                    {"mma:64x64", "mma:64x64:split"});
   }
+  check_decoding({in_types(matmul(2, 16512, 3, {.weights = "ba"}), bf16, s8, f32)},
+                 {"wgmma:64x128", "mma:8x32:thin"});
 }
 
 TEST_P(NarrowTest, LayersOfAModelAreOneKernelForAnyNumberOfRows) {

@@ -230,6 +230,13 @@ TEST_P(MatmulTest, SmallTensorsWithHugeStrides) {
   }
 }
 
+TEST_P(MatmulTest, AScaleWithoutAFiniteReciprocalSaturatesBytes) {
+  check({.operation = in_types(matmul(2, 1, 1), f32, f32, s8),
+         .attributes = {.scales = {{Arg::dst}}},
+         .values = {{Arg::src, {1, -1}}, {Arg::weights, {1}}, {scales_arg(Arg::dst), {0x1p-130}}}},
+        {127, -128});
+}
+
 TEST_P(MatmulTest, RefusesToWriteOverAFactorButNotOverAPostOpsOperand) {
   const MemoryDesc square = tensor({2, 2});
   std::vector<float> a{1, 2, 3, 4};

@@ -6,8 +6,8 @@
 // other.
 
 // Where all tiles are whole, it spares the loads their tests.
-template <bool Always> inline Index below(Index x, Index limit) {
-  if constexpr (Always) __builtin_assume(x < limit);
+inline Index assumed_below(Index x, Index limit, bool always) {
+  if (always) __builtin_assume(x < limit);
   return x;
 }
 
@@ -29,6 +29,7 @@ template <class P, int Along, int Down, class Finish>
 INLINE inline void finish_together(const f32 (&totals)[Along][Down][4], const Task<P>& task,
                                    const Finish& finish) {
   constexpr int pitch = P::B::rows + 4, across = P::B::rows / P::lanes, piece = P::lanes < 4 ? P::lanes : 4;
+  static_assert(P::shared_bytes >= sizeof(f32[P::teams][P::A::rows][pitch]));
   extern __shared__ __align__(128) char shared[];
   const auto parts = reinterpret_cast<f32(*)[P::A::rows][pitch]>(shared);
   const int lane = threadIdx.x % 32;
@@ -63,24 +64,27 @@ INLINE inline void multiply_thin(const GetA& get_a, const GetB& get_b, const Fin
   using Scale = ResultOf<GetScale>;
   constexpr bool is_scaled = !is<GetScale, NoScale>;
   constexpr int down = P::A::rows / 8, along = P::B::rows / 16, run = 4 * P::B::width;
-  // So many runs are loaded before the first is used: a power of two that takes few enough registers.
-  constexpr int room =
-      (down < 4 ? 192 : 96) / (2 * along * (sizeof(Columns) + (is_scaled ? sizeof(Scale) : 0)));
+  // So many runs are loaded before the first is used: a power of two, whose bytes fit beside the totals.
+  constexpr int spare_bytes = 4 * (down < 4 ? 48 : 24);
+  constexpr int room = spare_bytes / (2 * along * (sizeof(Columns) + (is_scaled ? sizeof(Scale) : 0)));
   constexpr int runs = room >= 8 ? 8 : room >= 4 ? 4 : room >= 2 ? 2 : 1;
 
   const Task<P> task(blockIdx.x);
   const int lane = threadIdx.x % 32;
   const Index end = min(task.k + static_cast<Index>(task.steps) * P::A::depth, P::k);
-  const auto row = [&](int i) { return below < P::m % P::A::rows == 0 > (task.m + i * 8 + lane / 4, P::m); };
+  constexpr bool has_whole_runs = P::splits == 1 && P::k % (runs * run) == 0;
+  const auto row = [&](int i) {
+    return assumed_below(task.m + i * 8 + lane / 4, P::m, P::m % P::A::rows == 0);
+  };
   const auto column = [&](int i) {
-    return below < P::n % P::B::rows == 0 > (task.n + i * 8 + lane / 4, P::n);
+    return assumed_below(task.n + i * 8 + lane / 4, P::n, P::n % P::B::rows == 0);
   };
   f32 totals[along][down][4] = {};
 #pragma unroll 1
   for (Index first = task.k + threadIdx.x / 32 * runs * run; first < end; first += P::teams * runs * run) {
     const auto term = [&](int i) {
       const Index k = first + i * run + lane % 4 * P::B::width;
-      return P::splits > 1 ? (k < end ? k : P::k) : below < P::k % (runs * run) == 0 > (k, P::k);
+      return P::splits > 1 ? (k < end ? k : P::k) : assumed_below(k, P::k, has_whole_runs);
     };
     Columns columns[runs][2 * along];
     Scale scales[runs][2 * along];
@@ -90,9 +94,8 @@ INLINE inline void multiply_thin(const GetA& get_a, const GetB& get_b, const Fin
     // A quad's threads share their sums, so those past the end of the sum need the scale too.
 #pragma unroll
     for (int i = 0; i < runs * 2 * along; ++i) {
-      scales[i % runs][i / runs] =
-          get_scale(task.batch, column(i / runs),
-                    below < P::k % (runs * run) == 0 && P::splits == 1 > (first + i % runs * run, P::k));
+      scales[i % runs][i / runs] = get_scale(task.batch, column(i / runs),
+                                             assumed_below(first + i % runs * run, P::k, has_whole_runs));
     }
 #pragma unroll
     for (int i = 0; i < runs; ++i) {

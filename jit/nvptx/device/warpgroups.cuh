@@ -22,7 +22,10 @@ struct Barrier {
   void init(int count) const {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(count) : "memory");
   }
-  void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+  void arrive_as_warp() const {
+    if (threadIdx.x % 32 == 0)
+      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
   void arrive_and_expect(int bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
@@ -64,6 +67,7 @@ constexpr int producer_registers = !trades_registers<P> ? 168
 // A thread's position in the ring of stages.
 template <class P> struct Ring {
   static constexpr int stage_bytes = P::A::bytes + P::B::bytes;
+  static constexpr int barrier_bytes = 256, slabs_bytes = P::warps_down * P::teams * slab_bytes<f32>;
 
   char* tiles;
   int stage = 0;
@@ -76,10 +80,9 @@ template <class P> struct Ring {
   Barrier turn_of(int team) const {
     return {shared_address(tiles) + P::stages * stage_bytes + 128 + team * 8};
   }
-  char* slabs() const { return tiles + P::stages * stage_bytes + 256; }
+  char* slabs() const { return tiles + P::stages * stage_bytes + barrier_bytes; }
   f32* scales() const {
-    char* first = slabs() + P::warps_down * P::teams * slab_bytes<f32>;
-    return reinterpret_cast<f32*>(first) + stage * scaled_runs<P> * P::B::rows;
+    return reinterpret_cast<f32*>(slabs() + slabs_bytes) + stage * scaled_runs<P> * P::B::rows;
   }
   void skip(int steps) {
     parity ^= (stage + steps) / P::stages % 2;
@@ -124,7 +127,7 @@ template <class P, class Get, class GetScale> struct Decoding {
     }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncwarp();
-    if (threadIdx.x % 32 == 0) ring.full().arrive();
+    ring.full().arrive_as_warp();
   }
 
   using Filler = typename P::B::template Filler<128, Get>;
@@ -136,7 +139,8 @@ template <class P, class Get, class GetScale> struct Decoding {
 // How many steps' loads are in flight together, so that the producer waits for memory once for all of them.
 template <class P, class Get, class GetScale> constexpr int steps_at_once() {
   if constexpr (decodes<P>) {
-    const int room = (producer_registers<P> - (copies<P> ? 88 : 56)) / Decoding<P, Get, GetScale>::registers;
+    constexpr int for_addresses = copies<P> ? 88 : 56;
+    const int room = (producer_registers<P> - for_addresses) / Decoding<P, Get, GetScale>::registers;
     return room < 1 ? 1 : room > 4 ? 4 : room;
   }
   return 1;
@@ -219,29 +223,62 @@ INLINE inline void start_products(const Ring<P>& ring, int top, int first, bool 
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-// Each run of a stage is summed from zero, and then multiplied by its columns' scales.
+template <class P> INLINE inline void wait_for_tiles(const Ring<P>& ring) {
+  ring.full().wait(ring.parity);
+  // wgmma reads through another proxy than the one that cp.async writes through.
+  if constexpr (copies<P>) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Each run of terms is summed from zero, and then multiplied by its columns' scales.
 template <class P, int Count>
-INLINE inline void add_scaled_runs(const Ring<P>& ring, int top, f32 (&sums)[Count], f32 (&totals)[Count]) {
+INLINE inline void add_scaled_steps(Ring<P>& ring, int top, int steps, f32 (&totals)[Count]) {
+  f32 sums[Count] = {};
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step, ring.advance()) {
+    wait_for_tiles(ring);
 #pragma unroll
-  for (int run = 0; run < scaled_runs<P>; ++run) {
-    pin(sums);
-    start_products<P, P::scaled_terms>(ring, top, run * P::scaled_terms, true, sums);
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    pin(sums);
-    const f32* scales = ring.scales() + run * P::B::rows + CoreLayout::column(threadIdx.x % 32, 0);
+    for (int run = 0; run < scaled_runs<P>; ++run) {
+      pin(sums);
+      start_products<P, P::scaled_terms>(ring, top, run * P::scaled_terms, true, sums);
+      asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+      pin(sums);
+      const f32* scales = ring.scales() + run * P::B::rows + CoreLayout::column(threadIdx.x % 32, 0);
 #pragma unroll
-    for (int i = 0; i < Count; ++i)
-      totals[i] = op::fma(sums[i], load<2, 2>(scales, i / 4 * 8)[i % 2], totals[i]);
+      for (int i = 0; i < Count; ++i)
+        totals[i] = op::fma(sums[i], load<2, 2>(scales, i / 4 * 8)[i % 2], totals[i]);
+    }
+    __syncwarp();
+    ring.empty().arrive_as_warp();
   }
+}
+
+// Takes the next steps of the ring into the sums. It calls hand_over() once it has started the last.
+template <class P, class T, int Count, class HandOver>
+INLINE inline void add_steps(Ring<P>& ring, int top, int steps, T (&sums)[Count], const HandOver& hand_over) {
+  pin(sums);
+  Barrier before{};
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step, ring.advance()) {
+    wait_for_tiles(ring);
+    start_products<P, P::A::depth>(ring, top, 0, false, sums);
+    asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+    if (step > 0) before.arrive_as_warp();
+    before = ring.empty();
+  }
+  hand_over();
+  __syncwarp();
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  pin(sums);
+  before.arrive_as_warp();
 }
 
 template <class P, bool IsScaled, class Finish>
 INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
-  using A = typename P::A;
   using B = typename P::B;
   using T = typename P::Total;
-  constexpr int rows_at_once = P::warps_down * 16, down = A::rows / rows_at_once;
-  const bool signals = threadIdx.x % 32 == 0;
+  constexpr int rows_at_once = P::warps_down * 16, down = P::A::rows / rows_at_once,
+                count = down * B::rows / 2;
+  constexpr int stretch = P::longest_chain / P::A::depth;
   const int team = P::teams == 1 ? 0 : warp / P::warps_down, top = warp % P::warps_down * 16;
 #pragma unroll 1
   for (Index number = blockIdx.x, turn = 0; number < Task<P>::count; number += gridDim.x, ++turn) {
@@ -250,34 +287,24 @@ INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
       ring.skip(task.steps);
       continue;
     }
-    T totals[down * B::rows / 2] = {};
-    pin(totals);
-    // A stage's barrier tells apart only two rounds of the ring, so a team may not look at it earlier.
-    if constexpr (P::teams > 1) ring.turn_of(team).wait(modulo(quotient(turn + 1, 2) + 1, 2));
-    Barrier before{};
-    T sums[down * B::rows / 2] = {};
+    T totals[count] = {};
+    if constexpr (IsScaled) {
+      add_scaled_steps(ring, top, task.steps, totals);
+    } else if constexpr (is<T, f32> && Task<P>::split_tiles > stretch) {
+      static_assert(P::teams == 1);
 #pragma unroll 1
-    for (int step = 0; step < task.steps; ++step, ring.advance()) {
-      ring.full().wait(ring.parity);
-      // wgmma reads through another proxy than the one that cp.async writes through.
-      if constexpr (copies<P>) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-      if constexpr (IsScaled) {
-        add_scaled_runs(ring, top, sums, totals);
-        __syncwarp();
-        if (signals) ring.empty().arrive();
-      } else {
-        start_products<P, A::depth>(ring, top, 0, false, totals);
-        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-        if (step > 0 && signals) before.arrive();
-        before = ring.empty();
+      for (int first = 0; first < task.steps; first += stretch) {
+        T sums[count] = {};
+        add_steps(ring, top, min(stretch, task.steps - first), sums, [] {});
+#pragma unroll
+        for (int i = 0; i < count; ++i) totals[i] += sums[i];
       }
-    }
-    if (P::teams > 1 && signals) ring.turn_of(1 - team).arrive();
-    if constexpr (!IsScaled) {
-      __syncwarp();
-      asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-      pin(totals);
-      if (signals) before.arrive();
+    } else {
+      // A stage's barrier tells apart only two rounds of the ring, so a team may not look at it earlier.
+      if constexpr (P::teams > 1) ring.turn_of(team).wait(modulo(quotient(turn + 1, 2) + 1, 2));
+      add_steps(ring, top, task.steps, totals, [&]() INLINE {
+        if constexpr (P::teams > 1) ring.turn_of(1 - team).arrive_as_warp();
+      });
     }
     write_out<P, CoreLayout, down, B::rows / 32, rows_at_once>(
         totals, reinterpret_cast<T*>(ring.slabs() + warp * slab_bytes<T>), task, top, 0, finish);
@@ -287,6 +314,9 @@ INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
 template <class P, class GetA, class GetB, class Finish, class GetScale = NoScale>
 INLINE inline void multiply_by_warpgroups(const GetA& get_a, const GetB& get_b, const Finish& finish,
                                           const GetScale& get_scale = {}) {
+  constexpr int scale_bytes = is<GetScale, NoScale> ? 0 : scaled_runs<P> * P::B::rows * sizeof(f32);
+  static_assert(P::shared_bytes >= 1024 + P::stages * (Ring<P>::stage_bytes + scale_bytes) +
+                                       Ring<P>::barrier_bytes + Ring<P>::slabs_bytes);
   extern __shared__ __align__(128) char shared[];
   const Ring<P> ring{shared + (0 - shared_address(shared)) % 1024};  // The swizzle follows the address.
   if (threadIdx.x == 0) {

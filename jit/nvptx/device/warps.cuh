@@ -145,6 +145,8 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
   constexpr int down = A::rows / P::warps_down / 16;
   constexpr int along = B::rows / P::warps_along / 32;
   constexpr bool is_async = A::fill == Fill::copy || B::fill == Fill::copy;
+  static_assert(P::shared_bytes >= P::stages * (A::bytes + B::bytes) &&
+                P::shared_bytes >= threads / 32 * slab_bytes<T>);
   extern __shared__ __align__(128) char shared[];
 
   const Task<P> task(blockIdx.x);
@@ -178,7 +180,7 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
   // A long chain of f32 would drift, so it starts from zero again every 512 terms. Tensor cores add up many
   // terms at once, so their chains may be longer. Scaled groups start from zero anyway.
   constexpr bool is_scaled = !is<GetScale, NoScale>;
-  constexpr int stretch = (is<Units, OrdinaryUnits<P>> ? 512 : 16384) / A::depth;
+  constexpr int stretch = (is<Units, OrdinaryUnits<P>> ? 512 : P::longest_chain) / A::depth;
   constexpr bool is_blocked = !is_scaled && is<T, f32> && Task<P>::split_tiles > stretch;
   T totals[down * along * 16] = {};
   T stretches[down * along * 16] = {};
