@@ -56,7 +56,7 @@ Expr append_sums_beside(Plan& plan, Stage& stage, const Expr& term, int other) {
   for (int axis = 0; axis < std::ssize(stage.axes); ++axis) {
     if (stage.axes[axis].reduction) (uses(stage, presence, axis) ? deciding : free).push_back(axis);
   }
-  const Expr sums = append_sum(plan, stage, term, free);
+  Expr sums = append_sum(plan, stage, term, free);
   if (!plan.may_leave(stage, stage.loads[stage.factor(other)])) return sums;
   return append_sum(plan, stage, sums + presence, deciding);
 }

@@ -89,9 +89,10 @@ class Convolver {
     const Index group = b.parallel(groups_);
     const Index output = b.axis(outputs_, pass_.direction == Direction::backward_data);
     const Index input = b.axis(inputs_, !pass_.backward());
-    return {{image, group * inputs_ + input},
-            output_dim_ == 0 ? Indices{output, input} : Indices{group, output, input},
-            {image, group * outputs_ + output}};
+    // Not by a conditional: when that throws, GCC 12 destroys the elements of its lists after their scope.
+    Indices weights{output, input};
+    if (output_dim_ != 0) weights.insert(weights.begin(), group);
+    return {{image, group * inputs_ + input}, std::move(weights), {image, group * outputs_ + output}};
   }
 
   void add_data_stage(Builder& b, const Walks& walks) const {

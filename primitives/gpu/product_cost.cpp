@@ -86,8 +86,8 @@ class Estimate {
     if (product_.scale) cycles += terms / product_.scale->terms / machine::instructions;
     const double blocks = tiling_.threads() <= 128 ? std::min(waves_, most_small_blocks) : 1;
     if (tiling_.units == Units::wgmma) {
-      // A scheduler has one warp of the producer, which waits for its own results half of the time.
-      cycles = std::max(cycles, tiling_.decodes_in_producer() ? 2 * filling : filling);
+      // A scheduler has one warp of the producer, which mostly waits for its own results.
+      cycles = std::max(cycles, tiling_.decodes_in_producer() ? 3.5 * filling : filling);
     } else {
       cycles += filling + (tiling_.is_thin() ? 0 : barrier_cycles / blocks);
     }
