@@ -101,7 +101,8 @@ class Convolver {
     Indices& to = pass_.backward() ? at.src : at.dst;
     add_walks(b, walks, from, to, at.weights);
     const Expr sum = b.sum_of_products(pass_.from(), from, pass_.weights, at.weights);
-    b.store(pass_.to(), to, pass_.biased() ? plus_bias(sum, b.load(pass_.bias, {to[1]})) : sum);
+    const Indices channel{to[1]};
+    b.store(pass_.to(), to, pass_.biased() ? plus_bias(sum, b.load(pass_.bias, channel)) : sum);
     b.end_stage();
   }
 

@@ -62,7 +62,8 @@ Definition define(InnerProduct op, const Attributes& attributes) {
     b.store(pass.src, src, b.sum_of_products(pass.dst, dst, pass.weights, weights));
   } else {
     const Expr sum = b.sum_of_products(pass.src, src, pass.weights, weights);
-    b.store(pass.dst, dst, pass.biased() ? plus_bias(sum, b.load(pass.bias, {dst[1]})) : sum);
+    const Indices channel{dst[1]};
+    b.store(pass.dst, dst, pass.biased() ? plus_bias(sum, b.load(pass.bias, channel)) : sum);
   }
   return {op, b.finish()};
 }

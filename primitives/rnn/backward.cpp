@@ -294,7 +294,11 @@ class Backward {
     const Index k = b_.reduction(n_.units);
     const Expr sum = b_.sum_of_products(gates_, {at[0], number, at[1], at[2], k}, weights_,
                                         {layer_, at[0], at[3], number, k});
-    layer_ == 0 ? b_.store(input_, at, sum) : b_.store(flows_, {at[0], output, at[1], at[2], at[3]}, sum);
+    if (layer_ == 0) {
+      b_.store(input_, at, sum);
+    } else {
+      b_.store(flows_, {at[0], output, at[1], at[2], at[3]}, sum);
+    }
     b_.end_stage();
   }
 

@@ -50,7 +50,8 @@ class Forward {
   Indices outer_state(const RnnPoint& p) const { return {layer_, p.order, p.row, p.unit}; }
   Expr gate(const RnnPoint& p, std::int64_t number) { return b_.load(record_, slot(p, number)); }
   Expr biased(const Expr& sum, const RnnPoint& p, const Index& number) {
-    return op_.bias ? plus_bias(sum, b_.load({Arg::bias, op_.bias}, {layer_, p.order, number, p.unit})) : sum;
+    if (!op_.bias) return sum;
+    return plus_bias(sum, b_.load({Arg::bias, op_.bias}, {layer_, p.order, number, p.unit}));
   }
   // A state of an integer type has the scale and zero point of src.
   Operand outer(Arg arg, MemoryDesc& desc) {
