@@ -1,6 +1,7 @@
 #include "jit/plan.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include "runtime/arithmetic.hpp"
@@ -112,6 +113,11 @@ std::pair<std::int64_t, std::int64_t> Stage::range_of(const Index& index) const 
   return {floor_div(low, index.divisor), floor_div(high, index.divisor)};
 }
 
+bool Stage::stays_within(const Index& index, std::int64_t size) const {
+  const auto [low, high] = range_of(index);
+  return low >= 0 && high < size;
+}
+
 bool Stage::is_contraction() const {
   if (folds.size() != 1 || stores.size() != 1 || is_elementwise(stores[0])) return false;
   const auto& [combiner, term] = folds[0];
@@ -155,10 +161,7 @@ Expr Plan::load(Stage& stage, Access access, DataType type) const {
 
 bool Plan::may_leave(const Stage& stage, const Access& access) const {
   return !std::ranges::equal(access.indices, tensors[access.tensor].desc.dims(),
-                             [&](const Index& index, std::int64_t size) {
-                               const auto [low, high] = stage.range_of(index);
-                               return low >= 0 && high < size;
-                             });
+                             std::bind_front(&Stage::stays_within, &stage));
 }
 
 bool Plan::writes(int tensor) const {

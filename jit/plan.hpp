@@ -97,6 +97,8 @@ struct Stage {
   bool is_elementwise(const Store& store) const;
   // The least and the greatest value of an index, if no axis is empty.
   std::pair<std::int64_t, std::int64_t> range_of(const Index& index) const;
+  // Whether every value of an index lies in a dimension of that size.
+  bool stays_within(const Index& index, std::int64_t size) const;
   // Whether all that it does is to store a function of one sum of products.
   bool is_contraction() const;
   // The number of a contraction's first or second load. Where that factor is not the load alone, but has

@@ -20,8 +20,8 @@ bool uses(const Stage& stage, const Expr& x, int axis) {
 Expr presence_of(const Plan& plan, Stage& stage, int which) {
   Access access = stage.loads[stage.factor(which)];
   for (std::size_t d = 0; d < access.indices.size(); ++d) {
-    const auto [low, high] = stage.range_of(access.indices[d]);
-    if (low >= 0 && high < plan.tensors[access.tensor].desc.dims()[d]) access.indices[d] = {};
+    if (stage.stays_within(access.indices[d], plan.tensors[access.tensor].desc.dims()[d]))
+      access.indices[d] = {};
   }
   return plan.load(stage, std::move(access), s32) * 0;
 }
@@ -65,6 +65,7 @@ Expr append_sums_beside(Plan& plan, Stage& stage, const Expr& term, int other) {
 
 bool append_compensated(Plan& plan, const Stage& stage) {
   if (!stage.is_contraction() || stage.folds[0].term->type != s32 || stage.points() == 0) return false;
+  if (has_no_terms(plan, stage, flatten(stage.folds[0].term))) return false;
   const std::array<Expr, 3>& factors = stage.folds[0].term->operands;
   std::array<Expr, 2> stored;
   std::array<Expr, 2> zero_points;
@@ -72,7 +73,6 @@ bool append_compensated(Plan& plan, const Stage& stage) {
     const bool is_shifted = factors[which]->op == Op::sub;
     stored[which] = is_shifted ? factors[which]->operands[0] : factors[which];
     if (stored[which]->op != Op::load) return false;
-    if (plan.tensors[stage.loads[stage.factor(which)].tensor].desc.element_count() == 0) return false;
     if (!is_shifted) continue;
     zero_points[which] = factors[which]->operands[1];
     for (int axis = 0; axis < std::ssize(stage.axes); ++axis) {

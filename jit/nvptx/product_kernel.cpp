@@ -59,27 +59,27 @@ class ProductPrinter {
     if (product_.scale) print_scale();
     print_finish();
     const bool persists = tiling_.units == Units::wgmma;
-    const std::string call = persists ? "multiply_by_warpgroups<P>"
-                             : tiling_.is_thin()
-                                 ? "multiply_thin<P>"
-                                 : fmt::format("multiply_by_warps<P, {}<P>>",
-                                               tiling_.units == Units::mma ? "TensorCores" : "OrdinaryUnits");
+    const auto [call, library] = multiplier();
     out_.line("{}(get_a, get_b, finish{});", call, product_.scale ? ", get_scale" : "");
     const auto tasks = static_cast<int64_t>(tiling_.task_count(nest_, product_));
     kernel_.blocks = persists ? std::min<int64_t>(tasks, multiprocessors) : tasks;
     kernel_.threads = tiling_.threads();
     kernel_.shared_bytes = tiling_.shared_bytes(total_);
-    out_.finish(kernel_,
-                {factors_library, tiles_library,
-                 persists            ? warpgroups_library
-                 : tiling_.is_thin() ? thin_library
-                                     : warps_library},
-                parameters(), tiling_.is_thin() ? thin_warps / tiling_.teams : 1);
+    out_.finish(kernel_, {factors_library, tiles_library, library}, parameters(),
+                tiling_.is_thin() ? thin_warps / tiling_.teams : 1);
     return std::move(kernel_);
   }
 
  private:
   int64_t count(const Axes& axes) const { return static_cast<int64_t>(nest_.points(axes)); }
+
+  // The device function that runs the tiling, and the source that defines it.
+  std::pair<std::string_view, std::string_view> multiplier() const {
+    if (tiling_.units == Units::wgmma) return {"multiply_by_warpgroups<P>", warpgroups_library};
+    if (tiling_.is_thin()) return {"multiply_thin<P>", thin_library};
+    if (tiling_.units == Units::mma) return {"multiply_by_warps<P, TensorCores<P>>", warps_library};
+    return {"multiply_by_warps<P, OrdinaryUnits<P>>", warps_library};
+  }
 
   std::string parameters() const {
     std::string factors;

@@ -168,7 +168,7 @@ Step Parts::repeat(std::vector<Step> steps, int threads, const Target& target) c
   if (threads > 1) all.cost = machine::on_threads(all.cost, threads);
   if (!target.deterministic) all.rank = all.seconds();
   all.threads = std::max(threads, steps[0].threads);
-  all.rounding = steps[0].rounding;
+  all.rounding = std::max(steps.front().rounding, steps.back().rounding);
   if (!steps[0].tiling.empty())
     all.explain(fmt::format("in {} parts that stay in the cache, each:", count()), steps[0]);
   all.build = [steps = std::move(steps), cuts = cuts_, parts = count(), threads, worker_bytes] {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 
 #include "jit/split.hpp"
@@ -41,24 +42,19 @@ void offer_split(const Plan& plan, const Stage& stage, const Target& target, Off
   offers.steps.push_back(in_sequence(name, std::move(parts.steps), split, plan.tensors.size()));
 }
 
-bool is_on_tensor_cores(const Step& step) { return step.rounding != Rounding::as_defined; }
-
-// Tensor cores take bytes as they are stored. Where zero points keep the `products` from them, what those add
-// is worked out beforehand.
-void offer_compensated(const Plan& plan, const Stage& stage, const Target& target, Offers& products) {
+// Tensor cores take bytes as they are stored, so what zero points add is worked out beforehand.
+std::optional<Offers> offer_compensated(const Plan& plan, const Stage& stage, const Target& target) {
   Plan parts{.tensors = plan.tensors};
-  if (std::ranges::any_of(products.steps, is_on_tensor_cores) || !append_compensated(parts, stage)) return;
+  if (!append_compensated(parts, stage)) return {};
   const Offers sums = in_rows(parts, std::span(parts.stages).first(parts.stages.size() - 1), target);
-  if (sums.steps.empty()) return;
-  Offers stored = offer_products(nvptx::lower(parts, parts.stages.back()), target);
-  products.declined = std::move(stored.declined);
-  for (const Step& product : stored.steps) {
-    if (!is_on_tensor_cores(product)) continue;
+  if (sums.steps.empty()) return {};
+  Offers offers = offer_on_tensor_cores(nvptx::lower(parts, parts.stages.back()), target);
+  for (Step& product : offers.steps) {
     std::vector<Step> steps = sums.steps;
     steps.push_back(product);
-    products.steps.push_back(
-        in_sequence(product.name + ":compensated", std::move(steps), parts, plan.tensors.size()));
+    product = in_sequence(product.name + ":compensated", std::move(steps), parts, plan.tensors.size());
   }
+  return offers;
 }
 
 }  // namespace
@@ -78,9 +74,11 @@ Offers offers_for(const Plan& plan, const Stage& stage, const Target& target) {
   Offers offers = offer_rows(nest, target);
   const bool is_product = stage.is_contraction() && !nest.folds.empty();
   if (is_product) {
-    Offers products = offer_products(nest, target);
-    offer_compensated(plan, stage, target, products);
-    append(offers, std::move(products));
+    Offers direct = offer_on_tensor_cores(nest, target);
+    std::optional<Offers> compensated;
+    if (direct.steps.empty()) compensated = offer_compensated(plan, stage, target);
+    append(offers, std::move(compensated ? *compensated : direct));
+    append(offers, offer_on_ordinary_units(nest, target));
   }
   if (stage.points(true) > least_split_points && stage.points(false) <= 16 * stage.points(true))
     offer_split(plan, stage, target, offers);

@@ -30,7 +30,8 @@ Offers offers_for(const Plan& plan, const Stage& stage, const Target& target);
 // One kernel for a whole nest, or why it is too large for one.
 Offers offer_rows(nvptx::Nest nest, const Target& target);
 // The tuned kernels for the nest of a contraction.
-Offers offer_products(const nvptx::Nest& nest, const Target& target);
+Offers offer_on_tensor_cores(const nvptx::Nest& nest, const Target& target);
+Offers offer_on_ordinary_units(const nvptx::Nest& nest, const Target& target);
 // Whether it multiplies integers in floats, as with narrow weights, in a sum that one kernel keeps accurate.
 // Its first candidate is then a single kernel that needs no scratch memory.
 bool prefers_one_kernel(const nvptx::Nest& nest);

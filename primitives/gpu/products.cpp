@@ -68,8 +68,8 @@ class Products {
         total_(nest.folds[0].term.back().type),
         version_(target.architecture.version) {}
 
-  Offers offers() {
-    for (const Units units : {Units::wgmma, Units::mma, Units::fma}) {
+  Offers offers(std::initializer_list<Units> families) {
+    for (const Units units : families) {
       const std::string name = target_.name(unit_names.at(static_cast<std::size_t>(units)));
       product_ = product_for(units);
       std::array<DataType, 2> elements{total_, total_};
@@ -308,6 +308,12 @@ bool prefers_one_kernel(const Nest& nest) {
          nest.points(product.depth) <= most_terms_of_one_kernel;
 }
 
-Offers offer_products(const Nest& nest, const Target& target) { return Products(nest, target).offers(); }
+Offers offer_on_tensor_cores(const Nest& nest, const Target& target) {
+  return Products(nest, target).offers({Units::wgmma, Units::mma});
+}
+
+Offers offer_on_ordinary_units(const Nest& nest, const Target& target) {
+  return Products(nest, target).offers({Units::fma});
+}
 
 }  // namespace primjit::detail::gpu

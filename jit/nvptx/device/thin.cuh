@@ -62,11 +62,10 @@ INLINE inline void multiply_thin(const GetA& get_a, const GetB& get_b, const Fin
   using Words = Vec<u32, P::B::width / 2>;
   using Columns = ResultOf<GetB>;
   using Scale = ResultOf<GetScale>;
-  constexpr bool is_scaled = !is<GetScale, NoScale>;
   constexpr int down = P::A::rows / 8, along = P::B::rows / 16, run = 4 * P::B::width;
   // So many runs are loaded before the first is used: a power of two, whose bytes fit beside the totals.
   constexpr int spare_bytes = 4 * (down < 4 ? 48 : 24);
-  constexpr int room = spare_bytes / (2 * along * (sizeof(Columns) + (is_scaled ? sizeof(Scale) : 0)));
+  constexpr int room = spare_bytes / (2 * along * (sizeof(Columns) + (is_scaled<P> ? sizeof(Scale) : 0)));
   constexpr int runs = room >= 8 ? 8 : room >= 4 ? 4 : room >= 2 ? 2 : 1;
 
   const Task<P> task(blockIdx.x);
@@ -106,8 +105,8 @@ INLINE inline void multiply_thin(const GetA& get_a, const GetB& get_b, const Fin
       for (int a = 0; a < along; ++a) {
         f32 sums[down][4] = {};
         multiply_run<P>(rows, bit_cast<Words>(columns[i][2 * a].values()),
-                        bit_cast<Words>(columns[i][2 * a + 1].values()), is_scaled ? sums : totals[a]);
-        if constexpr (is_scaled) {
+                        bit_cast<Words>(columns[i][2 * a + 1].values()), is_scaled<P> ? sums : totals[a]);
+        if constexpr (is_scaled<P>) {
 #pragma unroll
           for (int e = 0; e < down * 4; ++e) {
             f32& total = totals[a][e / 4][e % 4];

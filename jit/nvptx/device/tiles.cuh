@@ -10,6 +10,9 @@ enum class Fill {
   box,      // By TMA. get(to, barrier, batch, row, k) starts the copy of a box.
 };
 
+// Whether a factor has a scale for each group along the sum.
+template <class P> constexpr bool is_scaled = P::scaled_factor >= 0;
+
 // Stands for the function that loads a scale, in a product without groups.
 struct NoScale {
   bool operator()(Index batch, Index row, Index k) const { return false; }

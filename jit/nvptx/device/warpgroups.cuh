@@ -108,8 +108,6 @@ INLINE inline void fill_tile(const Get& get, char* tile, Barrier full, Index bat
 
 // A producer's share of a tile that is decoded, and of its scales.
 template <class P, class Get, class GetScale> struct Decoding {
-  static constexpr bool is_scaled = !is<GetScale, NoScale>;
-
   INLINE void start(const Get& get, const GetScale& get_scale, const Task<P>& task, Index k) {
     filler.start(get, nullptr, task.batch, task.n, k);
 #pragma unroll
@@ -119,7 +117,7 @@ template <class P, class Get, class GetScale> struct Decoding {
 
   INLINE void finish(const Ring<P>& ring) const {
     filler.finish(ring.tile_b());
-    if constexpr (is_scaled) {
+    if constexpr (is_scaled<P>) {
 #pragma unroll
       for (int run = 0; run < scaled_runs<P>; ++run) {
         if (threadIdx.x < P::B::rows) ring.scales()[run * P::B::rows + threadIdx.x] = scales[run].values()[0];
@@ -133,7 +131,7 @@ template <class P, class Get, class GetScale> struct Decoding {
   using Filler = typename P::B::template Filler<128, Get>;
   Filler filler;
   ResultOf<GetScale> scales[scaled_runs<P>];
-  static constexpr int registers = (sizeof filler.fetched + (is_scaled ? sizeof scales : 0)) / 4;
+  static constexpr int registers = (sizeof filler.fetched + (is_scaled<P> ? sizeof scales : 0)) / 4;
 };
 
 // How many steps' loads are in flight together, so that the producer waits for memory once for all of them.
@@ -272,8 +270,7 @@ INLINE inline void add_steps(Ring<P>& ring, int top, int steps, T (&sums)[Count]
   before.arrive_as_warp();
 }
 
-template <class P, bool IsScaled, class Finish>
-INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
+template <class P, class Finish> INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
   using B = typename P::B;
   using T = typename P::Total;
   constexpr int rows_at_once = P::warps_down * 16, down = P::A::rows / rows_at_once,
@@ -288,7 +285,7 @@ INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
       continue;
     }
     T totals[count] = {};
-    if constexpr (IsScaled) {
+    if constexpr (is_scaled<P>) {
       add_scaled_steps(ring, top, task.steps, totals);
     } else if constexpr (is<T, f32> && Task<P>::split_tiles > stretch) {
       static_assert(P::teams == 1);
@@ -314,7 +311,7 @@ INLINE inline void consume(Ring<P> ring, int warp, const Finish& finish) {
 template <class P, class GetA, class GetB, class Finish, class GetScale = NoScale>
 INLINE inline void multiply_by_warpgroups(const GetA& get_a, const GetB& get_b, const Finish& finish,
                                           const GetScale& get_scale = {}) {
-  constexpr int scale_bytes = is<GetScale, NoScale> ? 0 : scaled_runs<P> * P::B::rows * sizeof(f32);
+  constexpr int scale_bytes = is_scaled<P> ? scaled_runs<P> * P::B::rows * sizeof(f32) : 0;
   static_assert(P::shared_bytes >= 1024 + P::stages * (Ring<P>::stage_bytes + scale_bytes) +
                                        Ring<P>::barrier_bytes + Ring<P>::slabs_bytes);
   extern __shared__ __align__(128) char shared[];
@@ -338,6 +335,6 @@ INLINE inline void multiply_by_warpgroups(const GetA& get_a, const GetB& get_b, 
   } else {
     if constexpr (trades_registers<P>)
       asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((3 * 168 - producer_registers<P>) / 2));
-    consume<P, !is<GetScale, NoScale>>(ring, warp - 4, finish);
+    consume(ring, warp - 4, finish);
   }
 }

@@ -179,9 +179,8 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
   }
   // A long chain of f32 would drift, so it starts from zero again every 512 terms. Tensor cores add up many
   // terms at once, so their chains may be longer. Scaled groups start from zero anyway.
-  constexpr bool is_scaled = !is<GetScale, NoScale>;
   constexpr int stretch = (is<Units, OrdinaryUnits<P>> ? 512 : P::longest_chain) / A::depth;
-  constexpr bool is_blocked = !is_scaled && is<T, f32> && Task<P>::split_tiles > stretch;
+  constexpr bool is_blocked = !is_scaled<P> && is<T, f32> && Task<P>::split_tiles > stretch;
   T totals[down * along * 16] = {};
   T stretches[down * along * 16] = {};
 #pragma unroll 1
@@ -190,7 +189,7 @@ INLINE inline void multiply_by_warps(const GetA& get_a, const GetB& get_b, const
     __syncthreads();  // This step's tile is whole, and the last step's is free.
     start(step + P::stages - 1);
     const char* tile = tile_of(step);
-    if constexpr (is_scaled) {
+    if constexpr (is_scaled<P>) {
       const auto scale = [&](int row, int k) INLINE {
         return get_scale(task.batch, (P::scaled_factor == 0 ? task.m : task.n) + row,
                          task.k + static_cast<Index>(step) * A::depth + k);
