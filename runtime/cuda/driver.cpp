@@ -70,8 +70,9 @@ const Api& api() {
     const Api resolved;
     if (!resolved.init.unless(no_device, 0))
       fail(Status::unimplemented, "there is no GPU: the NVIDIA driver finds no device");
-    // Handlers run in reverse, so this one comes before the driver's own.
-    std::atexit([] { exiting = true; });
+    // Handlers run in reverse, so this one comes before the driver's own. The library drops what atexit is
+    // given.
+    on_exit([](int /*status*/, void* /*context*/) { exiting = true; }, nullptr);
     return resolved;
   }();
   return functions;

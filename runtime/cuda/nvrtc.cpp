@@ -4,12 +4,18 @@
 #include <fmt/ranges.h>
 #include <glob.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <mutex>
+#include <shared_mutex>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "runtime/cuda/driver.hpp"
@@ -181,22 +187,48 @@ class Nvrtc {
   std::vector<int> architectures_;
 };
 
-// Never destroyed, so that it serves other objects' destructors too.
 const Nvrtc& nvrtc() {
   static const Nvrtc& instance = *new Nvrtc;
   return instance;
 }
 
+// NVRTC's exit handlers destroy what a running compilation uses, and it adds more of them as it goes. Only
+// the destructor of a thread_local object of the exiting thread comes before them all.
+constinit std::atomic<bool> is_closed;
+std::shared_mutex in_use;
+
+[[gnu::constructor]] void close_when_main_exits() {
+  struct Closer {
+    ~Closer() {
+      is_closed = true;
+      const std::scoped_lock all_have_left(in_use);
+    }
+  };
+  if (gettid() != getpid()) return;
+  thread_local const Closer closer;
+}
+
+// A caller that is too late usually ends with the process. It fails only if something waits for it.
+template <class Work> auto with_nvrtc(const Work& work) {
+  {
+    const ForkGuard guard;
+    const std::shared_lock lock(in_use);
+    if (!is_closed) {
+      if (auto result = work(); !is_closed) return result;
+    }
+  }
+  std::this_thread::sleep_for(std::chrono::seconds(5));
+  fail(Status::runtime_error, "NVRTC cannot be used, since the process is exiting");
+}
+
 }  // namespace
 
 Compiled compile(const std::string& source, const Architecture& architecture) {
-  const ForkGuard guard;
-  return nvrtc().compile(source, architecture);
+  return with_nvrtc([&] { return nvrtc().compile(source, architecture); });
 }
 
 std::string compiler_identity(const Architecture& architecture) {
-  const ForkGuard guard;
-  return nvrtc().identity(architecture);
+  return with_nvrtc([&] { return nvrtc().identity(architecture); });
 }
 
 }  // namespace primjit::detail::cuda

@@ -13,3 +13,12 @@ endif()
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(primjit_fault_tests PRIVATE ${wrapped})
 gtest_discover_tests(primjit_fault_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
+
+add_executable(primjit_exit_test exit.cpp)
+primjit_compile_options(primjit_exit_test)
+target_link_libraries(primjit_exit_test PRIVATE primjit::primjit Threads::Threads)
+add_test(NAME exit_while_compiling COMMAND primjit_exit_test)
+add_test(NAME gpu.exit_while_compiling COMMAND primjit_exit_test gpu)
+set_tests_properties(exit_while_compiling gpu.exit_while_compiling PROPERTIES TIMEOUT 120)
+set_tests_properties(gpu.exit_while_compiling PROPERTIES
+                     ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:primjit_stand_in>)
