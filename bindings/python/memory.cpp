@@ -9,6 +9,7 @@
 #include <array>
 
 #include "bindings/python/convert.hpp"
+#include "bindings/python/gil.hpp"
 #include "bindings/python/module.hpp"
 
 namespace primjit::python {
@@ -103,7 +104,7 @@ template <class... Traits> nb::object array_of(nb::handle self) {
 
 void wait_for(const Engine& engine) {
   if (engine.kind() == Engine::Kind::cpu) return;
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   unstable::wait_for_gpu(engine);
 }
 
@@ -111,7 +112,7 @@ void wait_for(const Engine& engine) {
 Tensor copy_of(const Memory& from, const Engine& engine) {
   wait_for(from.engine());
   const Memory to({from.desc().dims(), from.desc().type()}, engine);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   const Stream stream(from.engine());
   Primitive({Reorder{from.desc(), to.desc()}, from.engine()})
       .execute(stream, {{Arg::src, from}, {Arg::dst, to}});

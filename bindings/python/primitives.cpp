@@ -6,16 +6,17 @@
 
 #include "bindings/host_threads.hpp"
 #include "bindings/python/convert.hpp"
+#include "bindings/python/gil.hpp"
 #include "bindings/python/module.hpp"
 
 namespace primjit::python {
 namespace {
 
 using namespace nb::literals;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Unlocked = nb::call_guard<WithoutGil>;
 
 template <class Work> auto without_gil(const Work& work) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return work();
 }
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "bindings/python/gil.hpp"
 #include "bindings/python/module.hpp"
 
 namespace primjit::python {
@@ -55,7 +56,7 @@ class Sequence {
 }  // namespace
 
 void bind_sequence(nb::module_& module) {
-  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  using Unlocked = nb::call_guard<WithoutGil>;
   nb::class_<Sequence>(module, "Sequence")
       .def(nb::init<std::size_t>())
       .def("add", &Sequence::add)

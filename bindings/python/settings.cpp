@@ -1,7 +1,10 @@
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+
+#include <memory>
 
 #include "bindings/python/convert.hpp"
+#include "bindings/python/gil.hpp"
 #include "bindings/python/module.hpp"
 
 namespace primjit::python {
@@ -22,15 +25,17 @@ void add_setter(nb::module_& module, const char* name, void (*set)(T), const cha
   module.def(name, [=](nb::handle value) { set(from_python<T>(value, parameter)); }, nb::arg(parameter));
 }
 
-void log_to(const std::function<void(std::string_view)>& callback) {
-  if (!callback) return set_verbose_callback({});
+void log_to(const std::optional<nb::callable>& given) {
+  if (!given) return set_verbose_callback({});
+  const std::shared_ptr<PyObject> callback(given->inc_ref().ptr(),
+                                           [](PyObject* held) { with_gil([&] { Py_DECREF(held); }); });
   set_verbose_callback([callback](std::string_view line) {
-    const nb::gil_scoped_acquire gil;
-    try {
-      callback(line);
-    } catch (nb::python_error& error) {
-      error.discard_as_unraisable("primjit's verbose callback");
-    }
+    with_gil([&] {
+      PyObject* result = PyObject_CallFunction(
+          callback.get(), "N", PyUnicode_DecodeUTF8(line.data(), std::ssize(line), "replace"));
+      if (result == nullptr) PyErr_WriteUnraisable(callback.get());
+      Py_XDECREF(result);
+    });
   });
 }
 
