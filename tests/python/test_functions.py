@@ -267,7 +267,7 @@ def test_out_is_written_in_place_and_read_by_a_sum():
         (lambda x: pj.softmax(x.to(torch.complex64)), ValueError, "complex64"),
         (lambda x: pj.pool(x[None], "max", 2, padding="same"), TypeError, "padding is 'same'"),
         (lambda x: pj.reduce(x, "sum", 2), ValueError, "axis is 2"),
-        (lambda x: pj.pool(x[None], "max", 2, stride=0), ValueError, "strides"),
+        (lambda x: pj.pool(x[None], "max", 2, stride=0), ValueError, "stride is 0"),
         (lambda x: pj.convolution(x[None], x[None], groups=2), ValueError, "2 groups"),
     ],
 )
@@ -306,3 +306,27 @@ def test_slips_are_named():
             call()
     with pytest.raises(ValueError, match="scale is 0"):
         pj.attention(x, x, x, scale=1e-60)
+
+
+def test_integers_become_f32_where_results_are_not_whole():
+    x = torch.tensor([[1, 2, -3]], dtype=torch.int32)
+    assert_close(pj.softmax(x), x.float().softmax(-1))
+    assert_close(pj.layer_norm(x), torch.nn.functional.layer_norm(x.float(), (3,)))
+    assert_close(pj.eltwise(x, "tanh"), x.tanh())
+    assert_close(pj.eltwise(x, "linear", 0.5), x * 0.5)
+    assert_close(pj.eltwise(x, "pow", 1, -1), 1 / x)
+    assert_close(pj.eltwise(x, "pow", 1, 3), x**3)
+    assert_close(pj.eltwise(x, "relu"), x.relu())
+    assert_close(pj.eltwise(x, "clip", -float("inf"), 1), x.clamp(max=1))
+
+
+def test_a_bad_number_is_blamed_by_its_own_name():
+    x = torch.ones(1, 1, 4)
+    for call, message in [
+        (lambda: pj.pool(x, "max", 0), "kernel is 0"),
+        (lambda: pj.convolution(x, x, padding=2**70), "padding is"),
+        (lambda: pj.convolution(x, x, groups=1.0), "groups is 1.0"),
+        (lambda: pj.softmax(x, post_ops=[("mul", 10**400)]), "post_op_0 is an integer beyond"),
+    ]:
+        with pytest.raises((pj.InvalidArgumentError, TypeError), match=message):
+            call()

@@ -30,11 +30,33 @@ def test_only_the_usual_libraries_come_from_the_system():
         outside = {name for name, path in found if not path.startswith(str(PACKAGE))}
         assert "libc" in outside
         assert outside <= {"libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++", "libz"}
-    assert pj.backends()["llvm"] == ""
+    assert pj.Backend(name="llvm", unavailable="") in pj.backends()
 
 
 def test_importing_needs_no_other_package():
     run_python("-c", "import sys, primjit; assert not {'numpy', 'torch'} & set(sys.modules)")
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "x = np.ones((256, 256), np.float32)",
+        "x = np.ones((9, 9)); pj.set_cache_capacity(0)",
+        "x = np.ones((9, 9)); pj.set_verbose(True); pj.set_verbose_callback(lambda line: time.sleep(0.01))",
+    ],
+    ids=["executing", "compiling", "logging"],
+)
+def test_a_daemon_thread_may_be_inside_a_call_at_exit(setup):
+    # The object keeps Python ending for long enough that the thread asks for the GIL.
+    run_python(
+        "-c",
+        f"import sys, threading, time, numpy as np, primjit as pj\n{setup}\n"
+        "class Slow:\n    def __del__(self, sleep=time.sleep): sleep(0.3)\n"
+        "sys.slow, started = Slow(), threading.Event()\n"
+        "def work():\n    while True: pj.matmul(x, x), started.set()\n"
+        "threading.Thread(target=work, daemon=True).start()\n"
+        "started.wait()",
+    )
 
 
 def test_the_back_end_is_found_by_its_name():

@@ -45,7 +45,6 @@ from ._functions import (
 from ._native import (
     Memory,
     MemoryDesc,
-    backends,
     cache_capacity,
     cache_directory,
     gpu_count,
@@ -93,8 +92,10 @@ from ._operations import (
 )
 from ._primitive import Primitive, PrimitiveDesc, Timing, TuneResult, tune
 from ._settings import (
+    Backend,
     CacheCounters,
     CacheStats,
+    backends,
     cache_stats,
     set_cache_directory,
     set_max_cpu_isa,
@@ -108,6 +109,7 @@ __version__ = _native.version()
 __all__ = [
     "Attention",
     "Attributes",
+    "Backend",
     "BatchNormalization",
     "Binary",
     "BinaryAlgorithm",

@@ -47,6 +47,8 @@ class Call:
         # A number is as precise as the arithmetic that src gets.
         src = self._memories["src"]
         is_wide = src.desc.dtype in ("f64", "s32", "u32", "s64", "u64")
+        if isinstance(value, int) and abs(value) > sys.float_info.max:
+            raise InvalidArgumentError(f"{name} is an integer beyond the range of f64")
         if is_wide and isinstance(value, int) and not -(2**63) <= value < 2**64:
             raise InvalidArgumentError(f"{name} is an integer of more than 64 bits; give it as a float")
         code = "f" if not is_wide else "d" if isinstance(value, float) else "q" if value < 2**63 else "Q"

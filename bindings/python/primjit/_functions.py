@@ -8,12 +8,13 @@ import array
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any, SupportsIndex, Unpack
 
 from . import _operations as ops
-from ._attributes import BinaryAlgorithm, eltwise_post_op
+from ._attributes import BinaryAlgorithm, EltwisePostOp, eltwise_post_op
 from ._calls import Call, Options
 from ._errors import InvalidArgumentError
+from ._native import MemoryDesc
 from ._shapes import Shape, broadcast, deconvolved_sizes, each, window_positions
 from ._tensors import Tensor, desc_of, memory_of
 
@@ -47,6 +48,18 @@ def _promoted(*types: str) -> str:
     sign = "s" if any(kind[0] == "s" for kind in kinds) else "u"
     bits = max(8, *(int(kind[1:]) * (1 if kind[0] == sign else 2) for kind in kinds))
     return f"{sign}{bits}" if bits <= 64 else "f64"
+
+
+def _real_type(src: MemoryDesc) -> str:
+    """Of a function whose results are not whole."""
+    return src.dtype if src.dtype in _FLOATS else "f32"
+
+
+def _keeps_integers(f: EltwisePostOp) -> bool:
+    is_exact = f.algorithm in ("relu", "abs", "square", "round", "clip", "linear") or (
+        f.algorithm == "pow" and f.beta >= 0
+    )
+    return is_exact and not (f.alpha % 1 > 0 or f.beta % 1 > 0)
 
 
 def _product_type(call: Call) -> str:
@@ -89,12 +102,18 @@ def _window(
 ) -> tuple[Shape, Shape, Shape]:
     _at_least(3, call, "src")
     rank = call["src"].ndim - 2
-    return each(strides, rank, "stride"), each(dilation, rank, "dilation"), each(padding, rank, "padding")
+    return (
+        each(strides, rank, "stride", least=1),
+        each(dilation, rank, "dilation"),
+        each(padding, rank, "padding"),
+    )
 
 
 def _filters(call: Call, groups: int) -> Shape:
     """Splits the first dimension of the weights into groups, and gives their shape before that."""
     shape = call["weights"].shape
+    if not isinstance(groups, SupportsIndex):
+        raise TypeError(f"groups is {groups!r}, expected an integer")
     if len(shape) != call["src"].ndim or groups < 1 or shape[0] % groups != 0:
         raise InvalidArgumentError(
             f"weights has the shape {shape}, which does not suit src {call['src'].shape} in {groups} groups"
@@ -220,8 +239,10 @@ def pool(
 ) -> Tensor:
     """In one to three spatial dimensions. The stride is by default the size of the kernel."""
     call = Call(options, src=x)
-    steps, gaps, pads = _window(call, kernel if stride is None else stride, dilation, padding)
-    src, taps = call["src"], each(kernel, len(pads), "kernel")
+    _at_least(3, call, "src")
+    src = call["src"]
+    taps = each(kernel, src.ndim - 2, "kernel", least=1)
+    steps, gaps, pads = _window(call, taps if stride is None else stride, dilation, padding)
     return call.run(
         lambda dst: ops.Pooling(
             src=src, dst=dst, algorithm=algorithm, kernel=taps, strides=steps, dilation=gaps, padding=pads
@@ -261,6 +282,7 @@ def eltwise(
         lambda dst: ops.Eltwise(src=src, dst=dst, algorithm=f.algorithm, alpha=f.alpha, beta=f.beta),
         src.shape,
         like=src,
+        dtype=src.dtype if _keeps_integers(f) else _real_type(src),
     )
 
 
@@ -291,7 +313,10 @@ def softmax(x: Tensor, axis: int = -1, *, logarithm: bool = False, **options: Un
     call = Call(options, src=x)
     src = call["src"]
     return call.run(
-        lambda dst: ops.Softmax(src=src, dst=dst, axis=axis, logarithm=logarithm), src.shape, like=src
+        lambda dst: ops.Softmax(src=src, dst=dst, axis=axis, logarithm=logarithm),
+        src.shape,
+        like=src,
+        dtype=_real_type(src),
     )
 
 
@@ -313,6 +338,7 @@ def layer_norm(
         ),
         src.shape,
         like=src,
+        dtype=_real_type(src),
     )
 
 
@@ -333,6 +359,7 @@ def group_norm(
         ),
         src.shape,
         like=src,
+        dtype=_real_type(src),
     )
 
 
@@ -361,6 +388,7 @@ def batch_norm(
         ),
         src.shape,
         like=src,
+        dtype=_real_type(src),
     )
 
 

@@ -36,6 +36,17 @@ def cache_stats() -> CacheStats:
     return CacheStats(*(CacheCounters(*level) for level in _native.cache_stats()))
 
 
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    unavailable: str
+    """Why it cannot run here; empty if it can."""
+
+
+def backends() -> list[Backend]:
+    return [Backend(*each) for each in _native.backends().items()]
+
+
 def choices_changed() -> None:
     global generation
     generation += 1

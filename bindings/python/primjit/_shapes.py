@@ -37,7 +37,7 @@ def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> S
     return tuple(strides)
 
 
-def each(value: int | Sequence[int], count: int, name: str = "a list") -> Shape:
+def each(value: int | Sequence[int], count: int, name: str = "a list", least: int = -(2**56)) -> Shape:
     """A value for each of `count` spatial dimensions."""
     try:
         values = tuple(map(operator.index, value if isinstance(value, Iterable) else [value]))
@@ -47,14 +47,14 @@ def each(value: int | Sequence[int], count: int, name: str = "a list") -> Shape:
         ) from None
     if len(values) not in (1, count):
         raise InvalidArgumentError(f"{name} has {len(values)} values, expected 1 or {count}")
+    if not all(least <= one <= 2**56 for one in values):
+        raise InvalidArgumentError(f"{name} is {value!r}, expected {least} to 2^56")
     return values * count if len(values) == 1 else values
 
 
 def window_positions(
     sizes: Shape, kernel: Shape, strides: Shape, dilation: Shape, padding: Shape, padding_end: Shape
 ) -> Shape:
-    if min(strides, default=1) < 1:
-        raise InvalidArgumentError(f"the strides are {strides}, expected at least 1")
     axes = zip(sizes, kernel, strides, dilation, padding, padding_end, strict=True)
     return tuple(max(0, (x + p + e - (k - 1) * d - 1) // s + 1) for x, k, s, d, p, e in axes)
 
