@@ -101,6 +101,18 @@ void Executable::require_apart(const Buffers& buffers) const {
   }
 }
 
+// A view whose offset lies past the scratchpad may share its handle.
+std::byte* Executable::own_scratchpad(const Buffers& buffers, void* handle) const {
+  for (std::size_t slot = 0; slot < tensors.size(); ++slot) {
+    if (buffers.slots[slot] != handle || !needed[slot]) continue;
+    const Tensor& tensor = tensors[slot];
+    if (size_of(tensor.desc.type(), tensor.desc.layout().offset) < candidate.scratchpad.size_bytes())
+      refuse(desc, Arg::scratchpad, "has the data handle of {}, expected a buffer of its own",
+             to_string(*tensor.arg));
+  }
+  return aligned(handle);
+}
+
 void Executable::gather(const Stream& stream, std::span<const Argument> args, Buffers& buffers) const {
   require_engine(stream);
   std::size_t next = 0;
@@ -129,7 +141,7 @@ void Executable::gather(const Stream& stream, std::span<const Argument> args, Bu
   if (given.size_bytes() < bytes || given.size_bytes() != size_of(given.type(), given.element_count())) {
     refuse(desc, Arg::scratchpad, "is {}, expected at least {} bytes without gaps", to_string(given), bytes);
   }
-  buffers.scratchpad = aligned(buffer_of(desc, stream, Arg::scratchpad, *memory, true));
+  buffers.scratchpad = own_scratchpad(buffers, buffer_of(desc, stream, Arg::scratchpad, *memory, true));
 }
 
 void Executable::gather(const Stream& stream, std::span<void* const> handles, Buffers& buffers) const {
@@ -148,7 +160,7 @@ void Executable::gather(const Stream& stream, std::span<void* const> handles, Bu
   require_apart(buffers);
   if (needs_scratchpad() && handles[count] == nullptr)
     refuse(desc, Arg::scratchpad, "has no buffer, expected {} bytes", candidate.scratchpad.size_bytes());
-  buffers.scratchpad = needs_scratchpad() ? aligned(handles[count]) : nullptr;
+  buffers.scratchpad = needs_scratchpad() ? own_scratchpad(buffers, handles[count]) : nullptr;
 }
 
 void Executable::run(Buffers& buffers, const Stream& stream) const {

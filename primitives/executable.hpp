@@ -45,6 +45,7 @@ struct Executable {
  private:
   void require_engine(const Stream& stream) const;
   void require_apart(const Buffers& buffers) const;
+  std::byte* own_scratchpad(const Buffers& buffers, void* handle) const;
   bool needs_scratchpad() const { return candidate.scratchpad && candidate.step.scratch_bytes != 0; }
 };
 

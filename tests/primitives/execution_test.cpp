@@ -121,26 +121,62 @@ TEST_P(ExecutionTest, LargeWorkRunsOnAnyHostExecutor) {
   EXPECT_GT(most_jobs, 1);
 }
 
+void on_a_stack_of(std::size_t bytes, std::function<void()> body) {
+  pthread_attr_t attributes;
+  ASSERT_EQ(pthread_attr_init(&attributes) | pthread_attr_setstacksize(&attributes, bytes), 0);
+  const auto start = [](void* function) -> void* {
+    (*static_cast<std::function<void()>*>(function))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, start, &body), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
 TEST_P(ExecutionTest, LargeWorkFitsASmallStack) {
   if (!allocation_count()) GTEST_SKIP() << "a sanitizer makes frames larger";
-  pthread_attr_t small;
-  ASSERT_EQ(pthread_attr_init(&small) | pthread_attr_setstacksize(&small, 128 << 10), 0);
   for (const Problem& problem : threaded_problems()) {
     const Solved solved(problem);
     for (const PrimitiveDesc& desc : candidates(describe(problem))) {
       if (!is_judged_by_reference(desc, problem)) continue;
       const Primitive primitive(desc);
-      auto run = [&] { EXPECT_EQ(solved.faults(primitive), "") << desc.impl_info_str(); };
-      const auto start = [](void* body) -> void* {
-        (*static_cast<decltype(run)*>(body))();
-        return nullptr;
-      };
-      pthread_t thread{};
-      ASSERT_EQ(pthread_create(&thread, &small, start, &run), 0);
-      pthread_join(thread, nullptr);
+      on_a_stack_of(128 << 10, [&] { EXPECT_EQ(solved.faults(primitive), "") << desc.impl_info_str(); });
     }
   }
-  pthread_attr_destroy(&small);
+}
+
+TEST_P(ExecutionTest, LargestChainsAreMadeWithinTheStatedStack) {
+  if (!allocation_count()) GTEST_SKIP() << "a sanitizer makes frames larger";
+  for (const DataType type : {f32, f64}) {
+    const MemoryDesc x({4, 4}, type);
+    Attributes attributes;
+    attributes.post_ops.assign(32, eltwise(EltwiseAlgorithm::mish));
+    for (const Operation& operation :
+         {Operation(Matmul{x, x, {}, x}), Operation(Sum{.sources = std::vector(256, x), .dst = x})}) {
+      on_a_stack_of(1 << 20, [&] { EXPECT_NO_THROW(Primitive(PrimitiveDesc(operation, attributes, cpu))); });
+    }
+  }
+}
+
+TEST_P(ExecutionTest, AScratchpadMayShareAHandleOnlyWithAViewPastIt) {
+  const MemoryDesc x({2, 64, 8}, f32);
+  const MemoryDesc far = MemoryDesc({1002, 64, 8}, f32).submemory(x.dims(), {1000, 0, 0});
+  std::vector<float> input(x.element_count(), 3);
+  std::vector<float> arena(far.size_bytes() / 4);
+  const auto run = [&](const MemoryDesc& dst) {
+    const PrimitiveDesc desc(Attention{.src = x, .keys = x, .values = x, .dst = dst},
+                             {.scratchpad = ScratchpadMode::user, .threads = 1}, cpu);
+    const Memory threes(x, cpu, input.data());
+    Primitive(desc).execute(Stream(cpu), {{Arg::src, threes},
+                                          {Arg::keys, threes},
+                                          {Arg::values, threes},
+                                          {Arg::dst, {dst, cpu, arena.data()}},
+                                          {Arg::scratchpad, {desc.scratchpad_desc(), cpu, arena.data()}}});
+  };
+  EXPECT_TRUE(refuses([&] { run(x); }, {"scratchpad", "data handle of dst"}));
+  run(far);
+  EXPECT_FLOAT_EQ(arena.back(), 3);
 }
 
 TEST_P(ExecutionTest, LargePrimitiveRunsOnFourThreadsAtOnce) {
