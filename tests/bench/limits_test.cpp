@@ -7,11 +7,12 @@
 namespace primjit::bench {
 namespace {
 
-// A sanitizer reserves terabytes.
+// The cap on CPU time, in seconds, stops one that is refused only after the work. A sanitizer reserves
+// terabytes.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr const char* cap = "";
 #else
-constexpr const char* cap = "ulimit -v 4194304;";
+constexpr const char* cap = "ulimit -v 4194304; ulimit -t 10;";
 #endif
 
 class Limits : public Command {

@@ -27,7 +27,7 @@ class StoredFile : public testing::Test {
       ASSERT_TRUE(job.is_done()) << "killed at call " << kills;
       ++kills;
     }
-    EXPECT_GT(kills, 4);
+    EXPECT_GT(counted(kills, "kills"), 4);
   }
 
   std::int64_t files_in(const std::string& name) const {

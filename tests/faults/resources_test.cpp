@@ -137,7 +137,7 @@ std::int64_t sweep_in_children(const Job& job, Resource resource, Effect effect)
     ++number;
   EXPECT_TRUE(holds_in_child([&] { return survives(job, resource, number, effect) && !Fault::has_struck(); }))
       << "at call " << number;
-  return number;
+  return counted(number);
 }
 
 TEST(ShortageInC, InTheFirstCallOfAProcessIsForgotten) {

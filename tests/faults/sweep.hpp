@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 #include <primjit/primjit.hpp>
@@ -49,6 +50,12 @@ inline testing::AssertionResult survives(const Job& job, Resource resource, std:
   return job.is_done() ? testing::AssertionSuccess() : testing::AssertionFailure() << "the next call failed";
 }
 
+// For the figures in docs/reliability.md.
+inline std::int64_t counted(std::int64_t faults, const char* kind = "failed calls") {
+  fmt::print("{} {}\n", faults, kind);
+  return faults;
+}
+
 // Fails each of the job's calls for a resource in turn, and expects no leak. Returns how many there are.
 inline std::int64_t sweep(const Job& job, Resource resource, Effect effect) {
   const auto held = [&] {
@@ -68,7 +75,7 @@ inline std::int64_t sweep(const Job& job, Resource resource, Effect effect) {
       EXPECT_EQ(after, before) << "a leak at call " << number;
       return number;
     }
-    if (!Fault::has_struck()) return number;
+    if (!Fault::has_struck()) return counted(number);
   }
 }
 

@@ -2,8 +2,10 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,6 +51,13 @@ def try_commands(command):
     for words in timed:
         problem = [word for word in words if not word.startswith(("--check", "--output", "--report"))]
         subprocess.run([command, "explain", *problem], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(ROOT / "tests/fuzz/seeds/log/kinds", Path(folder) / "model.log")
+        for line in lines:
+            if re.match(r"primjit (dump|replay|explain) ", line):
+                subprocess.run(
+                    [command, *shlex.split(line)[1:]], cwd=folder, stdout=subprocess.DEVNULL, check=True
+                )
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <fstream>
+#include <iostream>
 #include <string>
 
 namespace primjit::test {
@@ -60,6 +61,9 @@ template <class Make> void expect_memory_to_level_off(int shapes, std::size_t ca
   };
   const auto [early, early_heap] = use_after(0, shapes / 10);
   const auto [late, late_heap] = use_after(shapes / 10, shapes);
+  std::cout << "heap " << early_heap << " to " << late_heap << " bytes, code " << early.executable_bytes
+            << " to " << late.executable_bytes << " bytes, " << early.count << " to " << late.count
+            << " mappings\n";
   EXPECT_LE(late_heap, early_heap + capacity);
   EXPECT_LE(late.executable_bytes, early.executable_bytes + 2 * capacity);
   // At worst each page of code that the cache holds lies between two free ones.
