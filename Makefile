@@ -69,7 +69,8 @@ build-tests: deps venv
 	  $(call configure,$(BUILD_DIR),-DBUILD_TESTING=ON -DPRIMJIT_WERROR=ON $(with_python) \
 	  $${prefix:+"-DPRIMJIT_DNNL_INCLUDE_DIR=$$prefix/include"})
 	cmake --build $(BUILD_DIR) --parallel $(JOBS)
-	$(VENV)/bin/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=$(BUILD_DIR) -Ccmake.define.BUILD_TESTING=ON .
+	$(VENV)/bin/pip install --quiet --no-build-isolation --no-deps \
+	  --config-settings=build-dir=$(BUILD_DIR) --config-settings=cmake.define.BUILD_TESTING=ON .
 	@$(call configure,$(BUILD_DIR),-U 'SKBUILD*' -U CMAKE_INSTALL_PREFIX) >/dev/null
 
 test: build-tests lint-python
@@ -103,7 +104,7 @@ versus:
 
 models: venv
 	$(VENV)/bin/pip install --quiet --requirement bench/models/requirements.txt
-	$(VENV)/bin/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=$(BUILD_DIR)/models .
+	$(VENV)/bin/pip install --quiet --no-build-isolation --no-deps --config-settings=build-dir=$(BUILD_DIR)/models .
 	$(VENV)/bin/python bench/models/compare.py $(ARGS)
 
 estimates: build-command

@@ -2,7 +2,7 @@
 # project, so llvm-config is asked instead.
 set(advice "On Debian, install llvm-19-dev, libzstd-dev and zlib1g-dev. Otherwise set PRIMJIT_LLVM_CONFIG to "
            "the llvm-config of LLVM 19, or build without that back end: -DPRIMJIT_WITH_LLVM=OFF. "
-           "With pip, write -Ccmake.define.NAME=VALUE")
+           "With pip, write --config-settings=cmake.define.NAME=VALUE")
 find_program(PRIMJIT_LLVM_CONFIG NAMES llvm-config-19 llvm-config DOC "The llvm-config of LLVM 19")
 
 function(primjit_ask_llvm result)

@@ -6,7 +6,8 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 "$2" -m venv venv
-if venv/bin/pip wheel --no-deps -Ccmake.define.PRIMJIT_LLVM_CONFIG=/nowhere "git+file://$1" >log 2>&1; then
+if venv/bin/pip wheel --no-deps --config-settings=cmake.define.PRIMJIT_LLVM_CONFIG=/nowhere \
+  "git+file://$1" >log 2>&1; then
   echo "A build without LLVM went through" >&2
   exit 1
 fi
