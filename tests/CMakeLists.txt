@@ -40,8 +40,9 @@ add_test(NAME constant_hash COMMAND primjit_tests --gtest_brief=1
 set_tests_properties(constant_hash PROPERTIES ENVIRONMENT "PRIMJIT_TEST_CONSTANT_HASH=1;PRIMJIT_TEST_PROBLEMS=5"
                                               TIMEOUT 600)
 
+# Setting the hash makes the cache, before Environment's tests could set its variable.
 add_test(NAME constant_hash.whole CONFIGURATIONS full COMMAND primjit_tests --gtest_brief=1
-         --gtest_filter=-*LargeNumberOfShapes*)
+         --gtest_filter=-*LargeNumberOfShapes*:Environment.*)
 set_tests_properties(constant_hash.whole PROPERTIES ENVIRONMENT PRIMJIT_TEST_CONSTANT_HASH=1 TIMEOUT 3600)
 
 # The hard cases on LLVM's code for a CPU without AVX2.
