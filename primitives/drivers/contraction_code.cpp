@@ -139,9 +139,8 @@ void ContractionCode::make_packers() {
   whole.epilogue = decoding_of(applied);
   for (Axis& axis : whole.axes) axis = {axis.reduction ? axis.extent : 1, false};
   for (const int64_t depth : {s_.depth_block, depth_ % s_.depth_block}) {
-    for (int64_t block = 0; block < s_.column_blocks && depth > 0; ++block) {
-      const int64_t columns = s_.columns_of(p_, block).count;
-      if (packers_[packer_index(depth, columns)]) continue;
+    for (const int64_t columns : s_.column_widths(p_)) {
+      if (depth == 0 || packers_[packer_index(depth, columns)]) continue;
       Nest nest = whole;
       nest.axes[p_.depth].extent = depth;
       nest.axes[p_.column].extent = columns;

@@ -119,6 +119,7 @@ class Scheduler {
     const int64_t column_bytes = s_.depth_block * taps_ * f32_bytes;
     int64_t column_parts =
         ceil_div(columns_, std::max<int64_t>(l2_ / 2 / column_bytes / column_grain, 1) * column_grain);
+    column_parts = std::min<int64_t>(column_parts, 1 << 30);  // columns_of multiplies two such numbers.
     int64_t row_parts = ceil_div(rows_, 1024);
     const int64_t most_column_parts = ceil_div(columns_, column_grain);
     const int64_t most_row_parts = ceil_div(rows_, s_.tile_rows);
@@ -258,6 +259,13 @@ Range Schedule::columns_of(const Product& product, int64_t block) const {
     return (grains / column_blocks * i + grains % column_blocks * i / column_blocks) * column_grain;
   };
   return {start(block), std::min(start(block + 1), columns) - start(block)};
+}
+
+std::array<int64_t, 3> Schedule::column_widths(const Product& product) const {
+  const int64_t wider = ceil_div(product.nest.extent(product.column), column_grain) % column_blocks;
+  const int64_t first_wider = wider == 0 ? 0 : ceil_div(column_blocks, wider) - 1;
+  return {columns_of(product, 0).count, columns_of(product, first_wider).count,
+          columns_of(product, column_blocks - 1).count};
 }
 
 // Two multiply-add units with a latency of 4 need 8 sums under way.

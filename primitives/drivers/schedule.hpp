@@ -64,6 +64,8 @@ struct Schedule {
   // The rows of a task, with the taps of one of its passes.
   Box block(const Product& product, int64_t row_block, int64_t tap_pass) const;
   Range columns_of(const Product& product, int64_t block) const;
+  // Every width that a block has, some perhaps twice.
+  std::array<int64_t, 3> column_widths(const Product& product) const;
   int chains(const Product& product, int rows, int columns) const;
 };
 
