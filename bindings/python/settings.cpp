@@ -32,7 +32,8 @@ void log_to(const std::optional<nb::callable>& given) {
   set_verbose_callback([callback](std::string_view line) {
     with_gil([&] {
       PyObject* result = PyObject_CallFunction(
-          callback.get(), "N", PyUnicode_DecodeUTF8(line.data(), std::ssize(line), "replace"));
+          callback.get(), "N",
+          PyUnicode_DecodeUTF8(line.data(), static_cast<Py_ssize_t>(line.size()), "replace"));
       if (result == nullptr) PyErr_WriteUnraisable(callback.get());
       Py_XDECREF(result);
     });
