@@ -84,7 +84,7 @@ test-full: build-tests
 sanitize: packages
 	cmake --preset asan -B $(BUILD_DIR)/sanitize -DCMAKE_CXX_FLAGS_DEBUG='-O0 -g1' $(CMAKE_ARGS)
 	cmake --build $(BUILD_DIR)/sanitize --parallel $(JOBS) --target primjit_tests
-	ASAN_OPTIONS=allocator_may_return_null=1 $(ctest) --test-dir $(BUILD_DIR)/sanitize \
+	ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0 $(ctest) --test-dir $(BUILD_DIR)/sanitize \
 	  --build-config sanitize --tests-regex '^core'
 
 soak: packages

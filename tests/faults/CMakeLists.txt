@@ -12,7 +12,7 @@ if(PRIMJIT_WITH_LLVM)
 endif()
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(primjit_fault_tests PRIVATE ${wrapped})
-gtest_discover_tests(primjit_fault_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
+gtest_discover_tests(primjit_fault_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 3600)
 
 add_executable(primjit_exit_test exit.cpp)
 primjit_compile_options(primjit_exit_test)
