@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <map>
 
 #include "primitives/drivers/kernel_set.hpp"
 #include "primitives/drivers/recorded.hpp"
@@ -80,18 +80,11 @@ class WinogradDriver final : public Driver {
       for (int64_t tile = 0; tile < tiles; tile = tile == 2 ? std::max<int64_t>(3, tiles - 3) : tile + 1)
         add_mixers(side, tile);
     }
-    for (const bool last_block : {false, true}) {
-      for (const bool last_chunk : {false, true}) {
-        const int64_t tiles =
-            last_block ? p_.tiles() - (split.blocks - 1) * split.block_tiles : split.block_tiles;
-        const int64_t outputs = last_chunk ? (outputs_ - 1) % chunk + 1 : std::min(outputs_, chunk);
-        auto& product = products_[last_block][last_chunk];
-        if (last_block && tiles == split.block_tiles) {
-          product = products_[0][last_chunk];
-        } else {
-          product = last_chunk && outputs == std::min(outputs_, chunk) ? products_[last_block][0]
-                                                                       : product_of(tiles, outputs);
-        }
+    for (const int64_t block : {int64_t{0}, split.blocks - 1}) {
+      for (int64_t first = 0; first < outputs_;) {
+        const Piece piece = piece_at(block, first);
+        if (auto& product = products_[piece]; !product) product = product_of(piece);
+        first += piece.outputs;
       }
     }
   }
@@ -106,18 +99,16 @@ class WinogradDriver final : public Driver {
 
   std::size_t bytes() const override {
     std::size_t sum = sizeof *this + code_.bytes();
-    for (const Driver* product :
-         std::set{products_[0][0].get(), products_[0][1].get(), products_[1][0].get(), products_[1][1].get()})
-      sum += product->bytes();
+    for (const auto& [piece, product] : products_) sum += product->bytes();
     return sum;
   }
 
   std::vector<int64_t> task_sizes() const override {
     std::vector<int64_t> sizes;
-    const int64_t group = split_.group_chunks * chunk;
+    const int64_t group = split_.group_outputs;
     for (int64_t first = 0; first < outputs_; first += group) {
-      for (int64_t tile = 0; tile < p_.tiles(); tile += split_.block_tiles)
-        sizes.push_back(std::min(group, outputs_ - first) * std::min(split_.block_tiles, p_.tiles() - tile));
+      for (int64_t block = 0; block < split_.blocks; ++block)
+        sizes.push_back(std::min(group, outputs_ - first) * tiles_in(block));
     }
     return sizes;
   }
@@ -128,8 +119,25 @@ class WinogradDriver final : public Driver {
     std::array<int64_t, 2> tile;
   };
 
+  // The size of one product: of a block, by what a group has of a chunk.
+  struct Piece {
+    int64_t tiles;
+    int64_t outputs;
+    int64_t chunk_panels;  // Which set how far apart the weights' points lie.
+
+    auto operator<=>(const Piece&) const = default;
+  };
+
   static std::uintptr_t address(const float* at) { return reinterpret_cast<std::uintptr_t>(at); }
 
+  int64_t tiles_in(int64_t block) const {
+    return std::min(split_.block_tiles, p_.tiles() - block * split_.block_tiles);
+  }
+  Piece piece_at(int64_t block, int64_t first) const {
+    const int64_t chunk_end = std::min(round_up(first + 1, chunk), outputs_);
+    return {tiles_in(block), std::min(round_up(first + 1, split_.group_outputs), chunk_end) - first,
+            ceil_div(chunk_end - first / chunk * chunk, width)};
+  }
   Place place_of(int64_t tile) const {
     const int64_t line = tile / p_.sides[1].tiles;
     return {line / p_.sides[0].tiles, {line % p_.sides[0].tiles, tile % p_.sides[1].tiles}};
@@ -204,13 +212,14 @@ class WinogradDriver final : public Driver {
     }
   }
 
-  std::shared_ptr<const Driver> product_of(int64_t tiles, int64_t outputs) const {
+  std::unique_ptr<const Driver> product_of(const Piece& piece) const {
+    const auto [tiles, outputs, chunk_panels] = piece;
     const int terms = p_.terms();
     const int64_t depth = p_.words() * terms;
     const int64_t panel = depth * width;
     const DataType type = p_.multiplier.left;
     const Layout in_panels{
-        Format::strided, {ceil_div(outputs, width) * panel, width * terms, panel}, {2, 1}, {width, terms}};
+        Format::strided, {chunk_panels * panel, width * terms, panel}, {2, 1}, {width, terms}};
     const Plan plan{{{{},
                       MemoryDesc::strided({p_.points(), tiles, depth}, type,
                                           {room_.input_point * terms, room_.input_row * terms, 1})},
@@ -277,7 +286,7 @@ class WinogradDriver final : public Driver {
 
   void run_task(void* const* slots, float* scratch, int64_t block, int64_t group) const {
     const int64_t first_tile = block * split_.block_tiles;
-    const int64_t tiles = std::min(split_.block_tiles, p_.tiles() - first_tile);
+    const int64_t tiles = tiles_in(block);
     for (int64_t t = 0; t < tiles; ++t)
       transform_inputs(slots, scratch, place_of(first_tile + t),
                        scratch + Room::inputs + t * room_.input_row);
@@ -285,19 +294,20 @@ class WinogradDriver final : public Driver {
     std::array<void*, max_slots> own;
     own[tiles_slot] = scratch + Room::inputs;
     own[products_slot] = scratch + room_.products;
-    const int64_t end = std::min((group + 1) * split_.group_chunks * chunk, outputs_);
-    for (int64_t first = group * split_.group_chunks * chunk; first < end; first += chunk) {
+    const int64_t end = std::min((group + 1) * split_.group_outputs, outputs_);
+    for (int64_t first = group * split_.group_outputs; first < end;) {
+      const Piece piece = piece_at(block, first);
       own[weights_slot] = static_cast<std::byte*>(slots[p_.nest.views[2].slot]) +
-                          first * p_.words() * p_.points() * f32_bytes;
-      products_[block + 1 == split_.blocks][first + chunk >= outputs_]->run(
-          {own.data(), reinterpret_cast<std::byte*>(scratch + room_.partials)});
+                          (first / chunk * chunk * p_.points() + first % chunk) * p_.words() * f32_bytes;
+      products_.at(piece)->run({own.data(), reinterpret_cast<std::byte*>(scratch + room_.partials)});
       Addresses origins;
       for (std::size_t v = 0; v < p_.nest.views.size(); ++v)
         origins[v] = p_.nest.views[v].origin(slots) + p_.nest.views[v].bytes_at(p_.output, first);
       for (int64_t t = 0; t < tiles; ++t) {
         transform_products(origins, scratch, place_of(first_tile + t), scratch + room_.products + t * chunk,
-                           std::min(chunk, end - first));
+                           piece.outputs);
       }
+      first += piece.outputs;
     }
   }
 
@@ -310,9 +320,9 @@ class WinogradDriver final : public Driver {
   int64_t inputs_;
   int64_t outputs_;
   KernelSet code_;
-  Mixer input_mixers_[2][3][most_size + 1];       // By side, and the first and the number of the inputs.
-  Mixer output_mixers_[2][most_size - 1];         // By side, and the number of the results.
-  std::shared_ptr<const Driver> products_[2][2];  // By whether the block, and the chunk, is the last.
+  Mixer input_mixers_[2][3][most_size + 1];  // By side, and the first and the number of the inputs.
+  Mixer output_mixers_[2][most_size - 1];    // By side, and the number of the results.
+  std::map<Piece, std::unique_ptr<const Driver>> products_;
 };
 
 }  // namespace

@@ -5,11 +5,11 @@
 #include "primitives/drivers/nest.hpp"
 #include "runtime/arithmetic.hpp"
 
-// Convolution with 3 x 3 filters by Winograd's algorithm. A task takes a block of tiles and some chunks of
+// Convolution with 3 x 3 filters by Winograd's algorithm. A task takes a block of tiles and a group of
 // the outputs:
 //
 //   transform the block's inputs, into scratch of its own
-//   for each chunk of outputs
+//   for what the group has of each chunk of outputs
 //     for each point of the transformed tile: a matrix product, tiles x inputs by inputs x outputs
 //     transform the products into dst, through the epilogue
 namespace primjit::detail::winograd {
@@ -44,7 +44,7 @@ struct Problem {
 struct Split {
   std::int64_t block_tiles = 1;
   std::int64_t blocks = 1;
-  std::int64_t group_chunks = 1;
+  std::int64_t group_outputs = 0;  // Whole panels.
   std::int64_t groups = 1;
   int threads = 1;
 };

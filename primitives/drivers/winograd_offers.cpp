@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "primitives/drivers/decoding.hpp"
 #include "primitives/drivers/machine.hpp"
@@ -109,21 +110,27 @@ bool has_even_tiles(const Problem& p) {
 Cost cost_of(const Problem& p, const Split& split, Isa isa) {
   const auto real = [](int64_t n) { return static_cast<double>(n); };
   const int64_t inputs = p.nest.extent(p.input);
-  const int64_t outputs = std::min(split.group_chunks * chunk_outputs, p.nest.extent(p.output));
+  const int64_t outputs = std::min(split.group_outputs, p.nest.extent(p.output));
   const double rate = machine::multiply_adds_per_cycle(isa);
   const double input_vectors = real(ceil_div(inputs, x64::lanes_of(isa)));
   const double output_vectors = real(ceil_div(outputs, x64::lanes_of(isa)));
   const double tiles = real(split.block_tiles);
   const double points = real(p.points());
-  const double calls = real(ceil_div(inputs, chunk_outputs) + split.group_chunks);
+  // A group that starts within a chunk may reach into one more.
+  const int64_t latest_start = split.groups > 1 ? chunk_outputs - std::gcd(outputs, chunk_outputs) : 0;
+  const int64_t pieces = ceil_div(latest_start + outputs, chunk_outputs);
+  const double calls = real(ceil_div(inputs, chunk_outputs) + pieces);
   const double transforms =
       tiles * (points * (7 * input_vectors + 6 * output_vectors) / rate + 2 * machine::call_cycles * calls +
                p.tile * p.tile * output_vectors * machine::program_cycles(p.nest.epilogue));
   // A short run of rows leaves the multiply-adds waiting, for their own results or for the weights.
   const double rows = std::max(tiles, 4.0) + 0.3 * real(ceil_div(split.block_tiles, 6)) + 0.5;
   const double step = p.terms() > 1 && !p.multiplier.has_dot ? 1.4 : 1;
-  const Cost products =
-      machine::arithmetic(points * output_vectors * rows * (step * real(p.words()) + 8) / rate);
+  // AVX-512's best tile is as wide as a chunk. A narrower one loads more for each multiply-add.
+  const double missing_vectors =
+      isa == Isa::avx512 ? real(pieces * chunk_outputs - outputs) / x64::lanes_of(isa) : 0;
+  const Cost products = machine::arithmetic(points * (output_vectors + 0.1 * missing_vectors) * rows *
+                                            (step * real(p.words()) + 8) / rate);
   const double bytes = points * real(p.words() * outputs) * sizeof(float);
   const Cost rest = machine::arithmetic(transforms) +
                     machine::traffic(points * tiles * real(p.words() + outputs) * sizeof(float),
@@ -142,13 +149,14 @@ Cost cost_of(const Problem& p, const Split& split, Isa isa) {
 }
 
 std::pair<Split, Cost> best_split(const Problem& p, Isa isa, int threads) {
-  const int64_t chunks = ceil_div(p.nest.extent(p.output), chunk_outputs);
+  const int64_t outputs = p.nest.extent(p.output);
+  const int64_t chunks = ceil_div(outputs, chunk_outputs);
   std::optional<std::pair<Split, Cost>> best;
   for (int64_t groups = 1; groups <= std::min<int64_t>(chunks, threads); ++groups) {
     if (threads % groups != 0 && groups != chunks) continue;
     for (const int64_t wanted : {6, 12, 18, 24, 36, 48, 72}) {
-      Split split{.group_chunks = ceil_div(chunks, groups)};
-      split.groups = ceil_div(chunks, split.group_chunks);
+      Split split{.group_outputs = round_up(ceil_div(outputs, groups), panel_outputs)};
+      split.groups = ceil_div(outputs, split.group_outputs);
       split.block_tiles = ceil_div(
           p.tiles(), round_up(ceil_div(p.tiles(), wanted), std::max<int64_t>(threads / split.groups, 1)));
       split.blocks = ceil_div(p.tiles(), split.block_tiles);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "primitives/choices.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tests/support/shapes.hpp"
 #include "tests/support/trace.hpp"
@@ -158,6 +159,23 @@ TEST_P(WinogradTest, RandomSizesPaddingsAndThreads) {
   }
 }
 
+TEST_P(WinogradTest, ThreadsShareAChunkOfOutputs) {
+  for (const auto& [outputs, threads] : {std::pair(96, 2), {157, 2}, {235, 3}}) {
+    const Convolution op = filter({1, 67, 4, 4}, outputs);
+    Problem problem{.operation = op,
+                    .attributes = {.post_ops = {binary(BinaryAlgorithm::add, op.dst)}},
+                    .threads = threads};
+    for (const PrimitiveDesc& desc : both_tiles(problem)) {
+      const auto sizes = detail::Internals::candidate(desc).step.build()->task_sizes();
+      ASSERT_EQ(std::ssize(sizes), threads) << desc.impl_info_str();
+      EXPECT_GE(10 * sizes.back(), 9 * sizes.front()) << desc.impl_info_str();
+    }
+    check_bound(problem);
+    problem.operation = of_bytes({1, 67, 4, 4}, outputs, u8, "nhwc");
+    check(problem);
+  }
+}
+
 TEST_P(WinogradTest, LargeSumsKeepTheirRelativeError) {
   for (const std::int64_t inputs : {64, 1100}) {
     const Problem problem{.operation = filter({1, inputs, 8, 8}, 16), .data = Data::full};
@@ -195,17 +213,20 @@ TEST_P(WinogradTest, NanStaysWithinTheTilesThatReadIt) {
 }
 
 TEST_P(WinogradTest, DeterministicBitsDoNotDependOnThreads) {
-  Problem problem{
-      .operation = filter({1, 64, 14, 14}, 128), .attributes = {.deterministic = true}, .data = Data::full};
-  const Inputs inputs = make_inputs(problem);
-  Values first;
-  for (const int threads : {1, 2, 7, 64}) {
-    problem.threads = threads;
-    const PrimitiveDesc desc = describe(problem);
-    ASSERT_TRUE(is_winograd(desc));
-    const Values values = Call(desc, inputs).run(Primitive(desc));
-    if (first.empty()) first = values;
-    EXPECT_EQ(values, first);
+  for (const std::int64_t outputs : {128, 160}) {
+    Problem problem{.operation = filter({1, 64, 14, 14}, outputs),
+                    .attributes = {.deterministic = true},
+                    .data = Data::full};
+    const Inputs inputs = make_inputs(problem);
+    Values first;
+    for (const int threads : {1, 2, 7, 64}) {
+      problem.threads = threads;
+      const PrimitiveDesc desc = describe(problem);
+      ASSERT_TRUE(is_winograd(desc));
+      const Values values = Call(desc, inputs).run(Primitive(desc));
+      if (first.empty()) first = values;
+      EXPECT_EQ(values, first);
+    }
   }
 }
 
