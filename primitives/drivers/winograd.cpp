@@ -119,11 +119,11 @@ class WinogradDriver final : public Driver {
     std::array<int64_t, 2> tile;
   };
 
-  // The size of one product: of a block, by what a group has of a chunk.
+  // One product: a block's tiles by the outputs that lie in both one group and one chunk.
   struct Piece {
     int64_t tiles;
     int64_t outputs;
-    int64_t chunk_panels;  // Which set how far apart the weights' points lie.
+    int64_t chunk_panels;  // In the whole chunk, which sets the stride between the weights' points.
 
     auto operator<=>(const Piece&) const = default;
   };
@@ -134,9 +134,11 @@ class WinogradDriver final : public Driver {
     return std::min(split_.block_tiles, p_.tiles() - block * split_.block_tiles);
   }
   Piece piece_at(int64_t block, int64_t first) const {
-    const int64_t chunk_end = std::min(round_up(first + 1, chunk), outputs_);
-    return {tiles_in(block), std::min(round_up(first + 1, split_.group_outputs), chunk_end) - first,
-            ceil_div(chunk_end - first / chunk * chunk, width)};
+    const int64_t chunk_start = first - first % chunk;
+    const int64_t chunk_end = std::min(chunk_start + chunk, outputs_);
+    const int64_t group_end = first - first % split_.group_outputs + split_.group_outputs;
+    return {tiles_in(block), std::min(group_end, chunk_end) - first,
+            ceil_div(chunk_end - chunk_start, width)};
   }
   Place place_of(int64_t tile) const {
     const int64_t line = tile / p_.sides[1].tiles;
