@@ -141,7 +141,8 @@ Contender creating(const Request& request, std::function<void()> prepare) {
 }  // namespace
 
 std::string start_onednn(Isa isa) {
-  if (isa < cpu_info().isa && dnnl::set_max_cpu_isa(dnnl::cpu_isa::avx2) != dnnl::status::success) {
+  // Our AVX2 kernels use AVX-VNNI where the CPU has it, so oneDNN's may too.
+  if (isa < cpu_info().isa && dnnl::set_max_cpu_isa(dnnl::cpu_isa::avx2_vnni) != dnnl::status::success) {
     reject("this oneDNN cannot be limited to AVX2");
   }
   const dnnl::version_t& version = *dnnl::version();
