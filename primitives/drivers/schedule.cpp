@@ -133,6 +133,11 @@ class Scheduler {
       // Each further block of rows reads the right operand again, for every tap, and may pack it again.
       const int64_t weight = s_.packs_right ? 32 : std::min<int64_t>(taps_, 4);
       const bool rows_longer = rows_ / row_parts > weight * (columns_ / column_parts);
+      // So a few rows stay whole, once every thread has the same number of several tasks.
+      const int64_t tasks = row_parts * column_parts * batch_;
+      if (!rows_longer && column_parts == most_column_parts && tasks >= 4 * s_.threads &&
+          tasks % s_.threads == 0)
+        break;
       // With a task for each thread, none can make up for a short last block of columns.
       const int64_t block = round_up(ceil_div(columns_, column_parts + 1), column_grain);
       const bool lopsided = per_thread == 1 && !s_.packs_right && most_row_parts >= 4 * (row_parts + 1) &&
