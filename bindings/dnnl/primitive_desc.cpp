@@ -23,22 +23,28 @@ bool is_output(const dnnl_primitive_desc& pd, int id) {
   return std::ranges::count(outputs, id, &Slot::id) > 0;
 }
 
-// The arguments that a query like dnnl_query_src_md counts through.
-std::vector<int> indexed_args(const dnnl_primitive_desc& pd, dnnl_query_t what) {
+// The arguments that a query like dnnl_query_src_md counts through, and then DNNL_ARG_UNDEF. They are not on
+// the heap: dnnl_primitive_desc_query_md has no status, so a failure would read as an absent tensor.
+using Ids = std::array<int, 5>;
+static_assert(DNNL_ARG_UNDEF == 0);
+
+Ids indexed_args(const dnnl_primitive_desc& pd, dnnl_query_t what) {
   const Translation& t = *pd.translation;
   const bool normalizes = t.kind == dnnl_batch_normalization || t.kind == dnnl_layer_normalization ||
                           t.kind == dnnl_group_normalization;
-  const auto three_from = [](int first) { return std::vector{first, first + 1, first + 2}; };
+  const auto three_from = [](int first) { return Ids{first, first + 1, first + 2}; };
   const auto with_statistics = [&](int first, bool written) {
     if (!normalizes) return three_from(first);
-    return is_output(pd, DNNL_ARG_VARIANCE) == written ? std::vector{first, DNNL_ARG_MEAN, DNNL_ARG_VARIANCE}
-                                                       : std::vector{first};
+    return is_output(pd, DNNL_ARG_VARIANCE) == written ? Ids{first, DNNL_ARG_MEAN, DNNL_ARG_VARIANCE}
+                                                       : Ids{first};
   };
   // Those that are absent take no place, but a scale and a shift share their descriptor.
   const auto parameters = [&](int weights, int bias, int scale, int shift) {
-    if (normalizes) return std::vector(2, t.descs.contains(scale) ? scale : shift);
-    std::vector ids{weights, weights + 1, weights + 2, weights + 3, bias};
-    std::erase_if(ids, [&](int id) { return !t.descs.contains(id); });
+    const int shared = t.descs.contains(scale) ? scale : shift;
+    if (normalizes) return Ids{shared, shared};
+    Ids ids{};
+    std::ranges::copy_if(Ids{weights, weights + 1, weights + 2, weights + 3, bias}, ids.begin(),
+                         [&](int id) { return t.descs.contains(id); });
     return ids;
   };
   switch (what) {
@@ -65,7 +71,7 @@ const dnnl_memory_desc* find_desc(const dnnl_primitive_desc& pd, dnnl_query_t wh
   if (what == dnnl_query_src_md && (t.kind == dnnl_concat || t.kind == dnnl_sum)) {
     id = index >= 0 && index < max_sources ? DNNL_ARG_MULTIPLE_SRC + index : DNNL_ARG_UNDEF;
   } else if (what != dnnl_query_exec_arg_md) {
-    const std::vector<int> ids = indexed_args(pd, what);
+    const Ids ids = indexed_args(pd, what);
     id = index >= 0 && index < std::ssize(ids) ? ids[index] : DNNL_ARG_UNDEF;
   }
   if (id == DNNL_ARG_SCRATCHPAD) return &pd.scratchpad;
