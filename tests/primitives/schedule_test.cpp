@@ -3,7 +3,10 @@
 #include <gtest/gtest.h>
 #include <primjit/primjit.hpp>
 
+#include <algorithm>
 #include <set>
+
+#include "primitives/definition.hpp"
 
 namespace primjit::detail {
 namespace {
@@ -18,6 +21,23 @@ TEST(Schedule, ThreeWidthsAreThoseOfAllBlocksOfColumns) {
       const std::array widths = schedule.column_widths(product);
       ASSERT_EQ(std::set(widths.begin(), widths.end()), all) << columns << " in " << blocks;
     }
+  }
+}
+
+// Eight blocks of columns are four tasks each for two threads, uneven for three, and too few for four.
+TEST(Schedule, AFewRowsStayWholeWhenTheColumnsGiveEachThreadSeveralTasks) {
+  const Convolution layer{.src = {{1, 512, 7, 7}, f32, "nhwc"},
+                          .weights = {{512, 512, 3, 3}, f32, "any"},
+                          .dst = {{1, 512, 7, 7}, f32, "nhwc"},
+                          .padding = {1, 1}};
+  const Plan plan = define(layer, {}).plan;
+  const Product product = stage_product(plan, plan.stages[0], Form::direct).product;
+  for (const int threads : {2, 3, 4}) {
+    const auto all = schedules_for(product, {.isa = Isa::avx512, .threads = threads});
+    const auto wide = std::ranges::find(all, 64, &Schedule::tile_columns);
+    ASSERT_NE(wide, all.end());
+    EXPECT_EQ(wide->column_blocks, 8);
+    EXPECT_EQ(wide->row_blocks == 1, threads == 2) << threads;
   }
 }
 
