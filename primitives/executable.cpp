@@ -176,7 +176,8 @@ void Executable::run(Buffers& buffers, const Stream& stream) const {
   // No kernel writes padding, but another tensor may have had the buffer since its handle was set.
   for (const int slot : padded_outputs) {
     zero_padding(tensors[slot].desc, buffers.slots[slot]);
-    write_derived_bytes(tensors[slot].desc, buffers.slots[slot], executor);
+    write_derived_bytes(tensors[slot].desc, buffers.slots[slot], executor,
+                        Internals::choices(desc).target.threads);
   }
 }
 

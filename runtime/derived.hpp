@@ -10,9 +10,9 @@ inline bool has_derived_bytes(const MemoryDesc& desc) {
   return has_run_sums(desc) || winograd::tile_of(desc) != 0;
 }
 
-inline void write_derived_bytes(const MemoryDesc& desc, void* handle, Executor* executor) {
-  write_run_sums(desc, handle, executor);
-  winograd::write_transformed(desc, handle, executor);
+inline void write_derived_bytes(const MemoryDesc& desc, void* handle, Executor* executor, int threads) {
+  write_run_sums(desc, handle, executor, threads);
+  winograd::write_transformed(desc, handle, executor, threads);
 }
 
 }  // namespace primjit::detail

@@ -87,7 +87,7 @@ MemoryDesc with_room_for_run_sums(const MemoryDesc& dense) {
   return MemoryDesc::from_layout(dense.dims(), s8, layout);
 }
 
-void write_run_sums(const MemoryDesc& desc, void* handle, Executor* executor) {
+void write_run_sums(const MemoryDesc& desc, void* handle, Executor* executor, int threads) {
   if (!has_run_sums(desc)) return;
   const int64_t rows = rows_in_run(desc);
   const int64_t stride = rows * panel_row_bytes + bytes_after_run(desc);
@@ -96,7 +96,7 @@ void write_run_sums(const MemoryDesc& desc, void* handle, Executor* executor) {
   const int64_t per_task = ceil_div(task_bytes, stride);
   std::int8_t* const first_run = static_cast<std::int8_t*>(handle) + offset;
   const bool folds = folded_words(desc) > 0;
-  parallel_for(executor, num_threads(), ceil_div(runs, per_task), [&](int64_t task, int) {
+  parallel_for(executor, threads, ceil_div(runs, per_task), [&](int64_t task, int) {
     for (int64_t run = task * per_task; run < std::min((task + 1) * per_task, runs); ++run) {
       cpu_info().isa >= Isa::avx2 ? sum_run_with_avx2(first_run + run * stride, rows)
                                   : sum_run(first_run + run * stride, rows);

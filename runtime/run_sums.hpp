@@ -29,6 +29,6 @@ std::int64_t folded_words(const MemoryDesc& desc);
 MemoryDesc with_room_for_run_sums(const MemoryDesc& dense);
 
 // From the weights, whose padding must hold zeros. Does nothing for a layout without sums.
-void write_run_sums(const MemoryDesc& desc, void* handle, Executor* executor);
+void write_run_sums(const MemoryDesc& desc, void* handle, Executor* executor, int threads);
 
 }  // namespace primjit::detail

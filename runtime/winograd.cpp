@@ -1,7 +1,5 @@
 #include "runtime/winograd.hpp"
 
-#include <primjit/settings.hpp>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -136,7 +134,7 @@ int tile_of(const MemoryDesc& weights) {
   return offset == room(weights, 2) ? 2 : weights.type() != s8 && offset == room(weights, 4) ? 4 : 0;
 }
 
-void write_transformed(const MemoryDesc& weights, void* handle, Executor* executor) {
+void write_transformed(const MemoryDesc& weights, void* handle, Executor* executor, int threads) {
   const int tile = tile_of(weights);
   if (tile == 0) return;
   const int size = tile + 2;
@@ -155,7 +153,7 @@ void write_transformed(const MemoryDesc& weights, void* handle, Executor* execut
   const int terms = type == s8 ? 2 : 1;
   const int64_t words = ceil_div(inputs, terms);
   auto* const bytes = static_cast<std::byte*>(handle);
-  parallel_for(executor, inputs * panels < 256 ? 1 : num_threads(), panels, [&](int64_t panel, int) {
+  parallel_for(executor, inputs * panels < 256 ? 1 : threads, panels, [&](int64_t panel, int) {
     const int64_t first = panel / in_chunk * in_chunk;
     const int64_t point_stride = std::min(in_chunk, panels - first) * words * panel_row_bytes;
     for (int64_t input = 0; input < words * terms; ++input) {

@@ -28,6 +28,6 @@ MemoryDesc with_room(const MemoryDesc& weights, int tile);
 int tile_of(const MemoryDesc& weights);
 
 // From the ordinary weights, whose padding must hold zeros. Does nothing for a layout without room.
-void write_transformed(const MemoryDesc& weights, void* handle, Executor* executor);
+void write_transformed(const MemoryDesc& weights, void* handle, Executor* executor, int threads);
 
 }  // namespace primjit::detail::winograd

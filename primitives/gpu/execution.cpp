@@ -57,7 +57,7 @@ void Executable::run_on_gpu(Buffers& buffers, const Stream& stream) const {
     cuda::copy(layout, {buffers.slots[slot], &device}, callers, device, queue);
     if (callers.device != nullptr || !has_derived_bytes(layout)) continue;
     stream.wait();
-    write_derived_bytes(layout, callers.handle, nullptr);
+    write_derived_bytes(layout, callers.handle, nullptr, Internals::choices(desc).target.threads);
   }
 }
 

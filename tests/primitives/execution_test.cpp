@@ -85,6 +85,26 @@ TEST_P(ExecutionTest, LargeWorkTakesItsThreadCountFromTheAttributes) {
       refuses([&] { return PrimitiveDesc(matmul(2, 2, 2), {.threads = -1}, cpu); }, {"-1", "threads"}));
 }
 
+TEST_P(ExecutionTest, LargePackingTakesItsThreadCountFromTheAttributes) {
+  if (GetParam() < Isa::avx2) GTEST_SKIP() << "only tuned kernels have weights with derived bytes";
+  set_num_threads(8);
+  for (const DataType type : {f32, s8}) {
+    const MemoryDesc image({1, 256, 14, 14}, type, "nhwc");
+    const Memory weights({{256, 256, 3, 3}, type}, cpu);
+    std::fill_n(static_cast<char*>(weights.data_handle()), weights.desc().size_bytes(), 0);
+    const Convolution layer{
+        .src = image, .weights = {weights.desc().dims(), type, "any"}, .dst = image, .padding = {1, 1}};
+    for (const PrimitiveDesc& user : candidates({layer, cpu})) {
+      for (const int threads : {1, 3}) {
+        const auto host = std::make_shared<HostExecutor>(8, false);
+        Primitive({Reorder{weights.desc(), user.weights_desc()}, {.threads = threads}, cpu})
+            .execute(Stream(cpu, host), {{Arg::src, weights}, {Arg::dst, {user.weights_desc(), cpu}}});
+        EXPECT_LE(host->most_jobs, threads == 1 ? 0 : threads) << user.impl_info_str();
+      }
+    }
+  }
+}
+
 TEST_P(ExecutionTest, SmallCallTakesBareHandlesInTheOrderOfItsArguments) {
   const PrimitiveDesc desc(matmul(1, 2, 1), cpu);
   ASSERT_EQ(desc.args(), (std::vector{Arg::src, Arg::weights, Arg::dst}));
