@@ -253,7 +253,8 @@ class WinogradDriver final : public Driver {
     const Range columns = inputs_of(1, place.tile[1]);
     const std::uintptr_t corner = src.origin(slots) + src.bytes_at(p_.image, place.image) +
                                   src.bytes_at(p_.sides[0].position, place.tile[0] * p_.tile) +
-                                  src.bytes_at(p_.sides[1].position, place.tile[1] * p_.tile + columns.first);
+                                  src.bytes_at(p_.sides[1].position, place.tile[1] * p_.tile) +
+                                  src.bytes_at(p_.sides[1].tap, columns.first);
     x64::Run run;
     for (int64_t first = 0; first < inputs_; first += chunk) {
       const int64_t count = std::min(chunk, inputs_ - first);

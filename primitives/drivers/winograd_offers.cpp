@@ -209,8 +209,9 @@ void offer(const Definition& definition, bool chooses_weights, const Target& tar
     return decline(std::move(reason));
   if (bytes) stage = IntegerProduct(plan, stage).stage;
   Offers copies;
-  if (offset_along(op.src.layout(), 1, least_channels - 1) != least_channels - 1 ||
-      !is_separable(plan, stage, stage.loads[0]) || panel_outputs % block_of(op.src.layout(), 1) != 0) {
+  const Layout& given = op.src.layout();
+  if (offset_along(given, 1, least_channels - 1) != least_channels - 1 ||
+      panel_outputs % block_of(given, 1) != 0 || block_of(given, 2) > 1 || block_of(given, 3) > 1) {
     const int copy = plan.add_tensor({}, dense_desc(op.src.dims(), f32, channels_last(4)));
     offer_sweeps(plan, copy_stage(plan, stage.loads[0].tensor, copy), target, copies);
     if (copies.steps.empty()) return decline(copies.declined[0].reason);

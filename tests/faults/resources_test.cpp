@@ -58,6 +58,16 @@ TEST_F(Shortage, InEveryPrimitiveIsAnErrorAndLeavesNothingBehind) {
   expect_survival({rnn({.steps = 2})}, Effect::fails_once);
 }
 
+TEST_F(Shortage, InWinogradsCandidateIsAnError) {
+  if (!has_backend("x64")) GTEST_SKIP() << "there is none";
+  Convolution op =
+      convolution({.src = {1, 8, 5, 5}, .outputs = 8, .kernel = {3, 3}}, {"nhwc", "any", "nhwc"});
+  op.algorithm = ConvolutionAlgorithm::automatic;
+  op.src = typed(op.src, u8);
+  op.weights = {op.weights.dims(), s8, "any"};
+  expect_survival({op}, Effect::fails_once, "x64:winograd");
+}
+
 TEST_F(Shortage, ThatLastsIsAnErrorInEveryBackEnd) {
   const Problem problem{matmul(5, 9, 7), {.post_ops = {eltwise(EltwiseAlgorithm::tanh)}}};
   for (const char* backend : {"x64", "llvm", "ref"}) {

@@ -29,9 +29,11 @@ int check_one(std::uint64_t seed, Isa best) {
   int runs = 0;
   for (const PrimitiveDesc& desc : candidates(describe(problem))) {
     const bool is_wanted = runs == 0 || runs_all || desc.impl_info_str().starts_with("x64:");
-    if (!is_wanted || !is_judged_by_reference(desc, problem)) continue;
+    const int tile = inexact_winograd_tile(desc);
+    if (!is_wanted || (tile == 0 && !is_judged_by_reference(desc, problem))) continue;
     const Trace impl(desc.impl_info_str());
-    EXPECT_EQ(solved.faults(Primitive(desc), placement, problem.in_place), "");
+    const Solved& judge = tile == 0 ? solved : Solved(solved.inputs, reference(problem, solved.inputs, tile));
+    EXPECT_EQ(judge.faults(Primitive(desc), placement, problem.in_place), "");
     ++runs;
   }
   return runs;

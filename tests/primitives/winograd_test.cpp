@@ -6,6 +6,7 @@
 
 #include "primitives/choices.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tests/support/random_shapes.hpp"
 #include "tests/support/shapes.hpp"
 #include "tests/support/trace.hpp"
 
@@ -13,7 +14,6 @@ namespace primjit::test {
 namespace {
 
 bool is_winograd(const PrimitiveDesc& desc) { return desc.impl_info_str().starts_with("x64:winograd"); }
-bool has_large_tiles(const PrimitiveDesc& desc) { return desc.impl_info_str().ends_with("4x4"); }
 
 Convolution automatic(const ConvolutionShape& shape, const Tags& tags = {"axb", "any", "axb"}) {
   Convolution op = convolution(shape, tags);
@@ -43,37 +43,15 @@ class WinogradTest : public IsaTest {
     return found;
   }
 
-  // The bound of docs/accuracy.md. No post-op here enlarges an error.
-  static Expected widened_for(const PrimitiveDesc& desc, const Solved& solved) {
-    const Dims& dims = desc.dst_desc().dims();
-    const Values& weights = solved.inputs.at(Arg::weights);
-    Values sizes(dims[1]);
-    for (std::size_t i = 0; i < weights.size(); ++i)
-      sizes[i * dims[1] / weights.size()] += std::abs(weights[i]);
-    Real largest = 0;
-    for (const Real x : solved.inputs.at(Arg::src)) largest = std::max(largest, std::abs(x));
-    Expected expected = solved.expected;
-    std::int64_t i = 0;
-    for (Range& range : expected.at(Arg::dst)) {
-      const Real bound = (has_large_tiles(desc) ? 32 : 4) * unit_roundoff(f32) * largest *
-                         sizes[i++ / (dims[2] * dims[3]) % dims[1]];
-      range = rounded_outward({range.low - bound, range.high + bound}, desc.dst_desc().type());
-    }
-    return expected;
-  }
-
   static void check_bound(Problem problem) {
     problem.data = Data::full;
     problem.attributes.scratchpad = ScratchpadMode::user;
     const Trace trace(to_string(problem));
-    const Solved solved(problem);
+    const Inputs inputs = make_inputs(problem);
     for (const PrimitiveDesc& desc : both_tiles(problem)) {
-      for (const Placement placement : {Placement::front, Placement::back, Placement::misaligned}) {
-        Call call(desc, solved.inputs, placement);
-        call.run(Primitive(desc));
-        ASSERT_EQ(call.mismatches(widened_for(desc, solved)), "") << desc.impl_info_str();
-        ASSERT_EQ(call.damage(), "") << desc.impl_info_str();
-      }
+      const Solved solved(inputs, reference(problem, inputs, inexact_winograd_tile(desc)));
+      for (const Placement placement : {Placement::front, Placement::back, Placement::misaligned})
+        ASSERT_EQ(solved.faults(Primitive(desc), placement), "") << desc.impl_info_str();
     }
   }
 };
@@ -83,6 +61,32 @@ TEST_P(WinogradTest, SmallMapsInEveryLayout) {
   for (const char* tag : {"nhwc", "nchw", "nChw8c", "nChw16c", "chwn", "axb window"}) {
     check_bound({filter({2, 19, 5, 6}, 21, {tag, "any", "nhwc"})});
     check_bound({filter({1, 16, 6, 7}, 17, {"nhwc", "any", tag})});
+  }
+}
+
+// A single result has no stride to the next, and a single input none between the taps.
+TEST_P(WinogradTest, EveryShortSideWithEveryPadding) {
+  for (const int side : {0, 1}) {
+    for (const int size : {1, 2, 3, 4, 5}) {
+      for (int paddings = 0; paddings < 9; ++paddings) {
+        ConvolutionShape shape{
+            .src = {2, 8, 5, 5}, .outputs = 8, .kernel = {3, 3}, .padding = {1, 1}, .padding_end = {1, 1}};
+        shape.src[2 + side] = size;
+        shape.padding[side] = paddings / 3;
+        shape.padding_end[side] = paddings % 3;
+        if (size + paddings / 3 + paddings % 3 >= 3) check_bound({automatic(shape)});
+      }
+    }
+  }
+}
+
+TEST_P(WinogradTest, SmallMapsWithBlocksUnderTheTapsOfASingleResult) {
+  for (const Dims& src : {Dims{1, 8, 3, 3}, {2, 16, 3, 3}, {2, 8, 1, 3}, {2, 8, 3, 1}}) {
+    for (const char* tag : {"aBCD2d2c8b", "aBCD2c2d8b", "ABcD2d2a8b", "ABCd2c2a8b"}) {
+      const Dims padding{src[2] == 1, src[3] == 1};
+      check_bound(
+          {automatic({.src = src, .outputs = 8, .kernel = {3, 3}, .padding = padding}, {tag, "any", "axb"})});
+    }
   }
 }
 
@@ -159,6 +163,37 @@ TEST_P(WinogradTest, RandomSizesPaddingsAndThreads) {
   }
 }
 
+// Random requests seldom have the scales and zero points of a real network, which are all that it takes.
+TEST_P(WinogradTest, RandomQuantisedLayers) {
+  const std::uint64_t first = setting("PRIMJIT_TEST_SEED", 1);
+  int runs = 0;
+  for (std::uint64_t seed = first; seed < first + setting("PRIMJIT_TEST_PROBLEMS", 30); ++seed) {
+    Draw draw(seed);
+    Convolution op = random_3x3_convolution(draw);
+    op.src = draw.laid_out(op.src.dims(), draw.pick({u8, s8}), Role::input);
+    op.weights = {op.weights.dims(), s8, "any"};
+    op.dst = draw.laid_out(op.dst.dims(), draw.pick({u8, s8, f32, bf16}), Role::output);
+    Problem problem{.operation = op,
+                    .attributes = draw.attributes(op),
+                    .data = Data::full,
+                    .threads = draw.pick({1, 2, 3, 7})};
+    Attributes& attributes = problem.attributes;
+    for (std::vector<Quantization>* list : {&attributes.scales, &attributes.zero_points})
+      std::erase_if(*list, [](const Quantization& each) { return each.tensor != Arg::dst; });
+    attributes.scales.insert(attributes.scales.end(),
+                             {{Arg::src}, {Arg::weights, op.weights.rank() == 5 ? 3 : 1}});
+    if (draw.one_in(2)) attributes.zero_points.push_back({Arg::src, draw.pick({0, 2})});
+    const Trace trace(fmt::format("PRIMJIT_TEST_SEED={}\n{}", seed, to_string(problem)));
+    for (const PrimitiveDesc& desc : candidates(describe(problem))) {
+      if (!is_winograd(desc)) continue;
+      ASSERT_EQ(Solved(problem).faults(Primitive(desc), draw.pick({Placement::front, Placement::back})), "")
+          << desc.impl_info_str();
+      ++runs;
+    }
+  }
+  EXPECT_GT(runs, 0);
+}
+
 TEST_P(WinogradTest, ThreadsShareAChunkOfOutputs) {
   for (const auto& [outputs, threads] : {std::pair(96, 2), {157, 2}, {235, 3}}) {
     const Convolution op = filter({1, 67, 4, 4}, outputs);
@@ -189,7 +224,8 @@ TEST_P(WinogradTest, LargeSumsKeepTheirRelativeError) {
         error += (values[i] - exact) * (values[i] - exact);
         size += exact * exact;
       }
-      EXPECT_LT(std::sqrt(error / size), has_large_tiles(desc) ? 4e-6 : 1e-6) << desc.impl_info_str();
+      EXPECT_LT(std::sqrt(error / size), inexact_winograd_tile(desc) == 4 ? 4e-6 : 1e-6)
+          << desc.impl_info_str();
     }
   }
 }

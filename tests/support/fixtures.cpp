@@ -140,9 +140,15 @@ bool has_backend(std::string_view name) {
 
 bool is_interpreter(const PrimitiveDesc& desc) { return desc.impl_info_str() == "ref:interpreter"; }
 
+int inexact_winograd_tile(const PrimitiveDesc& desc) {
+  const std::string& name = desc.impl_info_str();
+  if (!name.starts_with("x64:winograd") || !has_infinity(desc.weights_desc().type())) return 0;
+  return name.ends_with("4x4") ? 4 : 2;
+}
+
 bool is_judged_by_reference(const PrimitiveDesc& desc, const Problem& problem) {
   if (is_interpreter(desc)) return work_of(problem) <= most_interpreted_work;
-  return !desc.impl_info_str().starts_with("x64:winograd") || !has_infinity(desc.weights_desc().type());
+  return inexact_winograd_tile(desc) == 0;
 }
 
 Inputs inputs_with_workspace(const Problem& problem) {

@@ -25,6 +25,8 @@ PrimitiveDesc describe(const Problem& problem);
 bool has_backend(std::string_view name);
 
 bool is_interpreter(const PrimitiveDesc& desc);
+// 2 or 4 for a candidate that is Winograd's on floats, and otherwise 0.
+int inexact_winograd_tile(const PrimitiveDesc& desc);
 // Not the interpreter where it would take long, nor Winograd's on floats, which have a bound of their own.
 bool is_judged_by_reference(const PrimitiveDesc& desc, const Problem& problem);
 

@@ -37,6 +37,7 @@ Expected compute(const Deconvolution& op, const Given& given);
 Expected compute(const InnerProduct& op, const Given& given);
 Expected compute(const Matmul& op, const Given& given);
 Expected compute(const Gemm& op, const Given& given);
+void widen_for_winograd(const Given& given, int tile, Ranges& sums);
 
 Expected compute(const Eltwise& op, const Given& given);
 Expected compute(const Prelu& op, const Given& given);

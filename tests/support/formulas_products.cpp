@@ -156,6 +156,21 @@ std::vector<std::vector<Tap>> Windows::taps(const Dims& image, const Dims& outpu
 
 Expected compute(const Convolution& op, const Given& given) { return convolve(op, given, false); }
 
+void widen_for_winograd(const Given& given, int tile, Ranges& sums) {
+  const Dims& dims = given.descs.at(Arg::dst).dims();
+  const Values weights = given.values(Arg::weights);
+  Values sizes(dims[1]);
+  for (std::size_t i = 0; i < weights.size(); ++i)
+    sizes[i * dims[1] / weights.size()] += std::abs(weights[i]);
+  Real largest = 0;
+  for (const Real x : given.values(Arg::src)) largest = std::max(largest, std::abs(x));
+  for (std::int64_t i = 0; Range & sum : sums) {
+    const Real bound =
+        (tile == 4 ? 32 : 4) * unit_roundoff(f32) * largest * sizes[i++ / (dims[2] * dims[3]) % dims[1]];
+    sum = {sum.low - bound, sum.high + bound};
+  }
+}
+
 Expected compute(const Deconvolution& op, const Given& given) {
   return convolve({op.src, op.weights, op.bias, op.dst, op.strides, op.dilation, op.padding, op.padding_end,
                    op.algorithm, op.direction},

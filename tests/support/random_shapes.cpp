@@ -219,6 +219,21 @@ Attention random_attention(Draw& draw) {
 
 }  // namespace
 
+Convolution random_3x3_convolution(Draw& draw) {
+  ConvolutionShape shape{.src = {draw.between(1, 2), 7 + draw.extent(64)},
+                         .outputs = 7 + draw.extent(140),
+                         .kernel = {3, 3},
+                         .groups = draw.between(0, 1)};
+  for (int d = 0; d < 2; ++d) {
+    shape.padding.push_back(draw.between(0, 2));
+    shape.padding_end.push_back(draw.between(0, 2));
+    shape.src.push_back(std::max(draw.extent(30), 3 - shape.padding[d] - shape.padding_end[d]));
+  }
+  Convolution op = convolution(shape);
+  op.algorithm = ConvolutionAlgorithm::automatic;
+  return op;
+}
+
 Operation random_shape(PrimitiveKind kind, std::int64_t elements, Draw& draw) {
   Dims dims = draw.shape(draw.pick({1, 2, 2, 3, 3, 4, 4, 4, 5, 6}), elements);
   Dims image = draw.shape(draw.pick({2, 3, 4, 4, 4, 5}), elements);
@@ -226,7 +241,8 @@ Operation random_shape(PrimitiveKind kind, std::int64_t elements, Draw& draw) {
   const std::size_t axis =
       draw.one_in(3) ? draw.between(0, std::ssize(dims) - 1) : std::ranges::max_element(dims) - dims.begin();
   switch (kind) {
-    case PrimitiveKind::convolution: return random_convolution(draw);
+    case PrimitiveKind::convolution:
+      return draw.one_in(3) ? random_3x3_convolution(draw) : random_convolution(draw);
     case PrimitiveKind::deconvolution: return transposed(random_convolution(draw));
     case PrimitiveKind::inner_product: return random_inner_product(draw);
     case PrimitiveKind::matmul: return random_matmul(draw);

@@ -201,10 +201,11 @@ Range leaky(const Range& x, const Range& slope, DataType type) {
   return by_sign(x, rounded_outward(positive, type), step(mul, rest, slope, type));
 }
 
-Expected reference(const Problem& problem, const Inputs& inputs) {
+Expected reference(const Problem& problem, const Inputs& inputs, int winograd_tile) {
   const Given given(problem, inputs);
   const Descs outputs = operands_of(problem).outputs;
   Expected all = std::visit([&](const auto& op) { return compute(op, given); }, problem.operation);
+  if (winograd_tile != 0) widen_for_winograd(given, winograd_tile, all.at(Arg::dst));
   if (outputs.contains(Arg::dst)) Epilogue(given, all.at(Arg::dst)).run();
   Expected expected;
   for (const auto& [arg, desc] : outputs) {

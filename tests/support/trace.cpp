@@ -8,7 +8,7 @@
 namespace primjit::test {
 namespace {
 
-constexpr int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+constexpr int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
 std::atomic<const Trace*> innermost;
 struct sigaction earlier[NSIG];
@@ -33,7 +33,7 @@ Trace::~Trace() {
   for (const int fault : faults) sigaction(fault, &earlier[fault], nullptr);
 }
 
-// On return the instruction faults again, and meets the earlier handler.
+// On return the instruction faults again and meets the earlier handler, or `abort` ends the process.
 void Trace::print_all(int signal) {
   for (const Trace* trace = innermost; trace != nullptr; trace = trace->outer_) {
     if (write(STDERR_FILENO, trace->text_.data(), trace->text_.size()) < 0) break;
