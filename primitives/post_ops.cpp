@@ -81,6 +81,10 @@ class Chain {
   Expr stored_;
 };
 
+bool dst_has_zero_point(const Attributes& attributes) {
+  return std::ranges::count(attributes.zero_points, Arg::dst, &Quantization::tensor) > 0;
+}
+
 }  // namespace
 
 DataType chain_type(const Attributes& attributes, DataType result, DataType dst) {
@@ -88,7 +92,7 @@ DataType chain_type(const Attributes& attributes, DataType result, DataType dst)
   std::vector<DataType> types{result, dst};
   // A quotient may be rounded at once if storing it is all that is left.
   bool integral =
-      attributes.store_mode != StoreMode::div || (attributes.zero_points.empty() && dst != boolean);
+      attributes.store_mode != StoreMode::div || (!dst_has_zero_point(attributes) && dst != boolean);
   for (const PostOp& op : attributes.post_ops) {
     if (const auto* sum = std::get_if<SumPostOp>(&op)) {
       integral = integral && sum->scale == 1;
@@ -112,7 +116,7 @@ Expr apply_post_ops(Builder& builder, const Attributes& attributes, const Operan
     const auto apply = [&](const auto& op) { chain.apply(op, position); };
     in_context([&] { std::visit(apply, attributes.post_ops[position]); }, "post-op {}", position);
   }
-  return chain.combined(attributes.store_mode, !attributes.zero_points.empty());
+  return chain.combined(attributes.store_mode, dst_has_zero_point(attributes));
 }
 
 }  // namespace primjit::detail

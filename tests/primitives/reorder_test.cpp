@@ -182,6 +182,12 @@ TEST_P(ReorderTest, StoresSignedValuesIntoAllOfU64) {
     problem.attributes.store_mode = mode;
     problem.values[Arg::dst] = {large, large, 5};
     check(problem, results);
+
+    Problem shifted = conversion(u8, u64, {10, 4});
+    shifted.attributes = {.store_mode = mode, .zero_points = {{Arg::src}}};
+    shifted.values[zero_points_arg(Arg::src)] = {7};
+    shifted.values[Arg::dst] = {large, large};
+    check(shifted, {results[0], results[1]});
   }
 }
 
