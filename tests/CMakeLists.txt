@@ -27,10 +27,13 @@ primjit_configure_tests(primjit_engine_tests)
 file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp cache/*.cpp jit/*.cpp primitives/*.cpp bindings/*.cpp
      support/*_test.cpp)
 list(REMOVE_ITEM sources ${of_any_engine})
+if(NOT PRIMJIT_WITH_LLVM)
+  list(FILTER sources EXCLUDE REGEX llvm_failure_test.cpp$)
+endif()
 add_executable(primjit_tests ${sources})
 primjit_configure_tests(primjit_tests)
 target_link_libraries(primjit_tests PRIVATE primjit_test_support primjit_engine_tests nlohmann_json::nlohmann_json
-                      GTest::gtest_main)
+                      GTest::gtest_main $<TARGET_NAME_IF_EXISTS:primjit::llvm_x86>)
 
 gtest_discover_tests(primjit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Disassembler.h>
+#include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm/Config/llvm-config.h>
@@ -36,8 +37,16 @@ std::string take_message(char* text) {
   return text != nullptr ? text : "";
 }
 
+// LLVM would abort the process. No destructor of its own runs as this passes, so that compilation's memory
+// leaks. The handler is for this library's copy of LLVM alone.
+struct GaveUp {
+  std::string reason;
+};
+
 LLVMTargetRef x86_target() {
   static const auto target = [] {
+    LLVMInstallFatalErrorHandler(
+        [](const char* reason) { throw GaveUp{std::string(reason, std::strcspn(reason, "\n"))}; });
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -82,6 +91,17 @@ std::string emit(LLVMModuleRef module, Isa isa) {
   const Owned<LLVMMemoryBufferRef> object(buffer, LLVMDisposeMemoryBuffer);
   check(failed, message);
   return {LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}
+
+// LLVM 19 fails to select instructions for a few modules, such as one that widens the lower half of a
+// shuffle to 512 bits. Whatever is written for AVX-512 is valid for AVX2 too.
+std::string emit_or_retry(LLVMModuleRef module, Isa isa) {
+  try {
+    return emit(module, isa);
+  } catch (const GaveUp& failure) {
+    if (isa == Isa::avx512) return emit_or_retry(module, Isa::avx2);
+    fail(Status::runtime_error, "LLVM cannot compile a kernel: {}", failure.reason);
+  }
 }
 
 // Lays the constants and then the code of an ELF object end to end. Only distances between them need filling
@@ -180,7 +200,7 @@ std::shared_ptr<const Code> compile(LLVMModuleRef module, Isa isa, Objects objec
                        static_cast<int>(relocation_mode), static_cast<int>(code_model),
                        take_message(LLVMPrintModuleToString(module)));
   };
-  return link(objects(key, [&] { return emit(module, isa); }).data());
+  return link(objects(key, [&] { return emit_or_retry(module, isa); }).data());
 }
 
 }  // namespace primjit::detail::llvm
