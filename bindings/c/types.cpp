@@ -1,6 +1,7 @@
 #include "bindings/c/convert.hpp"
 
 #include <bit>
+#include <cmath>
 
 using namespace primjit;
 using namespace primjit::c;
@@ -9,7 +10,10 @@ primjit_status_t primjit_data_type_get_info(primjit_data_type_t data_type, primj
   return guarded(__func__, [&] {
     const DataType type = from_c(data_type, "data_type");
     const char* name = to_string(type).data();
-    deref(info, "info") = {name, bits_of(type), has_infinity(type), lowest(type), highest(type), {}};
+    const auto low = static_cast<double>(lowest(type));
+    auto high = static_cast<double>(highest(type));
+    if (high > highest(type)) high = std::nextafter(high, 0);
+    deref(info, "info") = {name, bits_of(type), has_infinity(type), low, high, {}};
   });
 }
 

@@ -21,6 +21,8 @@ TEST_F(CRuntime, DescribesTypesAndEnums) {
   ASSERT_TRUE(ok(primjit_data_type_get_info(type, &info)));
   EXPECT_EQ(std::tuple(std::string(info.name), info.bits, info.has_infinity, info.lowest, info.highest),
             std::tuple("s4", 4, 0, -8, 7));
+  ASSERT_TRUE(ok(primjit_data_type_get_info(primjit_s64, &info)));
+  EXPECT_EQ(std::pair(info.lowest, info.highest), std::pair(-0x1p63, 0x1p63 - 1024));
   EXPECT_TRUE(ok(primjit_data_type_get_size(type, 5, &size)) && size == 3);
   EXPECT_EQ(primjit_f16_from_double(65520), 0x7c00);
   EXPECT_EQ(primjit_f16_to_float(0xc000), -2);

@@ -54,8 +54,8 @@ typedef struct {
   const char* name; /* Static text. */
   int bits;
   int has_infinity;
-  long double lowest; /* The finite extremes. */
-  long double highest;
+  double lowest; /* The finite extremes. Those of s64 and u64 are rounded towards 0. */
+  double highest;
   primjit_reserved_t reserved;
 } primjit_data_type_info_t;
 
