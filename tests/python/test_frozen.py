@@ -44,7 +44,7 @@ def surface():
                 bases = [f"is:{base.__name__}" for base in value.__mro__[1:-1] if base.__name__[0] != "_"]
                 yield whole, [*bases, *(parameters(value) if "__init__" in vars(value) else [])]
                 for member, attribute in vars(value).items():
-                    if not member.startswith("_") and inspect.isroutine(attribute):
+                    if (member == "__call__" or not member.startswith("_")) and inspect.isroutine(attribute):
                         yield f"{whole}.{member}", list(parameters(attribute))
                     elif not member.startswith("_") and inspect.isdatadescriptor(attribute):
                         yield f"{whole}.{member}", []

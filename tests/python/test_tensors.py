@@ -119,6 +119,22 @@ def test_a_blocked_memory_is_read_back_by_a_reorder():
     assert_close(torch.from_dlpack(pj.reorder(blocked, pj.describe(x))), x)
 
 
+def test_a_reorder_keeps_the_order_of_dimensions_but_no_gaps_or_broadcasts():
+    whole = np.arange(24, dtype=np.float32).reshape(4, 6)
+    for array, strides in (
+        (whole.T, (1, 6)),
+        (whole[1:, ::2].T, (1, 3)),
+        (whole[:, 2], (1,)),
+        (np.broadcast_to(whole[0], (3, 6)), (6, 1)),
+        (whole[1, 1], ()),
+    ):
+        copy = pj.reorder(array)
+        assert (copy.desc.strides, copy.desc.nbytes) == (strides, array.nbytes)
+        np.testing.assert_array_equal(copy, array)
+    blocked = pj.reorder(whole, pj.MemoryDesc(whole.shape, "f32", "aB4b"))
+    assert pj.reorder(blocked).desc == blocked.desc
+
+
 def test_other_threads_run_during_work():
     x = np.ones((200, 200), np.float32)
     primitive = pj.Primitive(

@@ -11,8 +11,7 @@ from ._errors import InvalidArgumentError
 from ._native import Memory, MemoryDesc
 from ._operations import Operation
 from ._primitive import Primitive, PrimitiveDesc
-from ._shapes import dense_strides, order_of
-from ._tensors import Tensor, desc_of, empty_like, is_torch, mark_written, memory_of, stream_for
+from ._tensors import Tensor, dense_like, desc_of, empty_like, is_torch, mark_written, memory_of, stream_for
 
 
 class Options(TypedDict, total=False):
@@ -128,11 +127,8 @@ class Call:
     def _result(self, shape: Sequence[int], like: MemoryDesc | None, usual: str | None) -> Tensor:
         out, wanted, src = self._options.get("out"), self._options.get("dtype"), self._memories["src"]
         if out is None:
-            strides = like.strides if like is not None and like.ndim == len(shape) else None
-            order = order_of(like.shape, strides) if like and strides and 0 not in strides else None
             dtype = (usual or src.desc.dtype) if wanted is None else wanted
-            desc = MemoryDesc(shape, dtype, strides=dense_strides(shape, order))
-            return empty_like(self._tensors["src"], desc, src.device)
+            return empty_like(self._tensors["src"], dense_like(like, shape, dtype), src.device)
         given = desc_of(out, "out")
         if given.shape != tuple(shape):
             raise InvalidArgumentError(f"out has the shape {given.shape}, expected {tuple(shape)}")

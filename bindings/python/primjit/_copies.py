@@ -4,7 +4,7 @@ from . import _native
 from ._native import Memory, MemoryDesc
 from ._operations import Reorder
 from ._primitive import Primitive, PrimitiveDesc
-from ._tensors import Tensor, memory_of, stream_for
+from ._tensors import Tensor, dense_like, memory_of, stream_for
 
 
 def copy_into(source: Memory, result: Memory, stream: int) -> None:
@@ -19,11 +19,14 @@ def copy_into(source: Memory, result: Memory, stream: int) -> None:
 
 
 def reorder(tensor: Tensor, desc: MemoryDesc | None = None, *, device: object = None) -> Memory:
-    """A copy in the layout and type of `desc`, on `device`; each is by default the tensor's own.
+    """A copy in the layout and type of `desc`, on `device`; by default the tensor's own, without gaps.
 
     This is how weights are packed, and how any Memory becomes one that DLPack can describe.
     """
     source = memory_of(tensor, "tensor", is_output=False)
-    result = Memory(desc or source.desc, device or source.device)
+    if desc is None:
+        own = source.desc
+        desc = own if own.strides is None else dense_like(own, own.shape, own.dtype)
+    result = Memory(desc, device or source.device)
     copy_into(source, result, stream_for([tensor], source.device))
     return result

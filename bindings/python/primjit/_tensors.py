@@ -1,12 +1,13 @@
 """Other libraries' tensors. Neither NumPy nor PyTorch is imported unless the caller has done so."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 from . import _native
 from ._errors import InvalidArgumentError
 from ._native import Memory, MemoryDesc
+from ._shapes import dense_strides, order_of
 
 Tensor: TypeAlias = Any
 """A Memory, or anything that supports DLPack."""
@@ -66,6 +67,13 @@ def desc_of(tensor: Tensor, name: str) -> MemoryDesc:
     if isinstance(tensor, MemoryDesc):
         return tensor
     return memory_of(tensor.detach() if is_torch(tensor) else tensor, name, is_output=False).desc
+
+
+def dense_like(model: MemoryDesc | None, shape: Sequence[int], dtype: object) -> MemoryDesc:
+    """Without gaps, in the model's order of dimensions if it has one, and otherwise row-major."""
+    strides = model.strides if model is not None and model.ndim == len(shape) else None
+    order = order_of(model.shape, strides) if model and strides and 0 not in strides else None
+    return MemoryDesc(shape, dtype, strides=dense_strides(shape, order))
 
 
 def empty_like(model: Tensor, desc: MemoryDesc, device: str) -> Tensor:
