@@ -264,6 +264,8 @@ class Stager {
     if (std::ranges::any_of(p.batch, [&](int axis) { return p.nest.window_on(axis) != nullptr; })) {
       return "needs weights that are the same at every position of a window";
     }
+    // Its copies would read beyond it. An average's scales are such a factor.
+    if (p.nest.views[Product::right].trimmed) return "needs a second factor without padding";
     const auto contiguous = [&](int view) {
       return p.steps(view, p.depth).stride == 1 && p.steps(view, p.depth).blocks.empty() &&
              !p.splits_a_tap(view);

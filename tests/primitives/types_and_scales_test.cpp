@@ -96,6 +96,21 @@ TEST_P(TypesTest, PaddingStandsForZeroAndNotForTheZeroPoint) {
       {210, 21});
 }
 
+// The sum is then one of products, whose second factor has padding too.
+TEST_P(TypesTest, ScalesAreNotReadInASingleWindowsPadding) {
+  for (const int side : {0, 1}) {
+    for (const int rows : {2, 9}) {
+      ConvolutionShape shape{.src = {2, 19, 2, 2}, .kernel = {3, 3}, .strides = {3, 3}, .padding = {1, 1}};
+      shape.src[3 - side] = rows;
+      for (const char* tag : {"abx", "axb"}) {
+        Pooling op = pooling(PoolingAlgorithm::average_with_padding, shape, tag);
+        op.src = typed(op.src, s8);
+        check({op, {.scales = {{.tensor = Arg::src, .mask = 4 << side, .type = f16}}}});
+      }
+    }
+  }
+}
+
 TEST_P(TypesTest, NarrowWeightsHaveScalesForGroupsAlongTheSum) {
   for (const DataType weights : {s8, u8, s4, u4}) {
     // The last group is short.
