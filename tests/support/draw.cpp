@@ -142,17 +142,22 @@ void Draw::quantize(const Operation& operation, Attributes& attributes) {
   // Unscaled, a sum of integer products would saturate it.
   const bool needed = contracts && is_narrow(descs.at(Arg::dst).type());
   if (!needed && one_in(2)) return;
+  // Several kernels take only what real networks have: one value for a tensor, and no zero point in weights.
+  const bool is_usual = contracts && one_in(3);
   for (const Arg tensor : {Arg::src, src_arg(1), Arg::weights, Arg::dst}) {
     if (!descs.contains(tensor) || descs.at(tensor).type() == boolean) continue;
     const MemoryDesc& desc = descs.at(tensor);
     const bool narrow = is_narrow(desc.type());
-    const int grouped = tensor == Arg::weights ? 2 : 6;
+    const auto any = [&] {
+      return is_usual ? Quantization{tensor}
+                      : quantization(tensor, desc.dims(), one_in(tensor == Arg::weights ? 2 : 6));
+    };
     if (narrow ? needed || !one_in(4) : one_in(12)) {
-      attributes.scales.push_back(quantization(tensor, desc.dims(), one_in(grouped)));
+      attributes.scales.push_back(any());
       attributes.scales.back().type = pick({undef, undef, f32, f16, bf16});
     }
-    if (narrow && one_in(2)) {
-      attributes.zero_points.push_back(quantization(tensor, desc.dims(), one_in(grouped)));
+    if (narrow && !(is_usual && tensor == Arg::weights) && one_in(2)) {
+      attributes.zero_points.push_back(any());
       attributes.zero_points.back().type = facts_of(desc.type()).bits == 4 || one_in(2) ? desc.type() : undef;
     }
   }

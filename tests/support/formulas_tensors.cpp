@@ -74,9 +74,10 @@ Expected compute(const Binary& op, const Given& given) {
     result[i] = op.condition
                     ? rounded_outward(condition[i].contains(0) ? right[i] : result[i], given.arithmetic)
                     : step(op.algorithm, result[i], right[i], given.arithmetic);
-    // Post-ops get a quotient of integers in f64, whose last bit may decide a later tie.
+    // Post-ops and store modes get a quotient of integers in f64, whose last bit may decide a later tie.
+    const Attributes& attributes = given.problem.attributes;
     if (op.algorithm == BinaryAlgorithm::div && !is_float(given.arithmetic) &&
-        !given.problem.attributes.post_ops.empty())
+        (!attributes.post_ops.empty() || attributes.store_mode != StoreMode::assign))
       result[i].include(step(op.algorithm, left, right[i], f64));
   }
   return {{Arg::dst, result}};

@@ -180,7 +180,8 @@ class Dresser {
 };
 
 bool is_affordable(const Problem& problem, std::int64_t elements) {
-  if (kind_of(problem) == Kind::rnn) return work_of(problem) <= 100'000;
+  if (kind_of(problem) == Kind::rnn)
+    return work_of(problem) <= std::max<std::int64_t>(100'000, 15 * elements);
   if (kind_of(problem) == Kind::attention) return work_of(problem) <= 2'000'000;
   const bool contracts = is_contraction(kind_of(problem));
   const auto fits = [&](const auto& entry) {
@@ -210,8 +211,8 @@ bool may_use_all_bits(const Problem& problem) {
 
 Problem random_problem(PrimitiveKind kind, std::uint64_t seed) {
   Draw draw(seed * kind_count + static_cast<int>(kind));
-  // The largest are split among threads.
-  const std::int64_t elements = draw.one_in(16) ? 100'000 : draw.pick({100, 600, 600, 3'000, 3'000, 10'000});
+  const std::int64_t elements =
+      draw.one_in(16) ? large_elements : draw.pick({100, 600, 600, 3'000, 3'000, 10'000});
   Problem problem;
   do {
     problem.operation = random_shape(kind, elements, draw);

@@ -43,14 +43,16 @@ InnerProduct random_inner_product(Draw& draw) {
   return inner_product(src, draw.extent(140));
 }
 
-Matmul random_matmul(Draw& draw) {
+// A large one may have few results with sums so long that threads share them.
+Matmul random_matmul(bool is_large, Draw& draw) {
   Dims src;
   for (int batches = draw.pick({0, 0, 1, 2, 3}); batches > 0; --batches) src.push_back(draw.between(1, 3));
   Dims weights = src;
-  src.push_back(draw.extent(50));
-  src.push_back(draw.extent(draw.one_in(10) ? 3000 : 70));
+  const bool is_long = is_large && src.size() < 2 && draw.one_in(2);
+  src.push_back(draw.extent(is_long ? 4 : 50));
+  src.push_back(is_long ? draw.between(32'768, 45'000) : draw.extent(draw.one_in(10) ? 3000 : 70));
   weights.push_back(src[src.size() - 1]);
-  weights.push_back(draw.extent(140));
+  weights.push_back(draw.extent(is_long ? 20 : 140));
   Dims dst = src;
   dst[dst.size() - 1] = weights[weights.size() - 1];
   Dims& broadcast = draw.one_in(2) ? src : weights;
@@ -175,14 +177,15 @@ Sum random_sum(const MemoryDesc& desc, Draw& draw) {
   return op;
 }
 
-Rnn random_rnn(Draw& draw) {
+// A large one has sequences enough for threads to share them.
+Rnn random_rnn(bool is_large, Draw& draw) {
   using enum EltwiseAlgorithm;
   const std::int64_t layers = draw.pick({1, 1, 1, 2, 3});
   RnnShape shape{.algorithm = static_cast<RnnAlgorithm>(draw.between(0, 3)),
                  .order = static_cast<RnnOrder>(draw.between(0, 3)),
                  .layers = layers,
                  .steps = draw.between(1, 5),
-                 .batch = draw.extent(9),
+                 .batch = is_large ? draw.between(8, 40) : draw.extent(9),
                  .units = draw.extent(70),
                  .inputs = layers == 1 ? draw.extent(40) : 0};
   // The rarer options go by the sizes, which are random.
@@ -240,12 +243,13 @@ Operation random_shape(PrimitiveKind kind, std::int64_t elements, Draw& draw) {
   const MemoryDesc desc(dims, f32);
   const std::size_t axis =
       draw.one_in(3) ? draw.between(0, std::ssize(dims) - 1) : std::ranges::max_element(dims) - dims.begin();
+  const bool is_large = elements >= large_elements;
   switch (kind) {
     case PrimitiveKind::convolution:
       return draw.one_in(3) ? random_3x3_convolution(draw) : random_convolution(draw);
     case PrimitiveKind::deconvolution: return transposed(random_convolution(draw));
     case PrimitiveKind::inner_product: return random_inner_product(draw);
-    case PrimitiveKind::matmul: return random_matmul(draw);
+    case PrimitiveKind::matmul: return random_matmul(is_large, draw);
     case PrimitiveKind::gemm: return random_gemm(draw);
     case PrimitiveKind::reorder: return Reorder{desc, desc};
     case PrimitiveKind::eltwise: {
@@ -282,7 +286,7 @@ Operation random_shape(PrimitiveKind kind, std::int64_t elements, Draw& draw) {
     case PrimitiveKind::binary: return random_binary(dims, draw);
     case PrimitiveKind::reduction: return random_reduction(dims, draw);
     case PrimitiveKind::concat: return random_concat(dims, draw);
-    case PrimitiveKind::rnn: return random_rnn(draw);
+    case PrimitiveKind::rnn: return random_rnn(is_large, draw);
     case PrimitiveKind::attention: return random_attention(draw);
     case PrimitiveKind::sum: break;
   }
