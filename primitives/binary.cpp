@@ -90,7 +90,9 @@ Definition define(Binary op, const Attributes& attributes) {
   Builder b(attributes, operand_type(op, attributes));
   const Indices at = b.parallel(dst.dims());
   // Post-ops may bring a result that dst cannot hold back into its range.
-  const DataType chain = alters_result(attributes) ? chain_type(attributes, b.type(), dst.type()) : u64;
+  const bool may_be_negative = op.algorithm == Algorithm::sub && b.type() == u64 && dst.type() != u64;
+  const DataType chain =
+      alters_result(attributes) ? chain_type(attributes, may_be_negative ? s64 : b.type(), dst.type()) : u64;
   const DataType result = chain == u64 ? dst.type() : chain;
   const bool in_parts =
       !has_infinity(b.type()) && attributes.zero_points.empty() && exceeds_64_bits(op, result);

@@ -102,6 +102,9 @@ DataType chain_type(const Attributes& attributes, DataType result, DataType dst)
     } else if (const auto* binary = std::get_if<BinaryPostOp>(&op); binary != nullptr && binary->operand) {
       integral = integral && binary->algorithm != BinaryAlgorithm::div;
       types.push_back(binary->operand.type());
+      // What follows may bring a negative difference back into the range of dst.
+      const bool is_last = &op == &attributes.post_ops.back() && attributes.store_mode == StoreMode::assign;
+      if (binary->algorithm == BinaryAlgorithm::sub && !is_last && dst != u64) types.push_back(s8);
     } else {
       integral = false;
     }

@@ -41,6 +41,29 @@ TEST_P(TypesTest, LargeIntegerSumSaturatesOnlyAtTheEnd) {
         {0, 0x1p31L - 1});
 }
 
+TEST_P(TypesTest, ADifferenceOfUnsignedValuesMayBeNegativeOnTheWay) {
+  using enum BinaryAlgorithm;
+  const MemoryDesc narrow({2}, u8);
+  const MemoryDesc wide({2}, u64);
+  for (const DataType type : {u8, u32}) {
+    const MemoryDesc dst({2}, type);
+    const Inputs values{{Arg::src, {1, 9}},
+                        {src_arg(1), {5, 5}},
+                        {post_op_arg(0), {5, 5}},
+                        {post_op_arg(1), {10, 10}},
+                        {Arg::dst, {10, 10}}};
+    const auto expect = [&](const Operation& op, const Attributes& attributes, const Values& results) {
+      Problem problem{op, attributes};
+      for (const auto& [arg, desc] : declared_args(problem)) problem.values[arg] = values.at(arg);
+      check(problem, results);
+    };
+    expect(Binary{wide, narrow, dst, sub}, {.store_mode = StoreMode::add}, {6, 14});
+    expect(Binary{narrow, wide, dst, sub}, {.post_ops = {binary(add, narrow)}}, {1, 9});
+    expect(Reorder{wide, dst}, {.post_ops = {binary(sub, narrow)}, .store_mode = StoreMode::add}, {6, 14});
+    expect(Reorder{narrow, dst}, {.post_ops = {binary(sub, wide), binary(add, narrow)}}, {6, 14});
+  }
+}
+
 TEST_P(TypesTest, SmallNanStaysInItsRowOfNarrowFloats) {
   for (const DataType type : {bf16, f16}) {
     Problem problem{.operation = in_types(matmul(4, 33, 19), type, type, type),
