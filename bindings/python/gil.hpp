@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <unistd.h>
+
+#include <exception>
 
 namespace primjit::python {
 
@@ -12,7 +13,8 @@ namespace primjit::python {
 template <class Work> void or_wait_for_exit(const Work& work) {
   try {
     work();
-  } catch (const abi::__forced_unwind&) {
+  } catch (...) {
+    if (std::current_exception()) throw;  // That unwinding has no C++ object.
     for (;;) pause();
   }
 }
