@@ -1,7 +1,7 @@
 primjit_add_part(primjit_primitives
   aliasing.cpp backends.cpp check.cpp check_oracle.cpp check_interval.cpp check_rerun.cpp choices.cpp executable.cpp
   families.cpp fused.cpp hint.cpp primitive.cpp primitive_desc.cpp process_cache.cpp stage_offers.cpp
-  builder.cpp functions.cpp operands.cpp pass.cpp post_ops.cpp products.cpp quantization.cpp sliding.cpp
+  builder.cpp functions.cpp number.cpp operands.cpp pass.cpp post_ops.cpp products.cpp quantization.cpp sliding.cpp
   attention.cpp rnn/backward.cpp rnn/forward.cpp rnn/layout.cpp
   binary.cpp concat.cpp convolution.cpp eltwise.cpp inner_product.cpp lrn.cpp matmul.cpp normalization.cpp
   pooling.cpp prelu.cpp reduction.cpp reorder.cpp resampling.cpp shuffle.cpp softmax.cpp sum.cpp

@@ -101,6 +101,18 @@ Expr Builder::load_broadcast(const Operand& operand, const Indices& at, DataType
   return load(operand, broadcast(operand.dims(), at), type);
 }
 
+Number Builder::with_zero_point(BinaryAlgorithm algorithm, const Operand& operand, const Indices& at,
+                                const Number& x) {
+  const std::optional<Access> zero_point = quantization_of(attributes_, operand, at, plan_).zero_point;
+  return zero_point ? combined(algorithm, x, {plan_.load(stage_, *zero_point, s64)}) : x;
+}
+
+Number Builder::load_number(const Operand& operand, const Indices& at, bool splits, DataType type) {
+  if (!splits) return {load(operand, at, type)};
+  return with_zero_point(BinaryAlgorithm::sub, operand, at,
+                         split({load_stored(operand, at, widest_like(operand.type()))}));
+}
+
 Expr Builder::load_condition(const Operand& operand, const Indices& at) {
   return load_stored(operand, broadcast(operand.dims(), at), operand.type() == f64 ? f64 : f32);
 }
@@ -137,17 +149,21 @@ void Builder::store_as_is(const Operand& operand, const Indices& at, const Expr&
   stage_.stores.push_back({{tensor_of(operand), at}, value});
 }
 
-void Builder::store(const Operand& operand, const Indices& at, Expr value) {
-  if (operand.arg == Arg::dst && alters_result(attributes_))
-    value = apply_post_ops(*this, attributes_, operand, at, value);
-  store_as_is(operand, at, quantization_of(attributes_, operand, at, plan_).encode(plan_, stage_, value));
+void Builder::store(const Operand& operand, const Indices& at, const Number& number) {
+  const bool alters = operand.arg == Arg::dst && alters_result(attributes_);
+  const Number result = alters ? apply_post_ops(*this, attributes_, operand, at, number) : number;
+  store_as_is(operand, at,
+              result.is_split()
+                  ? joined(with_zero_point(BinaryAlgorithm::add, operand, at, result), operand.type())
+                  : quantization_of(attributes_, operand, at, plan_).encode(plan_, stage_, result.value));
 }
 
 void Builder::copy(const Operand& from, const Indices& from_at, const Operand& to, const Indices& to_at) {
   const DataType type = alters_result(attributes_)
                             ? working_type(attributes_, {from.type()}, to.type(), true, {from.arg, to.arg})
                             : value_type(from.type());
-  store(to, to_at, load(from, from_at, type));
+  const bool splits = type == s64 && alters_result(attributes_) && (from.type() == u64 || to.type() == u64);
+  store(to, to_at, load_number(from, from_at, splits, type));
 }
 
 int Builder::add_scratch(const MemoryDesc& model) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/plan.hpp"
+#include "primitives/number.hpp"
 #include "primitives/pass.hpp"
 
 namespace primjit::detail {
@@ -49,6 +50,8 @@ class Builder {
   // What an element stands for, after its zero point and scale.
   Expr load(const Operand& operand, const Indices& at, DataType type = undef);
   Expr load_broadcast(const Operand& operand, const Indices& at, DataType type = undef);
+  // The same, split if so asked. That is for integers without a scale.
+  Number load_number(const Operand& operand, const Indices& at, bool splits, DataType type = undef);
   // The element as it is stored.
   Expr load_stored(const Operand& operand, const Indices& at, DataType type);
   // A broadcast element that is 0 exactly if the stored one is.
@@ -57,7 +60,10 @@ class Builder {
   Expr sum_of_products(const Operand& a, const Indices& a_at, const Operand& b, const Indices& b_at);
 
   // A value for Arg::dst first goes through the post-ops, the store mode, and dst's scale and zero point.
-  void store(const Operand& operand, const Indices& at, Expr value);
+  void store(const Operand& operand, const Indices& at, const Number& number);
+  void store(const Operand& operand, const Indices& at, const Expr& value) {
+    store(operand, at, Number{value});
+  }
   // The value is that of the element as it is stored.
   void store_as_is(const Operand& operand, const Indices& at, const Expr& value);
   // Loads and stores, in a type that loses nothing.
@@ -88,6 +94,8 @@ class Builder {
   DataType or_default(DataType type) const { return type == undef ? type_ : type; }
 
   int tensor_of(const Operand& operand);
+  Number with_zero_point(BinaryAlgorithm algorithm, const Operand& operand, const Indices& at,
+                         const Number& x);
 
   const Attributes& attributes_;
   DataType type_;

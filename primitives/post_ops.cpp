@@ -13,21 +13,28 @@ namespace {
 // The chain of post-ops on one element of dst.
 class Chain {
  public:
-  Chain(Builder& builder, const Operand& dst, const Indices& at, Expr value)
+  Chain(Builder& builder, const Operand& dst, const Indices& at, Number value)
       : builder_(builder), dst_(dst), at_(at), value_(std::move(value)) {}
 
   void apply(const EltwisePostOp& op, int /*position*/) {
-    value_ = eltwise_function(op.algorithm, op.alpha, op.beta, value_);
+    // Only relu keeps an integer one.
+    value_ = value_.is_split() ? split({value_.value})
+                               : Number{eltwise_function(op.algorithm, op.alpha, op.beta, value_.value)};
   }
 
   void apply(PreluPostOp op, int position) {
-    value_ = prelu_function(value_, load({post_op_arg(position), op.weights, "its weights"}));
+    value_ = {prelu_function(value_.value, load({post_op_arg(position), op.weights, "its weights"}))};
   }
 
   void apply(const SumPostOp& op, int /*position*/) {
-    if (!stored_) stored_ = builder_.load_stored(dst_, at_, value_->type);
+    if (!stored_) stored_ = builder_.load_stored(dst_, at_, type_for(dst_));
     const Expr held = stored_as(op.type);
-    value_ = add_scaled(value_, op.zero_point == 0 ? held : held - op.zero_point, op.scale);
+    if (value_.is_split()) {
+      const Number term = combined(BinaryAlgorithm::sub, split({held}), {cast(op.zero_point, s64)});
+      value_ = combined(BinaryAlgorithm::add, value_, term);
+    } else {
+      value_ = {add_scaled(value_.value, op.zero_point == 0 ? held : held - op.zero_point, op.scale)};
+    }
   }
 
   void apply(BinaryPostOp op, int position) {
@@ -35,23 +42,21 @@ class Chain {
     const Expr right = load({post_op_arg(position), op.operand, "its operand"});
     const Operand condition{post_op_condition_arg(position), op.condition, "its condition"};
     const bool selects = op.algorithm == BinaryAlgorithm::select;
-    value_ = binary_function(op.algorithm, value_, right,
-                             selects ? builder_.load_condition(settled(condition), at_) : Expr());
+    value_ = combined(op.algorithm, value_, {right},
+                      selects ? builder_.load_condition(settled(condition), at_) : Expr());
   }
 
-  Expr combined(StoreMode mode, bool has_zero_point) {
-    // A u64 in dst keeps its range beside a signed value, which is then split into its two signs.
-    const bool splits =
-        mode != StoreMode::assign && value_->type == s64 && dst_.type() == u64 && !has_zero_point;
-    Expr value = splits ? cast(value_, u64) : value_;
-    const auto held = [&] { return builder_.load(dst_, at_, value->type); };
-    const auto below_zero = [&] { return select(value_ < 0, cast(-1 - value_, u64) + 1, 0); };
+  Number stored_by(StoreMode mode) {
+    const auto with_held = [&](BinaryAlgorithm algorithm) {
+      return combined(algorithm, builder_.load_number(dst_, at_, value_.is_split(), value_.value->type),
+                      value_);
+    };
     switch (mode) {
-      case StoreMode::assign: return value;
-      case StoreMode::add: return splits ? held() + value - below_zero() : held() + value;
-      case StoreMode::sub: return splits ? held() - value + below_zero() : held() - value;
-      case StoreMode::mul: return held() * value;
-      case StoreMode::div: return splits ? select(value_ < 0, 0, held() / value) : held() / value;
+      case StoreMode::assign: return value_;
+      case StoreMode::add: return with_held(BinaryAlgorithm::add);
+      case StoreMode::sub: return with_held(BinaryAlgorithm::sub);
+      case StoreMode::mul: return with_held(BinaryAlgorithm::mul);
+      case StoreMode::div: return with_held(BinaryAlgorithm::div);
     }
     invalid("store mode {} is unknown; expected assign, add, sub, mul or div", static_cast<int>(mode));
   }
@@ -72,12 +77,18 @@ class Chain {
     return operand;
   }
 
-  Expr load(const Operand& operand) { return builder_.load_broadcast(settled(operand), at_, value_->type); }
+  DataType type_for(const Operand& operand) const {
+    return value_.is_split() ? widest_like(operand.type()) : value_.value->type;
+  }
+
+  Expr load(const Operand& operand) {
+    return builder_.load_broadcast(settled(operand), at_, type_for(operand));
+  }
 
   Builder& builder_;
   const Operand& dst_;
   const Indices& at_;
-  Expr value_;
+  Number value_;
   Expr stored_;
 };
 
@@ -85,41 +96,46 @@ bool dst_has_zero_point(const Attributes& attributes) {
   return std::ranges::count(attributes.zero_points, Arg::dst, &Quantization::tensor) > 0;
 }
 
-}  // namespace
-
-DataType chain_type(const Attributes& attributes, DataType result, DataType dst) {
-  if (has_infinity(result)) return working_type(attributes, {result}, dst, false);
-  std::vector<DataType> types{result, dst};
+// The result as the chain needs it. An integer stays one if dst, every operand and every operation allow it.
+Number chain_start(const Attributes& attributes, const Number& result, DataType dst) {
+  const DataType own = result.value->type;
+  if (has_infinity(own)) return {cast(result.value, working_type(attributes, {own}, dst, false))};
+  std::vector<DataType> types{own, dst};
   // A quotient may be rounded at once if storing it is all that is left.
   bool integral =
       attributes.store_mode != StoreMode::div || (!dst_has_zero_point(attributes) && dst != boolean);
+  // Whether unsigned operands can give a negative value that matters.
+  bool negative = result.is_split() || (attributes.store_mode == StoreMode::sub && dst == boolean);
   for (const PostOp& op : attributes.post_ops) {
     if (const auto* sum = std::get_if<SumPostOp>(&op)) {
       integral = integral && sum->scale == 1;
-      if (sum->zero_point != 0 || sum->type == s8) types.push_back(s8);  // A term may be negative.
+      negative = negative || sum->zero_point != 0 || sum->type == s8;
     } else if (const auto* eltwise = std::get_if<EltwisePostOp>(&op)) {
       integral = integral && eltwise->algorithm == EltwiseAlgorithm::relu && eltwise->alpha == 0;
     } else if (const auto* binary = std::get_if<BinaryPostOp>(&op); binary != nullptr && binary->operand) {
       integral = integral && binary->algorithm != BinaryAlgorithm::div;
+      negative = negative || binary->algorithm == BinaryAlgorithm::sub;
       types.push_back(binary->operand.type());
-      // What follows may bring a negative difference back into the range of dst.
-      const bool is_last = &op == &attributes.post_ops.back() && attributes.store_mode == StoreMode::assign;
-      if (binary->algorithm == BinaryAlgorithm::sub && !is_last && dst != u64) types.push_back(s8);
     } else {
       integral = false;
     }
   }
-  return working_type(attributes, types, dst, integral, {Arg::dst});
+  if (negative) types.push_back(s8);
+  const DataType type = working_type(attributes, types, dst, integral, {Arg::dst});
+  const bool splits = type == s64 && std::ranges::count(types, u64) > 0;
+  return splits ? split(result) : Number{cast(joined(result, type), type)};
 }
 
-Expr apply_post_ops(Builder& builder, const Attributes& attributes, const Operand& dst, const Indices& at,
-                    const Expr& result) {
-  Chain chain(builder, dst, at, cast(result, chain_type(attributes, result->type, dst.type())));
+}  // namespace
+
+Number apply_post_ops(Builder& builder, const Attributes& attributes, const Operand& dst, const Indices& at,
+                      const Number& result) {
+  Chain chain(builder, dst, at, chain_start(attributes, result, dst.type()));
   for (int position = 0; position < std::ssize(attributes.post_ops); ++position) {
     const auto apply = [&](const auto& op) { chain.apply(op, position); };
     in_context([&] { std::visit(apply, attributes.post_ops[position]); }, "post-op {}", position);
   }
-  return chain.combined(attributes.store_mode, dst_has_zero_point(attributes));
+  return chain.stored_by(attributes.store_mode);
 }
 
 }  // namespace primjit::detail

@@ -45,7 +45,7 @@ TEST_P(TypesTest, ADifferenceOfUnsignedValuesMayBeNegativeOnTheWay) {
   using enum BinaryAlgorithm;
   const MemoryDesc narrow({2}, u8);
   const MemoryDesc wide({2}, u64);
-  for (const DataType type : {u8, u32}) {
+  for (const DataType type : {u8, u32, u64}) {
     const MemoryDesc dst({2}, type);
     const Inputs values{{Arg::src, {1, 9}},
                         {src_arg(1), {5, 5}},
@@ -62,6 +62,58 @@ TEST_P(TypesTest, ADifferenceOfUnsignedValuesMayBeNegativeOnTheWay) {
     expect(Reorder{wide, dst}, {.post_ops = {binary(sub, narrow)}, .store_mode = StoreMode::add}, {6, 14});
     expect(Reorder{narrow, dst}, {.post_ops = {binary(sub, wide), binary(add, narrow)}}, {6, 14});
   }
+}
+
+TEST_P(TypesTest, PostOpsKeepBothNegativeValuesAndThoseBeyondS64) {
+  using enum BinaryAlgorithm;
+  constexpr Real big = 0x1p64L - 16;
+  const MemoryDesc wide({2}, u64);
+  const MemoryDesc small({2}, s8);
+  const Inputs values{{Arg::src, {big + 9, big + 1}},
+                      {src_arg(1), {0, 0}},
+                      {post_op_arg(0), {big + 5, big + 5}},
+                      {post_op_arg(1), {-3, -3}},
+                      {Arg::dst, {1, 1}}};
+  const auto expect = [&](DataType type, const Attributes& attributes, const Values& results) {
+    const MemoryDesc dst({2}, type);
+    for (const Operation& op : {Operation(Reorder{wide, dst}), {Binary{wide, small, dst, add}}}) {
+      Problem problem{op, attributes};
+      for (const auto& [arg, desc] : declared_args(problem)) problem.values[arg] = values.at(arg);
+      check(problem, results);
+    }
+  };
+  const PostOp less_big = binary(sub, wide);
+  expect(s32, {.post_ops = {less_big}}, {4, -4});
+  expect(boolean, {.post_ops = {less_big}}, {1, 1});
+  expect(boolean, {.store_mode = StoreMode::sub}, {1, 1});
+  expect(u64, {.post_ops = {less_big, binary(mul, small)}}, {0, 12});
+  expect(s64, {.post_ops = {less_big, binary(max, small)}}, {4, -3});
+  expect(u8, {.post_ops = {less_big, binary(lt, small)}}, {0, 1});
+  expect(s8, {.post_ops = {less_big, relu()}, .store_mode = StoreMode::sub}, {-3, 1});
+  expect(u64, {.post_ops = {less_big}, .store_mode = StoreMode::sub}, {0, 5});
+  expect(u64, {.post_ops = {SumPostOp{1, 3}, binary(add, small)}}, {big + 4, big - 4});
+}
+
+TEST_P(TypesTest, AZeroPointLeavesU64ItsRange) {
+  using enum BinaryAlgorithm;
+  constexpr Real big = 0x1p64L - 16;
+  const MemoryDesc wide({2}, u64);
+  const MemoryDesc words({2}, u32);
+  const auto expect = [](const Operation& op, Arg shifted, StoreMode mode, Inputs values,
+                         const Values& results) {
+    values[zero_points_arg(shifted)] = {7};
+    check({.operation = op, .attributes = {.store_mode = mode, .zero_points = {{shifted}}}, .values = values},
+          results);
+  };
+  constexpr StoreMode assign = StoreMode::assign;
+  expect(Binary{words, wide, wide, add}, Arg::src, assign, {{Arg::src, {10, 4}}, {src_arg(1), {big, big}}},
+         {big + 3, big - 3});
+  expect(Binary{words, words, wide, mul}, Arg::src, assign,
+         {{Arg::src, {0x1p32L - 1, 4}}, {src_arg(1), {0x1p32L - 1, 1}}}, {(0x1p32L - 8) * (0x1p32L - 1), 0});
+  expect(Reorder{wide, wide}, Arg::src, assign, {{Arg::src, {big, 4}}}, {big - 7, 0});
+  expect(Reorder{wide, wide}, Arg::dst, assign, {{Arg::src, {big, 4}}}, {big + 7, 11});
+  expect(Reorder{words, wide}, Arg::dst, StoreMode::sub, {{Arg::src, {3, 3}}, {Arg::dst, {big, 5}}},
+         {big - 3, 2});
 }
 
 TEST_P(TypesTest, SmallNanStaysInItsRowOfNarrowFloats) {
