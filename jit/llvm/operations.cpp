@@ -74,10 +74,26 @@ Value limit_of(const Value& a, const Value& b, DataType type) {
   return type == u64 ? high : select(differ_in_sign(a, b), lowest(type), high);
 }
 
+// The bits of a 64-bit value's magnitude: fewer if it was extended from a narrower type.
+int magnitude_bits(const Value& x) {
+  const bool has_sign = LLVMIsASExtInst(x.ref) != nullptr;
+  if (!has_sign && LLVMIsAZExtInst(x.ref) == nullptr) return 64;
+  LLVMTypeRef narrow = LLVMTypeOf(LLVMGetOperand(x.ref, 0));
+  return static_cast<int>(LLVMGetIntTypeWidth(x.type.lanes > 0 ? LLVMGetElementType(narrow) : narrow)) -
+         (has_sign ? 1 : 0);
+}
+
+// LLVM 19 cannot compile some products for AVX-512 if it sees that a shuffle's lanes were extended for them.
+Value opaque(const Value& x) {
+  return x.builder->isa() == Isa::avx512 ? to_bits(x.builder->call("llvm.arithmetic.fence", {to_float(x)}))
+                                         : x;
+}
+
 Value saturating_multiply(const Value& a, const Value& b, DataType type) {
+  if (magnitude_bits(a) + magnitude_bits(b) <= (type == u64 ? 64 : 63)) return opaque(a) * opaque(b);
   Builder& builder = *a.builder;
-  const Value pair =
-      builder.call(type == u64 ? "llvm.umul.with.overflow" : "llvm.smul.with.overflow", {a, b});
+  const Value pair = builder.call(type == u64 ? "llvm.umul.with.overflow" : "llvm.smul.with.overflow",
+                                  {opaque(a), opaque(b)});
   return select(builder.field(pair, 1, a.type.integer(1)), limit_of(a, b, type),
                 builder.field(pair, 0, a.type));
 }
