@@ -32,8 +32,11 @@ int check_one(std::uint64_t seed, Isa best) {
     const int tile = inexact_winograd_tile(desc);
     if (!is_wanted || (tile == 0 && !is_judged_by_reference(desc, problem))) continue;
     const Trace impl(desc.impl_info_str());
-    const Solved& judge = tile == 0 ? solved : Solved(solved.inputs, reference(problem, solved.inputs, tile));
-    EXPECT_EQ(judge.faults(Primitive(desc), placement, problem.in_place), "");
+    const auto faults = [&](const Solved& judge) {
+      return judge.faults(Primitive(desc), placement, problem.in_place);
+    };
+    EXPECT_EQ(tile == 0 ? faults(solved) : faults({solved.inputs, reference(problem, solved.inputs, tile)}),
+              "");
     ++runs;
   }
   return runs;

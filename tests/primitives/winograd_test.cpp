@@ -184,9 +184,10 @@ TEST_P(WinogradTest, RandomQuantisedLayers) {
                              {{Arg::src}, {Arg::weights, op.weights.rank() == 5 ? 3 : 1}});
     if (draw.one_in(2)) attributes.zero_points.push_back({Arg::src, draw.pick({0, 2})});
     const Trace trace(fmt::format("PRIMJIT_TEST_SEED={}\n{}", seed, to_string(problem)));
+    const Solved solved(problem);
     for (const PrimitiveDesc& desc : candidates(describe(problem))) {
       if (!is_winograd(desc)) continue;
-      ASSERT_EQ(Solved(problem).faults(Primitive(desc), draw.pick({Placement::front, Placement::back})), "")
+      ASSERT_EQ(solved.faults(Primitive(desc), draw.pick({Placement::front, Placement::back})), "")
           << desc.impl_info_str();
       ++runs;
     }
