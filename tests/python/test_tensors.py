@@ -124,6 +124,7 @@ def test_a_reorder_keeps_the_order_of_dimensions_but_no_gaps_or_broadcasts():
     for array, strides in (
         (whole.T, (1, 6)),
         (whole[1:, ::2].T, (1, 3)),
+        (whole.T[None], (24, 1, 6)),
         (whole[:, 2], (1,)),
         (np.broadcast_to(whole[0], (3, 6)), (6, 1)),
         (whole[1, 1], ()),

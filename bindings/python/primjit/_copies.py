@@ -19,8 +19,9 @@ def copy_into(source: Memory, result: Memory, stream: int) -> None:
 
 
 def reorder(tensor: Tensor, desc: MemoryDesc | None = None, *, device: object = None) -> Memory:
-    """A copy in the layout and type of `desc`, on `device`; by default the tensor's own, without gaps.
+    """A copy in the layout and type of `desc`, on `device`; by default the tensor's own.
 
+    By default a strided tensor loses its gaps, and a blocked one keeps its descriptor.
     This is how weights are packed, and how any Memory becomes one that DLPack can describe.
     """
     source = memory_of(tensor, "tensor", is_output=False)

@@ -72,7 +72,15 @@ def desc_of(tensor: Tensor, name: str) -> MemoryDesc:
 def dense_like(model: MemoryDesc | None, shape: Sequence[int], dtype: object) -> MemoryDesc:
     """Without gaps, in the model's order of dimensions if it has one, and otherwise row-major."""
     strides = model.strides if model is not None and model.ndim == len(shape) else None
-    order = order_of(model.shape, strides) if model and strides and 0 not in strides else None
+    order = None
+    if (
+        model
+        and strides
+        and all(stride or size == 1 for size, stride in zip(model.shape, strides, strict=True))
+    ):
+        order = order_of(
+            model.shape, [stride or sys.maxsize for stride in strides]
+        )  # NumPy gives a new axis 0.
     return MemoryDesc(shape, dtype, strides=dense_strides(shape, order))
 
 
