@@ -12,6 +12,7 @@ import primjit as pj
 import primjit.torch
 
 RELEASES = sorted((Path(__file__).parents[1] / "frozen").glob("[0-9]*"))
+PROTOCOLS = {"__call__", "__iter__", "__array__", "__dlpack__", "__dlpack_device__"}
 
 
 def parameters(function):
@@ -44,7 +45,7 @@ def surface():
                 bases = [f"is:{base.__name__}" for base in value.__mro__[1:-1] if base.__name__[0] != "_"]
                 yield whole, [*bases, *(parameters(value) if "__init__" in vars(value) else [])]
                 for member, attribute in vars(value).items():
-                    if (member == "__call__" or not member.startswith("_")) and inspect.isroutine(attribute):
+                    if (member in PROTOCOLS or not member.startswith("_")) and inspect.isroutine(attribute):
                         yield f"{whole}.{member}", list(parameters(attribute))
                     elif not member.startswith("_") and inspect.isdatadescriptor(attribute):
                         yield f"{whole}.{member}", []
