@@ -136,6 +136,14 @@ def test_a_reorder_keeps_the_order_of_dimensions_but_no_gaps_or_broadcasts():
     assert pj.reorder(blocked).desc == blocked.desc
 
 
+def test_a_new_axis_that_grows_stays_in_its_place():
+    row = np.arange(5, dtype=np.float32)
+    image = np.ones((4, 6), np.float32)
+    assert pj.binary(row[:, None], "add", row[None, :]).flags.c_contiguous
+    assert pj.concat([image[..., None]] * 3, 2).flags.c_contiguous
+    assert pj.concat([image[:, None]] * 3, 1).flags.c_contiguous
+
+
 def test_other_threads_run_during_work():
     x = np.ones((200, 200), np.float32)
     primitive = pj.Primitive(

@@ -73,14 +73,11 @@ def dense_like(model: MemoryDesc | None, shape: Sequence[int], dtype: object) ->
     """Without gaps, in the model's order of dimensions if it has one, and otherwise row-major."""
     strides = model.strides if model is not None and model.ndim == len(shape) else None
     order = None
-    if (
-        model
-        and strides
-        and all(stride or size == 1 for size, stride in zip(model.shape, strides, strict=True))
-    ):
-        order = order_of(
-            model.shape, [stride or sys.maxsize for stride in strides]
-        )  # NumPy gives a new axis 0.
+    if model and strides:
+        # NumPy gives a new axis the stride 0, so that one stays in its place. A broadcast has no order.
+        others = (d for d in order_of(model.shape, strides) if strides[d])
+        if all(stride or size == 1 for size, stride in zip(model.shape, strides, strict=True)):
+            order = [next(others) if stride else d for d, stride in enumerate(strides)]
     return MemoryDesc(shape, dtype, strides=dense_strides(shape, order))
 
 
