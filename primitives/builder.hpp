@@ -50,7 +50,7 @@ class Builder {
   // What an element stands for, after its zero point and scale.
   Expr load(const Operand& operand, const Indices& at, DataType type = undef);
   Expr load_broadcast(const Operand& operand, const Indices& at, DataType type = undef);
-  // The same, split if so asked. That is for integers without a scale.
+  // The same in `type`, or else split, which is only for integers without a scale.
   Number load_number(const Operand& operand, const Indices& at, bool splits, DataType type = undef);
   // The element as it is stored.
   Expr load_stored(const Operand& operand, const Indices& at, DataType type);

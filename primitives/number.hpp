@@ -4,10 +4,10 @@
 
 #include "jit/expr.hpp"
 
-// Values that no 64-bit type may hold, since some are negative and some beyond s64.
 namespace primjit::detail {
 
-// A plain value, or a split integer: the difference of two u64, of which one is 0.
+// A plain value, or a split integer: the difference of two u64, of which one is 0. That holds both negative
+// values and those beyond s64, as no 64-bit type does.
 struct Number {
   Expr value;
   Expr minus = {};

@@ -17,7 +17,7 @@ class Chain {
       : builder_(builder), dst_(dst), at_(at), value_(std::move(value)) {}
 
   void apply(const EltwisePostOp& op, int /*position*/) {
-    // Only relu keeps an integer one.
+    // Only relu reaches a split value, and it drops the negative part.
     value_ = value_.is_split() ? split({value_.value})
                                : Number{eltwise_function(op.algorithm, op.alpha, op.beta, value_.value)};
   }
