@@ -164,9 +164,10 @@ void widen_for_winograd(const Given& given, int tile, Ranges& sums) {
     sizes[i * dims[1] / weights.size()] += std::abs(weights[i]);
   Real largest = 0;
   for (const Real x : given.values(Arg::src)) largest = std::max(largest, std::abs(x));
+  // Not an integer: Clang 19 miscompiles an integer power of two times a constant long double.
+  const Real roundings = tile == 4 ? 32.0L : 4.0L;
   for (std::int64_t i = 0; Range & sum : sums) {
-    const Real bound =
-        (tile == 4 ? 32 : 4) * unit_roundoff(f32) * largest * sizes[i++ / (dims[2] * dims[3]) % dims[1]];
+    const Real bound = roundings * unit_roundoff(f32) * largest * sizes[i++ / (dims[2] * dims[3]) % dims[1]];
     sum = {sum.low - bound, sum.high + bound};
   }
 }
